@@ -1,0 +1,1 @@
+"""Where jobs run: here, on local threads or processes, or on a Dask cluster."""

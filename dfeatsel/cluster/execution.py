@@ -1,0 +1,83 @@
+"""What happens inside a task, wherever it runs."""
+
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from threadpoolctl import ThreadpoolController
+
+
+class Reply(NamedTuple):
+    results: list[Any]
+    seconds: float
+
+
+_this_thread = threading.local()
+
+
+def inside_task() -> bool:
+    """Whether the caller is itself one of our tasks, as a selector within an estimator is."""
+    return getattr(_this_thread, "inside_task", False)
+
+
+def run_calls(calls: Sequence[Callable[[], Any]]) -> Reply:
+    was_inside = inside_task()
+    _this_thread.inside_task = True
+    try:
+        with one_native_thread():
+            started = time.perf_counter()
+            return Reply([call() for call in calls], time.perf_counter() - started)
+    finally:
+        _this_thread.inside_task = was_inside
+
+
+def run_pickled(pickled_calls: bytes) -> Reply:
+    return run_calls(pickle.loads(pickled_calls))
+
+
+class _NativeThreads:
+    """Holds BLAS and OpenMP to one thread: tasks are the unit of parallelism.
+
+    One thread also fixes the order of sums, so scores do not depend on the core count.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._n_modules = 0
+        self._pools: dict[str, Any] = {}
+        self._holders = 0
+        self._blas_limits = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        # The BLAS limit belongs to the process, so the last to leave lifts it.
+        with self._lock:
+            found_more = self._find_pools()
+            if found_more or not self._holders:
+                self._blas_limits.enter_context(self._pools["blas"].limit(limits=1))
+            self._holders += 1
+        try:
+            # The OpenMP limit belongs to the thread.
+            with self._pools["openmp"].limit(limits=1):
+                yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._blas_limits.close()
+
+    def _find_pools(self) -> bool:
+        """Scanning takes milliseconds, so scan only when an import may have loaded a library."""
+        if self._n_modules == len(sys.modules):
+            return False
+        controller = ThreadpoolController()
+        self._pools = {api: controller.select(user_api=api) for api in ("blas", "openmp")}
+        self._n_modules = len(sys.modules)
+        return True
+
+
+one_native_thread = _NativeThreads()

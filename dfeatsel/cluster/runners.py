@@ -1,0 +1,69 @@
+"""Chooses where a fit runs. Exactly one layer of nested work owns the parallelism."""
+
+import multiprocessing
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any, Protocol
+
+from dask.system import CPU_COUNT
+from joblib.parallel import get_active_backend
+
+from dfeatsel.cluster.execution import inside_task
+from dfeatsel.cluster.local import LocalRunner
+from dfeatsel.cluster.packing import Batch
+
+
+class Runner(Protocol):
+    @property
+    def description(self) -> str: ...
+
+    def run(self, batch: Batch, batches_to_come: float) -> None:
+        """Finish the batch. `batches_to_come` is the rest of the fit, in batches of this size."""
+
+    def close(self) -> None:
+        """Cancel what is still running, and free what the workers hold."""
+
+
+@contextmanager
+def open_runner(n_jobs: int | None) -> Iterator[Runner]:
+    with ExitStack() as stack:
+        client = None if inside_task() else _current_client(stack)
+        runner: Runner
+        if client is None:
+            runner = LocalRunner(_local_cores(n_jobs))
+        else:
+            from dfeatsel.cluster.remote import RemoteRunner
+
+            runner = RemoteRunner(client)
+        yield stack.enter_context(closing(runner))
+
+
+def _current_client(stack: ExitStack) -> Any:
+    # Without the import there is no client, and importing takes a third of a second.
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import Client, get_worker, worker_client
+
+    with suppress(ValueError):
+        get_worker()
+        # Inside a Dask task. Giving up its thread lets even a one-thread cluster go on.
+        return stack.enter_context(worker_client())
+    try:
+        client = Client.current()
+    except ValueError:
+        return None
+    if client.asynchronous:
+        raise RuntimeError(
+            "The current Dask client is asynchronous, and fit blocks. Open a plain Client, or "
+            "run the fit as a task with client.submit."
+        )
+    return client
+
+
+def _local_cores(n_jobs: int | None) -> int:
+    if inside_task() or multiprocessing.current_process().daemon:
+        return 1
+    if n_jobs is None:
+        return 1 if get_active_backend()[0].nesting_level else CPU_COUNT
+    return n_jobs if n_jobs > 0 else max(CPU_COUNT + 1 + n_jobs, 1)

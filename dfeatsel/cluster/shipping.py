@@ -1,0 +1,140 @@
+"""Turns jobs and residents into bytes, and keeps residents on the workers that received them."""
+
+import io
+import pickle
+import struct
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+
+from dfeatsel.core.resident import Resident
+
+_ALIGNMENT = 64
+_SWEEP_SECONDS = 2.0
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Writes each resident other than `root` as its token, and notes which it met."""
+
+    def __init__(self, file: io.BytesIO, root: object, **options: Any) -> None:
+        super().__init__(file, protocol=5, **options)
+        self.root = root
+        self.met: dict[str, Resident] = {}
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, Resident) and obj is not self.root:
+            self.met[obj.token] = obj
+            return _look_up, (obj.token,)
+        return super().reducer_override(obj)
+
+
+def _dump(value: object, **options: Any) -> tuple[bytes, list[Resident]]:
+    file = io.BytesIO()
+    pickler = _Pickler(file, value, **options)
+    pickler.dump(value)
+    return file.getvalue(), list(pickler.met.values())
+
+
+class Shipper:
+    """Pickles calls, and hands each resident that they need to `send` exactly once."""
+
+    def __init__(self, send: Callable[[str, list[memoryview]], None]) -> None:
+        self._send = send
+        self._needs: dict[str, list[str]] = {}
+
+    @property
+    def tokens(self) -> list[str]:
+        return list(self._needs)
+
+    def pack(self, calls: list[Callable[[], Any]]) -> tuple[bytes, list[str]]:
+        """Return the pickled calls and the tokens they need, in the order to load them."""
+        pickled, residents = _dump(calls)
+        return pickled, self._ship_all(residents)
+
+    def _ship_all(self, residents: list[Resident]) -> list[str]:
+        return list(dict.fromkeys(token for each in residents for token in self._ship(each)))
+
+    def _ship(self, resident: Resident) -> list[str]:
+        if resident.token not in self._needs:
+            buffers: list[pickle.PickleBuffer] = []
+            pickled, inner = _dump(resident, buffer_callback=buffers.append)
+            needs = [*self._ship_all(inner), resident.token]
+            self._send(resident.token, _frame([memoryview(pickled), *(b.raw() for b in buffers)]))
+            self._needs[resident.token] = needs
+        return self._needs[resident.token]
+
+
+def _frame(parts: list[memoryview]) -> list[memoryview]:
+    """Put sizes in front and align each part, so that arrays load from the whole with no copy."""
+    header = struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts))
+    padded = ((part, bytes(-len(part) % _ALIGNMENT)) for part in [header, *parts])
+    return [memoryview(piece) for pair in padded for piece in pair]
+
+
+def _unframe(whole: memoryview) -> Any:
+    (count,) = struct.unpack_from("<Q", whole)
+    parts, start = [], 0
+    for size in (8 * (count + 1), *struct.unpack_from(f"<{count}Q", whole, 8)):
+        parts.append(whole[start : start + size])
+        start += size + -size % _ALIGNMENT
+    return pickle.loads(parts[1], buffers=parts[2:])
+
+
+@dataclass
+class _Guest:
+    resident: Resident
+    # Given the seconds since its last use, says whether its owner is gone.
+    is_abandoned: Callable[[float], bool]
+    last_used: float
+
+
+_guests: dict[str, _Guest] = {}
+_guests_lock = threading.RLock()
+_sweeper: threading.Thread | None = None
+
+
+def is_here(token: str) -> bool:
+    """Whether this process holds the resident. Asking counts as using it."""
+    guest = _guests.get(token)
+    if guest is not None:
+        guest.last_used = time.monotonic()
+    return guest is not None
+
+
+def settle(token: str, read: Callable[[], Any], is_abandoned: Callable[[float], bool]) -> None:
+    """Load a resident into this process from the bytes that `read` gives, unless it is here."""
+    global _sweeper
+    with _guests_lock:
+        if is_here(token):
+            return
+        _guests[token] = _Guest(_unframe(memoryview(read())), is_abandoned, time.monotonic())
+        if _sweeper is None:
+            _sweeper = threading.Thread(target=_sweep, name="dfeatsel-sweeper", daemon=True)
+            _sweeper.start()
+
+
+def evict(tokens: Iterable[str]) -> None:
+    with _guests_lock:
+        for token in tokens:
+            _guests.pop(token, None)
+
+
+def _look_up(token: str) -> Resident:
+    return _guests[token].resident
+
+
+def _sweep() -> None:
+    """Free the residents of coordinators that died, or that cannot reach this process."""
+    global _sweeper
+    while True:
+        time.sleep(_SWEEP_SECONDS)
+        with _guests_lock:
+            now = time.monotonic()
+            evict([t for t, guest in _guests.items() if guest.is_abandoned(now - guest.last_used)])
+            if not _guests:
+                _sweeper = None
+                return

@@ -1,0 +1,28 @@
+"""Errors and warnings that users can catch."""
+
+from collections.abc import Sequence
+
+
+class FitError(ValueError, TypeError):
+    """The estimator could not be fitted or scored.
+
+    It is both a ValueError and a TypeError because it stands in for either from the estimator.
+    """
+
+
+class SlowEngineWarning(UserWarning):
+    """A fast engine disagreed with the estimator's own fit, so every subset is refitted."""
+
+
+class OutOfTime(Exception):
+    """Thrown into a plan when `max_time` has passed, so that it can return what it has."""
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """Quote a few names for a message."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

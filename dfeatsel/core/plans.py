@@ -1,0 +1,65 @@
+"""Plans: generators that yield batches of jobs and are sent the results.
+
+An algorithm written as a plan reads as a plain loop and knows nothing of where its jobs run.
+"""
+
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from dfeatsel.core.errors import OutOfTime
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """Jobs of one kind take similar time per unit of cost, and suit the same kind of worker."""
+
+    name: str
+    # "threads": mostly releases the GIL. "processes": holds it, or runs the user's code.
+    # "coordinator": takes less time than sending it anywhere.
+    suits: Literal["threads", "processes", "coordinator"]
+    # Tells apart kinds with one name but different speeds, such as two estimators.
+    owner: str = ""
+
+
+@dataclass(slots=True)
+class Job:
+    """The smallest piece of work. Its result never depends on where or when it runs."""
+
+    kind: Kind
+    call: Callable[[], Any]
+    # Relative to other jobs of its kind.
+    cost: float = 1.0
+    # How far it moves the progress bar, in model fits that it does or stands in for.
+    fits: int = 0
+    # Called by the coordinator with the result, as soon as it arrives.
+    then: Callable[[Any], None] | None = None
+
+
+Plan: TypeAlias = Generator[list[Job], list[Any], T]
+
+
+def together(plans: Iterable[Plan[T]]) -> Plan[list[T]]:
+    """Advance plans side by side, merging their batches, and return their results in order."""
+    running = dict(enumerate(plans))
+    results: dict[int, T] = {}
+    replies: dict[int, Any] = dict.fromkeys(running)
+    while True:
+        batches = {}
+        for position, reply in replies.items():
+            plan = running[position]
+            try:
+                late = isinstance(reply, OutOfTime)
+                batches[position] = plan.throw(reply) if late else plan.send(reply)
+            except StopIteration as finished:
+                results[position] = finished.value
+        if not batches:
+            return [results[position] for position in running]
+        try:
+            answers = iter((yield [job for batch in batches.values() for job in batch]))
+        except OutOfTime as out_of_time:
+            replies = dict.fromkeys(batches, out_of_time)
+        else:
+            replies = {key: [next(answers) for _ in batch] for key, batch in batches.items()}

@@ -1,0 +1,1 @@
+"""Tables, targets, features and folds."""

@@ -1,0 +1,99 @@
+"""A table together with what is known about each of its rows."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.multiclass import type_of_target
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.resident import Resident
+from dfeatsel.data.table import Table
+
+
+class Dataset(Resident):
+    """The arguments of `fit`, checked. Everything pairs with the table by position."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.table = Table(X)
+        self.y: Any = None if y is None else self._checked_target(y)
+        self.groups: Any = None if groups is None else self._per_row(groups, "groups")
+        self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
+        self.params = dict(params or {})
+        if self.groups is not None and pd.isna(self.groups).any():
+            raise ValueError("groups contains missing values. Give every row a group.")
+
+    @property
+    def classes(self) -> Any:
+        """The distinct labels of a one-column target, sorted."""
+        return self._coded_target[0]
+
+    @property
+    def codes(self) -> Indices:
+        """Each row's position in `classes`."""
+        return self._coded_target[1]
+
+    def check_classes(self) -> None:
+        """Refuse a target that a classifier cannot learn."""
+        kind = type_of_target(self.y, input_name="y", raise_unknown=True)
+        if kind.startswith("continuous"):
+            raise ValueError(
+                "Unknown label type: y is continuous, but the estimator is a classifier. "
+                "Use a regressor, or give class labels."
+            )
+        if self.y.ndim == 1 and len(self.classes) < 2:
+            raise ValueError(
+                f"y has only one class, {self.classes.tolist()[0]!r}. Classification needs two."
+            )
+
+    @cached_property
+    def _coded_target(self) -> tuple[Any, Indices]:
+        codes, classes = pd.factorize(self.y, sort=True)
+        return classes, codes
+
+    def _per_row(self, values: Any, name: str) -> Any:
+        array = np.asarray(values.toarray() if sparse.issparse(values) else values)
+        if array.ndim == 0 or len(array) != self.table.n_rows:
+            raise ValueError(
+                f"X and {name} have inconsistent numbers of samples: X has {self.table.n_rows} "
+                f"rows and {name} has length {len(np.atleast_1d(array))}."
+            )
+        # A view, so that the caller's own array stays writable.
+        array = array[:, 0] if array.shape[1:] == (1,) else array.view()
+        array.flags.writeable = False
+        return array
+
+    def _checked_target(self, y: Any) -> Any:
+        target = self._per_row(y, "y")
+        if target.dtype.kind == "c":
+            raise ValueError("Complex data not supported: y holds complex numbers.")
+        missing = pd.isna(target)
+        if missing.any():
+            raise ValueError(
+                f"y contains NaN: {missing.sum()} missing value(s), the first at position "
+                f"{np.nonzero(missing)[0][0]}. Drop those rows from X and y."
+            )
+        if target.dtype.kind == "f" and np.isinf(target).any():
+            raise ValueError("y contains infinity. Drop those rows from X and y.")
+        return target
+
+    def _checked_weights(self, sample_weight: Any) -> Floats:
+        weights = np.asarray(self._per_row(sample_weight, "sample_weight"), np.float64)
+        if weights.ndim != 1:
+            raise ValueError(f"sample_weight must be 1-D, got shape {weights.shape}.")
+        if not (np.isfinite(weights).all() and weights.min() >= 0):
+            raise ValueError("sample_weight must hold finite numbers that are not negative.")
+        if not weights.any():
+            raise ValueError("sample_weight is all zero. At least one weight must be positive.")
+        return weights

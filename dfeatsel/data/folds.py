@@ -1,0 +1,121 @@
+"""Cross-validation folds, made once per fit."""
+
+import copy
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from dfeatsel.core.arrays import Indices
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.seeds import Purpose, derive_seed
+
+
+class Fold:
+    """Row positions to train on and to score on."""
+
+    def __init__(self, train: Any, test: Any, n_rows: int) -> None:
+        self.test = _as_positions(test, n_rows)
+        self._n_rows = n_rows
+        train = _as_positions(train, n_rows)
+        self.n_train = len(train)
+        # Not storing "all the other rows" keeps leave-one-out from needing rows x rows memory.
+        self.trains_on_rest = len(train) + len(self.test) == n_rows and np.array_equal(
+            train, self._rest()
+        )
+        self._train = None if self.trains_on_rest else train
+
+    @property
+    def train(self) -> Indices:
+        return self._rest() if self._train is None else self._train
+
+    def _rest(self) -> Indices:
+        unused = np.ones(self._n_rows, bool)
+        unused[self.test] = False
+        return np.flatnonzero(unused)
+
+
+@dataclass(frozen=True)
+class Folds:
+    folds: list[Fold]
+    description: str
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def __iter__(self) -> Iterator[Fold]:
+        return iter(self.folds)
+
+    def __getitem__(self, number: int) -> Fold:
+        return self.folds[number]
+
+
+def make_folds(
+    cv: Any, data: Dataset, classify: bool, seed: int, split_params: Mapping[str, Any]
+) -> Folds:
+    """Turn a number, a splitter or (train, test) pairs into folds."""
+    n_rows = data.table.n_rows
+    cv = 5 if cv is None else cv
+    if isinstance(cv, int | np.integer):
+        cv = _default_splitter(int(cv), data, classify)
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        splitter = _seeded(cv, derive_seed(seed, Purpose.FOLDS))
+        description = " ".join(repr(splitter).split())
+        pairs = splitter.split(data.table.values, data.y, **split_params)
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        description, pairs = "the given splits", cv
+    else:
+        raise ValueError(
+            f"cv must be a number of folds, a splitter or (train, test) pairs, got {cv!r}."
+        )
+    with warnings.catch_warnings():
+        # A rare class matters only if a score then fails, and that error names it.
+        warnings.filterwarnings("ignore", "The least populated class")
+        folds = [Fold(train, test, n_rows) for train, test in pairs]
+    if not folds:
+        raise ValueError("cv gave no folds. A generator can be used for one fit only: pass a list.")
+    for number, fold in enumerate(folds):
+        if not (fold.n_train and len(fold.test)):
+            raise ValueError(f"cv gave fold {number} no training rows or no test rows.")
+    return Folds(folds, description)
+
+
+def _default_splitter(n_folds: int, data: Dataset, classify: bool) -> Any:
+    if n_folds < 2:
+        raise ValueError(f"cv must be at least 2 folds, got {n_folds}.")
+    stratify = classify and data.y is not None and data.y.ndim == 1
+    if data.groups is not None:
+        return (StratifiedGroupKFold if stratify else GroupKFold)(n_folds)
+    if stratify:
+        return StratifiedKFold(n_folds)
+    return KFold(n_folds, shuffle=_is_sorted(data.y))
+
+
+def _is_sorted(y: Any) -> bool:
+    if y is None or y.ndim != 1 or y.dtype.kind not in "biuf":
+        return False
+    return bool((y[1:] >= y[:-1]).all() or (y[1:] <= y[:-1]).all())
+
+
+def _seeded(splitter: Any, seed: int) -> Any:
+    """A copy of the splitter that draws from neither its owner's generator nor the global one."""
+    if not hasattr(splitter, "random_state") or not getattr(splitter, "shuffle", True):
+        return splitter
+    splitter = copy.copy(splitter)
+    own = splitter.random_state
+    splitter.random_state = seed if own is None else copy.deepcopy(own)
+    return splitter
+
+
+def _as_positions(rows: Any, n_rows: int) -> Indices:
+    rows = np.asarray(rows)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        return np.flatnonzero(rows)
+    if not rows.size:
+        return np.empty(0, np.intp)
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
+        raise ValueError(f"cv must give row positions from 0 to {n_rows - 1}, not index labels.")
+    return rows.astype(np.intp, copy=False)

@@ -1,0 +1,84 @@
+"""Operations that mean the same for a DataFrame, an array and a sparse matrix."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from dfeatsel.core.arrays import Floats, Indices
+
+Matrix: TypeAlias = Any
+_TRANSPOSE_TILE = 1 << 15
+
+
+def as_slice(positions: Indices) -> slice | Indices:
+    """Turn a run of consecutive positions into a slice, which takes a view instead of a copy."""
+    n = len(positions)
+    if n and positions[-1] - positions[0] == n - 1 and (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
+
+
+def take_rows(values: Matrix, rows: Indices) -> Matrix:
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values.take(rows)
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    return (values.tocsr() if sparse.issparse(values) else values)[rows]
+
+
+def take_columns(values: Matrix, columns: Indices) -> Matrix:
+    """Return a copy of some columns, which the receiver may write to."""
+    if isinstance(values, pd.DataFrame):
+        return values.take(columns, axis=1)
+    if sparse.issparse(values) and values.format not in ("csr", "csc"):
+        values = values.tocsr()
+    return values[:, columns]
+
+
+def by_column(values: Matrix, rows: Indices | None = None) -> Matrix:
+    """Return the rows, laid out so that taking columns is cheap."""
+    if isinstance(values, np.ndarray):
+        if rows is None:
+            return np.asfortranarray(values)
+        if values.flags.f_contiguous:
+            return values.T.take(rows, axis=1).T
+        # In tiles that stay in the CPU cache, and with no second copy of the whole.
+        taken = np.empty((len(rows), values.shape[1]), values.dtype, order="F")
+        tile = max(64, _TRANSPOSE_TILE // values.shape[1])
+        for start in range(0, len(rows), tile):
+            taken[start : start + tile] = values[rows[start : start + tile]]
+        return taken
+    taken = values if rows is None else take_rows(values, rows)
+    return taken.tocsc() if sparse.issparse(taken) else taken
+
+
+def as_floats(values: Matrix) -> Floats:
+    """Return a dense float64 array: the input itself if it already is one."""
+    if sparse.issparse(values):
+        values = values.toarray()
+    elif isinstance(values, pd.DataFrame):
+        return values.to_numpy(np.float64, na_value=np.nan)
+    return np.asarray(values, np.float64)
+
+
+def is_numeric(values: Matrix) -> bool:
+    dtypes = set(values.dtypes) if isinstance(values, pd.DataFrame) else {values.dtype}
+    return all(dtype.kind in "biuf" for dtype in dtypes)
+
+
+def is_finite(values: Matrix) -> bool:
+    """Whether every cell is a number, and neither missing nor infinite."""
+    if not is_numeric(values):
+        return False
+    cells = values.data if sparse.issparse(values) else values
+    with np.errstate(all="ignore"):
+        total = (as_floats(cells) if isinstance(cells, pd.DataFrame) else cells).sum(dtype=float)
+    return bool(np.isfinite(total))
+
+
+def size_in_bytes(values: Matrix) -> int:
+    if isinstance(values, pd.DataFrame):
+        return 8 * values.size
+    return 12 * values.nnz if sparse.issparse(values) else values.nbytes

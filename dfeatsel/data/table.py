@@ -1,0 +1,109 @@
+"""The user's table, checked once and never changed."""
+
+from collections import Counter
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from dfeatsel.core.arrays import Indices
+from dfeatsel.core.errors import listed
+from dfeatsel.core.resident import Cache, Resident
+from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, size_in_bytes
+
+CACHE_BYTES = 256 << 20
+
+
+class Table(Resident):
+    """A DataFrame, array or sparse matrix, with a cache for what workers derive from it."""
+
+    def __init__(self, X: Any) -> None:
+        super().__init__()
+        self.values = as_matrix(X)
+        self.n_rows, self.n_columns = self.values.shape
+        self.names: list[Hashable]
+        if isinstance(self.values, pd.DataFrame):
+            self.names = self.values.columns.tolist()
+            _check_frame(self.values)
+        else:
+            self.names = [f"x{position}" for position in range(self.n_columns)]
+        self.cache = Cache(CACHE_BYTES + size_in_bytes(self.values))
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return is_numeric(self.values)
+
+    @property
+    def numbers(self) -> Matrix:
+        """A numeric table without its labels: an array or a sparse matrix."""
+        if not isinstance(self.values, pd.DataFrame):
+            return self.values
+        return self.cache.get("numbers", lambda: _frame_as_array(self.values))
+
+    def without_columns(self, rows: Indices) -> Matrix:
+        if isinstance(self.values, pd.DataFrame):
+            return pd.DataFrame(index=self.values.index[rows])
+        return np.empty((len(rows), 0))
+
+    def position(self, column: Any, option: str) -> int:
+        """Find a column that `option` gives by name or, failing that, by position."""
+        if isinstance(column, Hashable) and column in self._positions:
+            return self._positions[column]
+        if isinstance(column, int | np.integer) and 0 <= column < self.n_columns:
+            return int(column)
+        raise ValueError(
+            f"{option} names {column!r}, which is not a column of X. "
+            f"The columns are {listed(self.names)}."
+        )
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+
+def as_matrix(X: Any, min_rows: int = 1) -> Matrix:
+    """Leave frames as they are, and turn anything else into a 2-D array or sparse matrix."""
+    if hasattr(X, "__dask_graph__"):
+        raise TypeError(
+            "X is a Dask collection, and fitting needs a table in memory. Pass X.compute(): "
+            "the work still runs on the current Dask client."
+        )
+    if isinstance(X, pd.DataFrame):
+        return X
+    if hasattr(X, "to_pandas") and hasattr(X, "columns"):
+        return X.to_pandas()
+    if np.ma.is_masked(X):
+        X = X.astype(float).filled(np.nan)
+    values = check_array(
+        X,
+        accept_sparse=["csr", "csc"],
+        dtype=None,
+        ensure_all_finite=False,
+        ensure_min_samples=min_rows,
+    )
+    if isinstance(X, list | tuple) and not sparse.issparse(values) and values.dtype.kind in "US":
+        # NumPy would turn the numbers beside text into text too.
+        return np.array(X, dtype=object)
+    return values
+
+
+def check_unique_names(names: list[Hashable]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise ValueError(
+            f"X has duplicate column names: {listed(repeated)}. Give each column its own name."
+        )
+
+
+def _check_frame(frame: pd.DataFrame) -> None:
+    if frame.empty:
+        raise ValueError(f"X is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
+    check_unique_names(frame.columns.tolist())
+
+
+def _frame_as_array(frame: pd.DataFrame) -> Matrix:
+    return frame.to_numpy() if set(frame.dtypes) == {np.dtype("float32")} else as_floats(frame)

@@ -1,0 +1,26 @@
+"""Picks the engine for a problem. A new engine is named here, and nowhere else."""
+
+from dfeatsel.core.plans import Plan
+from dfeatsel.engines.fast import FastEngine, Unsuitable
+from dfeatsel.engines.least_squares import LeastSquares
+from dfeatsel.engines.logistic import Logistic
+from dfeatsel.engines.problem import Problem
+
+FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic)
+
+
+def prepare_fast_engine(problem: Problem) -> Plan[FastEngine]:
+    """Return the engine that can stand in for the estimator, or raise `Unsuitable`."""
+    model, y = problem.model, problem.data.y
+    engine = next((e for e in FAST_ENGINES if type(model.final) in e.estimators), None)
+    if engine is None:
+        raise Unsuitable(f"no fast engine serves {type(model.final).__name__}")
+    if not model.routes.weights_only:
+        raise Unsuitable("fit has parameters other than the final step's sample_weight")
+    if not model.has_columnwise_steps:
+        raise Unsuitable("a pipeline step may mix columns, so it is fitted for each subset")
+    if not problem.scorer.sees_only_predictions:
+        raise Unsuitable("the scorer is a function that is given the fitted estimator")
+    if y is None or y.ndim != 1:
+        raise Unsuitable("the target is not one column")
+    return (yield from engine.prepare(problem))

@@ -1,0 +1,208 @@
+"""What the fast engines share: their contract, and how they cut a sheet into blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.plans import Plan
+from dfeatsel.engines.design import PADDING, Design, Layout, column_vectors
+from dfeatsel.engines.problem import Problem
+from dfeatsel.results.sheet import STAY, Sheet
+
+
+class Unsuitable(Exception):
+    """This engine cannot stand in for the estimator. The message says why."""
+
+
+class FastEngine(ABC):
+    """Gives the scores that `Refit` would, sooner. Places it leaves open are refitted."""
+
+    name: ClassVar[str]
+    # Exact classes only: a subclass may fit something else.
+    estimators: ClassVar[tuple[type, ...]]
+
+    @classmethod
+    @abstractmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        """Do the work that all subsets share, or raise `Unsuitable`."""
+
+    @abstractmethod
+    def fill(self, sheet: Sheet) -> Plan[None]: ...
+
+    def risky_subsets(self) -> list[Subset]:
+        """Subsets on which the estimator's own solver is the most likely to stop short."""
+        return []
+
+    @abstractmethod
+    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        """Compare with the estimator's own fits, and raise `Unsuitable` if they differ."""
+
+
+ANY: Any = object()
+
+
+def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict[str, Any]:
+    """Return the parameters if each has a value whose effect the engine reproduces."""
+    params = estimator.get_params()
+    for name, value in params.items():
+        if name not in known or not (known[name] is ANY or value in known[name]):
+            raise Unsuitable(f"no fast engine knows {type(estimator).__name__}({name}={value!r})")
+    try:
+        # On made-up rows, so that the estimator itself reports a parameter that is not valid.
+        type(estimator)(**params).fit(np.eye(4)[:, :1], None)
+    except ValueError as error:
+        if type(error).__name__ == "InvalidParameterError":
+            raise Unsuitable(str(error)) from error
+    return params
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the coordinator needs to know about one fold's design."""
+
+    layout: Layout
+    # Root mean square of each column, on a sample of the training rows.
+    magnitudes: Floats
+    may_be_sparse: bool
+
+
+NOT_NUMBERS = "the model receives text, missing or infinite values"
+
+
+def survey(problem: Problem, fold: int) -> Survey | str:
+    """Describe the fold's design, or say why no fast engine can use it."""
+    design = problem.encoded(fold)
+    if design is None:
+        return "some column does not pass the pipeline's first steps"
+    if not design.is_finite:
+        return NOT_NUMBERS
+    train = design.train
+    if sparse.issparse(train):
+        squares = np.asarray(train.astype(float).power(2).mean(axis=0)).ravel()
+    else:
+        sample = np.asarray(train[:: 1 + train.shape[0] // 2000], np.float64)
+        squares = np.square(sample).mean(axis=0)
+    return Survey(design.layout, np.sqrt(squares), design.may_be_sparse)
+
+
+def design_of(problem: Problem, fold: int) -> Design:
+    """The design of a fold that has passed its survey."""
+    design = problem.encoded(fold)
+    assert design is not None
+    return design
+
+
+def accepted(reports: list[Any]) -> list[Any]:
+    """Jobs report a reason as text in place of a result; raise the first."""
+    for report in reports:
+        if isinstance(report, str):
+            raise Unsuitable(report)
+    return reports
+
+
+@dataclass(frozen=True)
+class Block:
+    """Candidates that each add, or each drop, a similar number of a design's columns."""
+
+    # The sheet's rows that it fills.
+    rows: Indices
+    base: Indices
+    # Candidates x width, padded.
+    changed: Indices
+    adds: bool
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def extra(self) -> Indices:
+        """The columns that each candidate has beyond the base."""
+        return self.changed if self.adds else self.changed[:, :0]
+
+    @property
+    def dropped(self) -> Indices:
+        """Positions in the base of the columns that each candidate lacks, padded."""
+        return np.where(self.changed == PADDING, PADDING, self.base.searchsorted(self.changed))
+
+    def used_by(self, candidate: int) -> Indices:
+        """One candidate's own places among its base and extra columns."""
+        used = np.concatenate([np.ones(len(self.base), bool), self.extra[candidate] != PADDING])
+        if not self.adds:
+            used[: len(self.base)] = ~np.isin(self.base, self.changed[candidate])
+        return np.flatnonzero(used)
+
+
+def cut_blocks(sheet: Sheet, fold: int, layout: Layout, most_columns: int) -> Iterator[Block]:
+    """Group a fold's open candidates. The shapes depend on the data alone, never on timing."""
+    rows = sheet.open_rows(fold)
+    moves = sheet.moves[rows]
+    base = layout.columns(sheet.base)
+    widths = np.where(moves == STAY, 0, layout.widths[moves])
+    in_base = np.zeros(len(layout.widths), bool)
+    in_base[list(sheet.base)] = True
+    adds = ~in_base[moves] & (widths > 0)
+    # Widths 1, up to 4, up to 16, and so on, so that padding wastes little.
+    size_class = np.ceil(np.log2(np.maximum(widths, 1)) / 2).astype(int)
+    # A candidate with no columns is the baseline, which is left to refit.
+    groups = np.where(adds | (widths < len(base)), 2 * size_class + adds, -1)
+    for group in sorted(set(groups.tolist()) - {-1}):
+        members = np.flatnonzero(groups == group)
+        changed = layout.grid(moves[members])
+        changed[moves[members] == STAY] = PADDING
+        n_blocks = min(-(-changed.size // most_columns), len(members))
+        step = -(-len(members) // n_blocks)
+        for start in range(0, len(members), step):
+            part = slice(start, start + step)
+            yield Block(rows[members[part]], base, changed[part], bool(group % 2))
+
+
+def block_columns(n_rows: int) -> int:
+    """How many candidates' columns one block may hold densely: about 32 MB, and at least 8."""
+    return int(np.clip((4 << 20) // n_rows, 8, 1024))
+
+
+def linear_response(values: Any, block: Block, offsets: Floats, coefs: Floats) -> Floats:
+    """Candidates x outputs x rows, from coefficients of the base and then the extra columns."""
+    n_base = len(block.base)
+    n_candidates, n_outputs = offsets.shape
+    of_base = coefs[..., :n_base].reshape(n_candidates * n_outputs, n_base)
+    response = (of_base @ column_vectors(values, block.base)).reshape(n_candidates, n_outputs, -1)
+    if block.adds:
+        response += times_own_columns(coefs[..., n_base:], column_vectors(values, block.extra))
+    response += offsets[..., None]
+    return response
+
+
+def times_own_columns(coefs: Floats, columns: Floats) -> Floats:
+    # Broadcasting is several times faster than a stack of one-column matrix products.
+    return coefs * columns if columns.shape[1] == 1 else coefs @ columns
+
+
+def score_block(problem: Problem, fold: int, response: Any) -> Floats:
+    """NaN where scoring fails, so that a refit finds and reports the cause."""
+    try:
+        with problem.model.configured():
+            return problem.scorer.of_block(response, problem.holdout(fold))
+    except Exception:
+        return np.full(len(response), np.nan)
+
+
+def extreme_subsets(report: Survey) -> list[Subset]:
+    """The features of the largest and the smallest magnitude, alone and among the others."""
+    used = np.flatnonzero(report.magnitudes)
+    by_magnitude = used[np.argsort(report.magnitudes[used], kind="stable")]
+    if not len(used) or 0.01 < report.magnitudes[used].min() <= report.magnitudes.max() < 10:
+        return []
+    features = list(dict.fromkeys(report.layout.feature_of_column[by_magnitude].tolist()))
+    choices = (
+        features[:1],
+        features[-1:],
+        features[:1] + features[-1:],
+        features[:5] + features[-5:],
+    )
+    return list(dict.fromkeys(tuple(sorted(set(choice))) for choice in choices))

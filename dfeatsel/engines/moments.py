@@ -1,0 +1,74 @@
+"""Weighted means and cross-products of columns, which add up over blocks of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.data.matrices import Matrix, as_floats, as_slice
+
+_TILE_CELLS = 1 << 17
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of the columns of X and, last, of y."""
+
+    weight: float
+    mean: Floats
+    # Centred on `mean`, so that large offsets cost no precision.
+    products: Floats
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight = self.weight + other.weight
+        gap = other.mean - self.mean
+        products = np.outer(gap, gap * (self.weight * other.weight / weight))
+        products += self.products
+        products += other.products
+        return Moments(weight, self.mean + gap * (other.weight / weight), products)
+
+    def about(self, centre: Floats) -> Floats:
+        """The cross-products around another centre."""
+        gap = self.mean - centre
+        return self.products + np.outer(gap, gap * self.weight) if gap.any() else self.products
+
+
+def measure(X: Matrix, y: Floats, weights: Floats | None, rows: Indices) -> Moments:
+    """One pass over the rows, in tiles that stay in the CPU cache."""
+    rows = rows if weights is None else rows[weights[rows] > 0]
+    width = X.shape[1] + 1
+    if not len(rows):
+        return Moments(0.0, np.zeros(width), np.zeros((width, width)))
+    sample = rows[:: 1 + len(rows) // 15]
+    # A value from the column itself, so that a constant column becomes exactly zero.
+    shift = np.sort(np.column_stack([as_floats(X[sample]), y[sample]]), axis=0)[len(sample) // 2]
+    step = min(max(_TILE_CELLS // width, 512), len(rows))
+    by_column = isinstance(X, np.ndarray) and X.flags.f_contiguous
+    # With a column of ones, one product gives the sums too.
+    buffer = np.ones((step, width + 1), order="F" if by_column else "C")
+    sums = np.zeros((width + 1, width + 1))
+    with np.errstate(all="ignore"):
+        for start in range(0, len(rows), step):
+            part = as_slice(rows[start : start + step])
+            tile = buffer[: min(step, len(rows) - start)]
+            np.subtract(as_floats(X[part]), shift[:-1], out=tile[:, :-2])
+            tile[:, -2] = y[part] - shift[-1]
+            if weights is not None:
+                tile[:, -1] = np.sqrt(weights[part])
+                tile[:, :-1] *= tile[:, -1:]
+            sums += tile.T @ tile
+        weight = sums[-1, -1]
+        offset = sums[-1, :-1] / weight
+        return Moments(weight, shift + offset, sums[:-1, :-1] - np.outer(offset, offset * weight))
+
+
+def all_but_each(parts: Sequence[Moments]) -> list[Moments]:
+    """For each part, the sum of the others. Subtracting from the total would let one outlier
+    in a part wipe out the digits of the rest."""
+    before = list(accumulate(parts[:-1]))
+    after = list(accumulate(parts[:0:-1]))[::-1]
+    return [after[0], *(b + a for b, a in zip(before[:-1], after[1:], strict=True)), before[-1]]

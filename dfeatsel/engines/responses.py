@@ -1,0 +1,125 @@
+"""What a block of models predicts for one set of rows. The first axis is the model."""
+
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from dfeatsel.core.arrays import Floats
+
+
+class Response(Protocol):
+    def __len__(self) -> int: ...
+
+    @property
+    def predictions(self) -> Floats:
+        """Models x rows: values, or positions in the sorted classes."""
+
+    @property
+    def probabilities(self) -> Floats:
+        """Models x classes x rows."""
+
+    @property
+    def decisions(self) -> Floats:
+        """Models x rows for two classes, higher for the second. Otherwise as `probabilities`."""
+
+
+class FittedResponse:
+    """A block of one: a real fitted estimator, asked only for what the metric needs."""
+
+    def __init__(self, model: Any, X: Any, classes: Any) -> None:
+        self._model, self._X, self._classes = model, X, classes
+
+    def __len__(self) -> int:
+        return 1
+
+    @property
+    def predictions(self) -> Floats:
+        predicted = np.asarray(self._model.predict(self._X)).reshape(1, -1)
+        return predicted if self._classes is None else np.searchsorted(self._classes, predicted)
+
+    @property
+    def probabilities(self) -> Floats:
+        return np.asarray(self._model.predict_proba(self._X)).T[None]
+
+    @property
+    def decisions(self) -> Floats:
+        if hasattr(self._model, "decision_function"):
+            return np.asarray(self._model.decision_function(self._X)).T[None]
+        return self.probabilities[:, 1] if len(self._classes) == 2 else self.probabilities
+
+
+class RegressionResponse:
+    def __init__(self, predictions: Floats) -> None:
+        self.predictions = predictions
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    @property
+    def probabilities(self) -> Floats:
+        raise AttributeError("A regressor predicts no probabilities.")
+
+    decisions = probabilities
+
+
+class LogitResponse:
+    """From log-odds against the first class: models x (classes - 1) x rows."""
+
+    def __init__(self, logits: Floats) -> None:
+        self._logits = logits
+        self._binary = logits.shape[1] == 1
+
+    def __len__(self) -> int:
+        return len(self._logits)
+
+    @cached_property
+    def predictions(self) -> Floats:
+        return (self.decisions > 0).view(np.int8) if self._binary else self.decisions.argmax(axis=1)
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        if self._binary:
+            second = expit(self._logits)
+            return np.concatenate([1 - second, second], axis=1)
+        return softmax(self.decisions, axis=1)
+
+    @cached_property
+    def decisions(self) -> Floats:
+        if self._binary:
+            return self._logits[:, 0]
+        logits = np.concatenate([np.zeros_like(self._logits[:, :1]), self._logits], axis=1)
+        return logits - logits.mean(axis=1, keepdims=True)
+
+
+class _Replay(BaseEstimator):
+    """Stands in for a fitted model, so that scikit-learn's scorers can read one of a block."""
+
+    def __init__(self, response: Response, at: int, classes: Any) -> None:
+        self.response, self.at, self.classes = response, at, classes
+
+
+class _RegressorReplay(RegressorMixin, _Replay):
+    def predict(self, X: object) -> Any:
+        return self.response.predictions[self.at]
+
+
+class _ClassifierReplay(ClassifierMixin, _Replay):
+    @property
+    def classes_(self) -> Any:
+        return self.classes
+
+    def predict(self, X: object) -> Any:
+        return self.classes[self.response.predictions[self.at]]
+
+    def predict_proba(self, X: object) -> Any:
+        return self.response.probabilities[self.at].T
+
+    def decision_function(self, X: object) -> Any:
+        return self.response.decisions[self.at].T
+
+
+def replay(response: Response, at: int, classes: Any) -> Any:
+    return (_RegressorReplay if classes is None else _ClassifierReplay)(response, at, classes)

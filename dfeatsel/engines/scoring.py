@@ -1,0 +1,129 @@
+"""Scores models on held-out rows: by a block metric where one applies, else by scikit-learn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
+from sklearn.metrics import check_scoring, get_scorer
+from sklearn.pipeline import Pipeline
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.errors import listed
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.engines import metrics
+from dfeatsel.engines.metrics import Metric, Truth
+from dfeatsel.engines.model import cut_params
+from dfeatsel.engines.responses import FittedResponse, Response, replay
+
+_BINARY_ONLY = {"roc_auc": "roc_auc_ovr"} | {
+    name: f"{name}_macro" for name in ("f1", "precision", "recall", "jaccard")
+}
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """All that scoring needs to know about one set of rows."""
+
+    y: Any
+    params: dict[str, Any]
+    # None if block metrics do not apply.
+    truth: Truth | None
+
+    @property
+    def nbytes(self) -> int:
+        return 48 * (0 if self.y is None else len(self.y))
+
+
+def resolve_scorer(estimator: Any, scoring: Any) -> Any:
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be one metric's name, a scorer or None, got {scoring!r}.")
+    return check_scoring(estimator, scoring)
+
+
+class Scorer:
+    def __init__(self, estimator: Any, scoring: Any, data: Dataset, params: dict[str, Any]):
+        name = _default_metric(estimator) if scoring is None else scoring
+        self._call = resolve_scorer(estimator, name)
+        self._data = data
+        self._params = params
+        self.name: str = name if isinstance(name, str) else _label(name)
+        # Whether it judges a model by its predictions alone, as those from make_scorer do.
+        self.sees_only_predictions = type(self._call) is type(get_scorer("r2"))
+        self.is_estimators_own = name is None
+        single = data.y is not None and data.y.ndim == 1
+        self.classes = data.classes if single and is_classifier(estimator) else None
+        self.metric: Metric | None = None
+        if isinstance(name, str) and single and params.keys() <= {"sample_weight"}:
+            self.metric = self._block_metric(name, is_regressor(estimator))
+
+    def holdout(self, rows: Indices) -> Holdout:
+        data = self._data
+        params = cut_params(self._params, data.table, rows)
+        truth = None
+        if self.metric is not None:
+            weights = params.get("sample_weight")
+            weights = None if weights is None else np.asarray(weights, np.float64)
+            if self.classes is None:
+                truth = Truth(data.y[rows].astype(np.float64), weights, None)
+            else:
+                truth = Truth(data.codes[rows], weights, len(self.classes))
+        y = None if data.y is None else data.y[rows]
+        return Holdout(y, params, truth if truth and truth.is_regular else None)
+
+    def of_model(self, model: Any, X: Any, holdout: Holdout) -> float:
+        if holdout.truth is not None and self._knows_classes(model):
+            return float(self.of_block(FittedResponse(model, X, self.classes), holdout)[0])
+        target = () if holdout.y is None else (holdout.y,)
+        return float(self._call(model, X, *target, **holdout.params))
+
+    def of_block(self, response: Response, holdout: Holdout) -> Floats:
+        """Score each model of a block. The scorer must see only predictions."""
+        if self.metric is not None and holdout.truth is not None:
+            return self.metric(response, holdout.truth)
+        models = (replay(response, at, self.classes) for at in range(len(response)))
+        return np.array([self._call(m, None, holdout.y, **holdout.params) for m in models], float)
+
+    def remark(self, holdout: Holdout) -> str:
+        """What is odd about these rows, to explain a score that failed."""
+        if self.classes is not None:
+            present = set(holdout.y.tolist())
+            if absent := [label for label in self.classes.tolist() if label not in present]:
+                return (
+                    f" The fold has no test rows of class {listed(absent)}, which is too rare "
+                    "for these folds: use fewer folds, or merge or drop the class."
+                )
+        elif holdout.y is not None and len(holdout.y) == 1:
+            return " The fold has one test row, too few for some metrics."
+        return ""
+
+    def _knows_classes(self, model: Any) -> bool:
+        return self.classes is None or np.array_equal(getattr(model, "classes_", ()), self.classes)
+
+    def _block_metric(self, name: str, regresses: bool) -> Metric | None:
+        if self.classes is None:
+            numeric = regresses and self._data.y.dtype.kind in "biuf"
+            return metrics.REGRESSION.get(name) if numeric else None
+        labels = self.classes.tolist()
+        if len(labels) > 2:
+            if name in _BINARY_ONLY:
+                raise ValueError(
+                    f"scoring={name!r} is a metric for two classes, but y has {len(labels)} "
+                    f"classes: {listed(labels)}. Use {_BINARY_ONLY[name]!r} or another "
+                    "multiclass metric."
+                )
+            return metrics.ANY_CLASSES.get(name)
+        positive = metrics.POSITIVE_IS_ONE if labels[-1] == 1 else {}
+        return (metrics.ANY_CLASSES | metrics.TWO_CLASSES | positive).get(name)
+
+
+def _default_metric(estimator: Any) -> str | None:
+    """The name of what the estimator's own `score` computes, if it is the usual one."""
+    while type(estimator) is Pipeline:
+        estimator = estimator.steps[-1][1]
+    usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+    return usual.get(getattr(type(estimator), "score", None))
+
+
+def _label(scorer: Any) -> str:
+    return "the estimator's score" if scorer is None else getattr(scorer, "__name__", repr(scorer))

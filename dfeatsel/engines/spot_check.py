@@ -1,0 +1,68 @@
+"""Checks that the estimator's own iterative solver reaches the optimum that an engine finds."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from dfeatsel.core.arrays import Subset
+from dfeatsel.core.errors import listed
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.engines import refit
+from dfeatsel.engines.fast import Block, accepted, cut_blocks, score_block
+from dfeatsel.engines.design import Layout
+from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.responses import FittedResponse, Response
+from dfeatsel.results.sheet import STAY, Sheet
+
+FOLD = 0
+# Mean difference in predicted probability, or in units of the target's standard deviation.
+PREDICTION_GAP = 0.002
+# Relative to a score of at least 1, and on top of what two test rows can change.
+SCORE_GAP = 0.002
+
+
+def spot_check(
+    problem: Problem,
+    layout: Layout,
+    subsets: Sequence[Subset],
+    respond: Callable[[Block], Response | None],
+) -> Plan[None]:
+    """`respond` runs on a worker, and gives the engine's predictions for the first fold."""
+    kind = Kind("spot-check", "threads", problem.token)
+    jobs = [
+        Job(kind, partial(_compare, problem, subset, block, respond))
+        for subset in subsets
+        for block in cut_blocks(Sheet(subset, np.array([STAY]), 1), FOLD, layout, 1)
+    ]
+    accepted((yield jobs))
+
+
+def _compare(
+    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Response | None]
+) -> str | None:
+    exact = respond(block)
+    if exact is None:
+        return None
+    try:
+        fitted = refit.fit(problem, subset, FOLD)
+    except Exception as error:
+        raise refit.fit_error(problem, subset, FOLD, error) from error
+    own = FittedResponse(fitted.estimator, fitted.test, problem.scorer.classes)
+    y = problem.holdout(FOLD).y
+    if problem.model.classifies:
+        gap = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2
+    else:
+        gap = np.abs(own.predictions - exact.predictions).mean() / (np.std(problem.data.y) or 1)
+    own_score = refit.score_fitted(problem, fitted, FOLD)
+    best_score = score_block(problem, FOLD, exact)[0]
+    if isinstance(own_score, str):
+        return None
+    allowed = (SCORE_GAP + 2 / len(y)) * max(abs(own_score), 1)
+    if gap <= PREDICTION_GAP and not abs(own_score - best_score) > allowed:
+        return None
+    return (
+        f"{type(problem.model.final).__name__} stops short of its optimum on "
+        f"[{listed(problem.features.labels(subset))}]: it scores {own_score:.4g} against "
+        f"{best_score:.4g}, and its predictions are off by {gap:.2g} on average"
+    )

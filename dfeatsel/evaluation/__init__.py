@@ -1,0 +1,1 @@
+"""The coordinator, and the memory of what has been scored."""

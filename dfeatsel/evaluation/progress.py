@@ -1,0 +1,54 @@
+"""A progress bar with the time left, for a terminal or a notebook."""
+
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+_QUIET_SECONDS = 2.0
+
+
+class Progress:
+    """`verbose=None` shows the bar only to a person, and only once the work is slow."""
+
+    def __init__(self, verbose: bool | int | None) -> None:
+        self.expected = 0
+        self.done = 0
+        self._shown = bool(verbose) if verbose is not None else _in_notebook() or _on_terminal()
+        self._quiet_seconds = _QUIET_SECONDS if verbose is None else 0.0
+        self._keep = bool(verbose)
+        self._bar: Any = None
+
+    def refresh(self, elapsed: float) -> None:
+        if not self._shown or elapsed < self._quiet_seconds:
+            return
+        if self._bar is None:
+            self._bar = _open_bar(initial=self.done, total=self.expected, leave=self._keep)
+        self._bar.total = max(self.expected, self.done)
+        self._bar.update(self.done - self._bar.n)
+
+    def close(self, completed: bool) -> None:
+        if self._bar is not None:
+            if completed:
+                self._bar.total = self._bar.n = self.done
+            self._bar.close()
+
+
+def _open_bar(**options: Any) -> Any:
+    if _in_notebook() and find_spec("ipywidgets"):
+        from tqdm.notebook import tqdm
+    else:
+        from tqdm import tqdm
+
+        # Notebooks paint standard error as a warning.
+        options["file"] = sys.stdout if _in_notebook() else sys.stderr
+    layout = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} fits, {remaining} left"
+    return tqdm(bar_format=layout, smoothing=0.1, miniters=1, **options)
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")

@@ -1,0 +1,132 @@
+"""What a selector found."""
+
+import html
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.errors import listed
+from dfeatsel.results.sheet import Sheet
+
+
+def standard_error(by_fold: Floats) -> float:
+    """The sample standard deviation over folds, divided by the root of their number."""
+    return float(by_fold.std(ddof=1) / np.sqrt(len(by_fold))) if len(by_fold) > 1 else np.nan
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SelectionResult:
+    """The outcome and the whole history of a selection, as plain values.
+
+    Attributes
+    ----------
+    selected : list
+        The names of the selected columns, in input order.
+    score : float
+        Their mean CV score. It is optimistic, because the search chose them by that score.
+    baseline_score : float
+        The mean CV score of predicting the mean or the class shares, with no features.
+    path, evaluations, failures : pandas.DataFrame
+        The best subset of each size, every candidate and fold, and those that failed.
+    method, scoring, folds : str
+        What was run, by which metric, on which folds.
+    engine, engine_reason : str
+        How scores were computed, and why.
+    stop_reason : str
+        Why the search ended.
+    seed : int
+        The root seed. Pass it as `random_state` to repeat the run.
+    n_computed, n_reused : int
+        Evaluations (one candidate on one fold) done in this run, and taken from a checkpoint.
+    seconds : float
+        How long the run took.
+    """
+
+    method: str
+    selected: list[Hashable]
+    score: float
+    baseline_score: float
+    scoring: str
+    folds: str
+    engine: str
+    engine_reason: str
+    stop_reason: str
+    seed: int
+    n_computed: int
+    n_reused: int = 0
+    seconds: float
+    # The table's column names, and the positions of each feature's columns.
+    columns: list[Hashable]
+    feature_columns: list[tuple[int, ...]]
+    # The subsets behind `path`, each with its scores by fold.
+    steps: list[tuple[Subset, Floats]] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list)
+
+    @cached_property
+    def path(self) -> pd.DataFrame:
+        rows = [
+            (len(subset), self._names(subset), by_fold.mean(), standard_error(by_fold))
+            for subset, by_fold in self.steps
+        ]
+        return pd.DataFrame(rows, columns=["n_features", "features", "mean_score", "std_error"])
+
+    @cached_property
+    def evaluations(self) -> pd.DataFrame:
+        rows = []
+        for step, sheet in enumerate(self.sheets):
+            for row, by_fold in enumerate(sheet.scores.tolist()):
+                subset = sheet.subset(row)
+                candidate = step, len(subset), self._names(subset)
+                rows += [(*candidate, fold, score) for fold, score in enumerate(by_fold)]
+        return pd.DataFrame(rows, columns=["step", "n_features", "features", "fold", "score"])
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        rows = [
+            (self._names(sheet.subset(row)), fold, cause)
+            for sheet in self.sheets
+            for (row, fold), cause in sorted(sheet.causes.items())
+        ]
+        return pd.DataFrame(rows, columns=["features", "fold", "cause"])
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write versioned JSON, which `dfeatsel.load_result` reads."""
+        from dfeatsel.results.storage import save_result
+
+        save_result(self, path)
+
+    def summary(self) -> dict[str, str]:
+        """The main facts in words, by label."""
+        facts = {
+            "Selected": f"{len(self.selected)} of {len(self.columns)} columns"
+            + (f": {listed(self.selected, 30)}" if self.selected else ""),
+            "CV score": f"{self.score:.5g} {self.scoring} (optimistic: the search chose by it)",
+            "No features": f"{self.baseline_score:.5g}",
+            "Method": f"{self.method} (stopped: {self.stop_reason})",
+            "Folds": self.folds,
+            "Engine": f"{self.engine} ({self.engine_reason})",
+            "Work": f"{self.n_computed:,} evaluations in {self.seconds:.3g} s, seed {self.seed}",
+        }
+        if len(self.failures):
+            facts["Failures"] = f"{len(self.failures):,}. First: {self.failures['cause'].iloc[0]}"
+        return facts
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label:<12} {text}" for label, text in self.summary().items())
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f'<tr><th>{label}</th><td style="text-align:left">{html.escape(text)}</td></tr>'
+            for label, text in self.summary().items()
+        )
+        # The classes keep a notebook from typesetting names that hold a dollar sign.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
+
+    def _names(self, subset: Subset) -> tuple[Hashable, ...]:
+        positions = sorted(at for feature in subset for at in self.feature_columns[feature])
+        return tuple(self.columns[at] for at in positions)

@@ -1,0 +1,1 @@
+"""The selection algorithms, as plain loops."""

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: parameters in, `result_` out."""

@@ -1,0 +1,142 @@
+"""What every selector shares: `fit`'s outline, and `transform`."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, OneToOneFeatureMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import assert_all_finite, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from dfeatsel.core.arrays import Mask
+from dfeatsel.core.errors import listed
+from dfeatsel.core.options import is_integer, is_number, require, require_choice
+from dfeatsel.core.plans import Plan
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.features import Features
+from dfeatsel.data.matrices import is_finite, is_numeric, take_columns
+from dfeatsel.data.seeds import root_seed
+from dfeatsel.data.table import as_matrix, check_unique_names
+from dfeatsel.engines.columnwise import flat_steps
+from dfeatsel.engines.routing import make_router
+from dfeatsel.engines.scoring import resolve_scorer
+from dfeatsel.evaluation.coordinator import Coordinator
+from dfeatsel.results.selection import SelectionResult
+
+
+class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
+    """A subclass stores its parameters and implements `_select`."""
+
+    # So that a pipeline with metadata routing on hands these over without being asked.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Select features, on the current Dask client or else on the local cores.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), optional
+            Pairs with X by position.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group stay on one side of each fold.
+        sample_weight : array-like of shape (n_rows,), optional
+            Counts in fitting and in scoring.
+        **fit_params
+            Passed to the estimator's `fit`, cut to each fold and subset.
+        """
+        self._check_shared_options()
+        coordinator = Coordinator(self.n_jobs, self.verbose, self.max_time)
+        if y is None and get_tags(self).target_tags.required:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        data = Dataset(X, y, groups, sample_weight, fit_params)
+        features = Features(data.table, self.feature_groups, self.fixed_features)
+        seed = root_seed(self.random_state)
+        self.result_ = coordinator.run(self._select(coordinator, data, features, seed))
+
+        table = data.table
+        selected = set(self.result_.selected)
+        self.support_ = np.array([name in selected for name in table.names])
+        self.n_features_in_ = table.n_columns
+        self._fitted_on_frame = isinstance(table.values, pd.DataFrame)
+        # An estimator that has coped with gaps needs no tag to say that it can.
+        self._refuses_gaps = not get_tags(self).input_tags.allow_nan and (
+            self.result_.engine != "refit" or is_finite(table.values)
+        )
+        vars(self).pop("feature_names_in_", None)
+        if self._fitted_on_frame and all(isinstance(name, str) for name in table.names):
+            self.feature_names_in_ = np.array(table.names, dtype=object)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns. A DataFrame stays one, and its columns are found by name."""
+        check_is_fitted(self)
+        values = as_matrix(X, min_rows=0)
+        if isinstance(values, pd.DataFrame) and self._fitted_on_frame:
+            return _by_name(values, self.result_.selected)
+        if values.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if self._refuses_gaps and not isinstance(values, pd.DataFrame) and is_numeric(values):
+            assert_all_finite(values, input_name="X")
+        return take_columns(values, np.flatnonzero(self.support_))
+
+    def get_metadata_routing(self) -> Any:
+        scorer = resolve_scorer(self.estimator, self.scoring)
+        return make_router(self, self.estimator, scorer, self.cv).add_self_request(self)
+
+    @abstractmethod
+    def _select(
+        self, coordinator: Coordinator, data: Dataset, features: Features, seed: int
+    ) -> Plan[SelectionResult]: ...
+
+    def _get_support_mask(self) -> Mask:
+        check_is_fitted(self)
+        return self.support_
+
+    def _check_shared_options(self) -> None:
+        require("estimator", self.estimator, hasattr(self.estimator, "fit"), "an object with fit")
+        require_choice("engine", self.engine, "auto", "refit")
+        require_choice("on_error", self.on_error, "raise", "skip")
+        n_jobs, max_time = self.n_jobs, self.max_time
+        is_valid = n_jobs is None or (is_integer(n_jobs) and n_jobs != 0)
+        require("n_jobs", n_jobs, is_valid, "None or an integer other than 0")
+        is_valid = max_time is None or (is_number(max_time) and max_time >= 0)
+        require("max_time", max_time, is_valid, "None or a number of seconds")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        *steps, final = flat_steps(self.estimator) or [None]
+        if hasattr(final, "__sklearn_tags__"):
+            # Any step but a plain scaler may be there to fill gaps.
+            fills_gaps = not all(isinstance(step, OneToOneFeatureMixin) for step in steps)
+            tags.input_tags.allow_nan = fills_gaps or get_tags(final).input_tags.allow_nan
+            tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+            tags.target_tags.required = get_tags(final).target_tags.required
+        return tags
+
+
+def _by_name(frame: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
+    if missing := [name for name in names if name not in frame.columns]:
+        raise ValueError(f"X lacks the selected column(s) {listed(missing)}.")
+    chosen = frame.loc[:, names]
+    check_unique_names(chosen.columns.tolist())
+    return chosen

@@ -1,0 +1,202 @@
+"""Forward and backward selection by cross-validated score."""
+
+from typing import Any
+
+from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
+from dfeatsel.core.plans import Plan
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.features import Features
+from dfeatsel.engines.problem import Problem
+from dfeatsel.evaluation.coordinator import Coordinator
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.results.selection import SelectionResult
+from dfeatsel.search.sequential import SequentialSearch
+from dfeatsel.selectors.base import Selector
+
+
+class SequentialFeatureSelector(Selector):
+    """Add or drop one feature at a time, whichever gives the best cross-validated score.
+
+    Parameters
+    ----------
+    estimator : estimator or pipeline
+        It is cloned, never changed.
+    n_features_to_select : int, float, (min, max), "auto", "best" or "parsimonious"
+        A count, a share, or the best size in a range. "best" tries every size, and
+        "parsimonious" takes the smallest within one standard error of the best. "auto" is half
+        the features or, with `tol` or `patience`, as far as the score improves. A group counts
+        as one feature, and fixed features count.
+    tol : float, optional
+        The gain that counts as an improvement. It may be negative going backward, to accept a
+        loss for a smaller subset. It has no effect on a fixed size.
+    direction : "forward" or "backward"
+    scoring : str or callable, optional
+        By default the estimator's own score.
+    cv : int, splitter or iterable of (train, test), default=5
+    n_jobs : int, optional
+        Local cores to use when there is no Dask client. By default all.
+    floating : bool, default=False
+        After each step, undo earlier ones for as long as that gives a better subset.
+    patience : int, optional
+        Stop after this many steps in a row without improvement. By default 1 if `tol` is set.
+    feature_groups : dict of {name: [columns]}, optional
+        Columns that move as one feature.
+    fixed_features : list, optional
+        Columns or groups that are always kept.
+    random_state : int or generator, optional
+        Seeds whatever in the estimator and the splitter has no seed of its own.
+    engine : "auto" or "refit"
+        "auto" takes a faster route to the same scores where there is one.
+    max_time : float, optional
+        Seconds after which the best subset of the completed steps is returned.
+    on_error : "raise" or "skip"
+        Whether an exception in the estimator's `fit` stops the search or fails one candidate.
+    verbose : bool, optional
+        Show progress. By default only on a terminal or in a notebook, and for slow work.
+
+    Attributes
+    ----------
+    result_ : SelectionResult
+    support_ : ndarray of bool
+    n_features_to_select_ : int
+        The number of selected columns.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> selector = SequentialFeatureSelector(LinearRegression(), n_features_to_select=3)
+    >>> selector.fit(X, y).result_.selected
+    ['bmi', 'bp', 's5']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        n_features_to_select: int | float | str | tuple[int, int] = "auto",
+        tol: float | None = None,
+        direction: str = "forward",
+        scoring: Any = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        floating: bool = False,
+        patience: int | None = None,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        random_state: Any = None,
+        engine: str = "auto",
+        max_time: float | None = None,
+        on_error: str = "raise",
+        verbose: bool | int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.tol = tol
+        self.direction = direction
+        self.scoring = scoring
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.floating = floating
+        self.patience = patience
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.random_state = random_state
+        self.engine = engine
+        self.max_time = max_time
+        self.on_error = on_error
+        self.verbose = verbose
+
+    @property
+    def n_features_to_select_(self) -> int:
+        return int(self.support_.sum())
+
+    def _select(
+        self, coordinator: Coordinator, data: Dataset, features: Features, seed: int
+    ) -> Plan[SelectionResult]:
+        search = self._make_search(features)
+        problem = Problem(data, features, self.estimator, self.scoring, self.cv, seed)
+        evaluator = Evaluator(problem, self.engine, self.on_error)
+        coordinator.expect(search.count_candidates() * len(problem.folds))
+        if not search.forward:
+            evaluator.check_early(search.start)
+        outcome = yield from evaluator.run(
+            lambda: search.run(evaluator.score),
+            relied_on=lambda found: [found.chosen.subset, *(c.subset for c in found.path[-1:])],
+        )
+        return SelectionResult(
+            method="floating " * self.floating + self.direction,
+            selected=features.labels(outcome.chosen.subset),
+            score=outcome.chosen.score,
+            baseline_score=outcome.baseline,
+            scoring=problem.scorer.name,
+            folds=problem.folds.description,
+            engine=evaluator.engine_name,
+            engine_reason=evaluator.engine_reason,
+            stop_reason=outcome.stop_reason,
+            seed=seed,
+            n_computed=sum(sheet.scores.size for sheet in evaluator.sheets),
+            seconds=coordinator.elapsed,
+            columns=features.column_names,
+            feature_columns=features.members,
+            steps=[(candidate.subset, candidate.by_fold) for candidate in outcome.path],
+            sheets=evaluator.sheets,
+        )
+
+    def _make_search(self, features: Features) -> SequentialSearch:
+        require_choice("direction", self.direction, "forward", "backward")
+        require("floating", self.floating, self.floating in (True, False), "True or False")
+        require_count("patience", self.patience, optional=True)
+        tol, forward = self.tol, self.direction == "forward"
+        require("tol", tol, tol is None or is_number(tol), "None or a number")
+        if forward and tol is not None and tol < 0:
+            raise ValueError(f"tol must be strictly positive or 0 when going forward, got {tol}.")
+        patience = self.patience or (None if tol is None else 1)
+
+        wanted: Any = self.n_features_to_select
+        word = wanted if isinstance(wanted, str) else None
+        choice: Any = "parsimonious" if word == "parsimonious" else "best"
+        if word == "auto" and patience:
+            choice = "last"
+        elif word == "auto":
+            wanted = max(len(features) // 2, len(features.fixed), 1)
+        min_size, max_size = _size_range(wanted, features)
+        return SequentialSearch(
+            len(features),
+            forward,
+            min_size,
+            max_size,
+            choice,
+            features.fixed,
+            bool(self.floating),
+            tol,
+            patience,
+        )
+
+
+def _size_range(wanted: Any, features: Features) -> tuple[int, int]:
+    n_features, n_fixed = len(features), len(features.fixed)
+    if isinstance(wanted, str) and wanted in ("auto", "best", "parsimonious"):
+        return n_fixed, n_features
+    if is_number(wanted) and not is_integer(wanted) and 0 < wanted <= 1:
+        wanted = max(int(n_features * wanted), 1)
+    bounds = wanted if isinstance(wanted, tuple | list) else (wanted, wanted)
+    require(
+        "n_features_to_select",
+        wanted,
+        len(bounds) == 2 and all(map(is_integer, bounds)) and 0 <= bounds[0] <= bounds[1] > 0,
+        "a count, a share up to 1.0, (min, max), 'auto', 'best' or 'parsimonious'",
+    )
+    if bounds[1] > n_features:
+        raise ValueError(
+            f"n_features_to_select must be <= n_features: it is {wanted}, and X has "
+            f"{n_features} feature(s)."
+        )
+    if bounds[1] < n_fixed:
+        raise ValueError(
+            f"n_features_to_select is {wanted}, but it includes the {n_fixed} fixed_features."
+        )
+    return max(int(bounds[0]), n_fixed), int(bounds[1])
