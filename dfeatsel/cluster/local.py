@@ -1,5 +1,6 @@
 """Runs batches on this machine, with Dask's local scheduler and no open port."""
 
+import math
 import pickle
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
@@ -19,6 +20,7 @@ from dfeatsel.core.errors import FitError
 _WORTH_THREADS = 0.002
 _WORTH_WARM_PROCESSES = 0.02
 _WORTH_NEW_PROCESSES = 3.0
+_FEW_THREADS = 4
 _SHORTEST_PACK = {"threads": 0.001, "processes": 0.004}
 
 
@@ -54,13 +56,16 @@ class LocalRunner:
         if self._n_workers == 1 or len(batch.waiting) == 1:
             return "here"
         seconds = batch.seconds_waiting()
-        if all(job.kind.suits != "processes" for job in batch.waiting):
-            return "here" if batch.next_is_timed and seconds < _WORTH_THREADS else "threads"
-        if not (self._can_pickle and batch.next_is_timed):
+        suits = {job.kind.suits for job in batch.waiting}
+        if "processes" in suits or ("either" in suits and self._n_workers > _FEW_THREADS):
+            is_warm = self._processes is not None or has_warm_pool(self._n_workers)
+            in_all = math.inf if is_warm else seconds * (1 + batches_to_come)
+            is_worth = seconds > _WORTH_WARM_PROCESSES and in_all > _WORTH_NEW_PROCESSES
+            if is_worth and self._can_pickle and batch.next_is_timed:
+                return "processes"
+        if "processes" in suits or (batch.next_is_timed and seconds < _WORTH_THREADS):
             return "here"
-        if self._processes is not None or has_warm_pool(self._n_workers):
-            return "processes" if seconds > _WORTH_WARM_PROCESSES else "here"
-        return "processes" if seconds * (1 + batches_to_come) > _WORTH_NEW_PROCESSES else "here"
+        return "threads"
 
     def _run_packs(self, batch: Batch, packs: list[Pack], place: str) -> None:
         if place == "threads":

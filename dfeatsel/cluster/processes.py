@@ -6,7 +6,6 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable
-from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +20,7 @@ _IDLE_SECONDS = 300
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 # Pools that no fit is using, by size. A fit has its pool to itself, so it may kill it.
-_spare_pools: dict[int, Executor] = {}
+_spare_pools: dict[int, loky.ProcessPoolExecutor] = {}
 _spare_lock = threading.Lock()
 
 

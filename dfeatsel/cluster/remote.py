@@ -50,11 +50,11 @@ class RemoteRunner:
         self._run_id = uuid.uuid4().hex[:12]
         self._n_submitted = 0
         self._shipper = shipping.Shipper(self._upload)
-        self._chunks: dict[str, list[Future]] = {}
+        self._chunks: dict[str, list[Future[Any]]] = {}
         self._workers: dict[str, _Worker] = {}
         self._roster_time = -np.inf
-        self._in_flight: dict[Future, _Sent] = {}
-        self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._in_flight: dict[Future[Any], _Sent] = {}
+        self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
     @property
     def description(self) -> str:
@@ -86,15 +86,22 @@ class RemoteRunner:
                 for address, n_threads in self._client.nthreads().items()
             }
             self._roster_time = time.monotonic()
+            # Dask never wakes a task whose preferred worker left while no other was there.
+            for future, sent in list(self._in_flight.items()):
+                if sent.worker and sent.worker.address not in self._workers and not future.done():
+                    del self._in_flight[future]
+                    future.release()
+                    self._submit(sent.pack, self._least_busy())
+
+    def _least_busy(self) -> _Worker | None:
+        return min(self._workers.values(), key=lambda w: w.n_tasks / w.n_threads, default=None)
 
     def _fill(self, batch: Batch) -> None:
         n_slots = sum(worker.n_threads for worker in self._workers.values())
         while batch.waiting:
             # A second task hides the round trip, but near the end it would only wait in line.
             depth = 2 if len(batch.waiting) > n_slots and batch.next_is_timed else 1
-            worker = min(
-                self._workers.values(), key=lambda w: w.n_tasks / w.n_threads, default=None
-            )
+            worker = self._least_busy()
             # With no worker yet, a waiting task is what makes an adaptive cluster grow.
             if worker.n_tasks >= depth * worker.n_threads if worker else self._in_flight:
                 return
@@ -117,15 +124,17 @@ class RemoteRunner:
         self._in_flight[future] = _Sent(pack, tokens, worker)
         future.add_done_callback(self._finished.put)
 
-    def _wait(self) -> list[Future]:
+    def _wait(self) -> list[Future[Any]]:
         futures = []
         with contextlib.suppress(queue.Empty):
             futures.append(self._finished.get(timeout=0.1))
             while True:
                 futures.append(self._finished.get_nowait())
-        return futures
+        return [future for future in futures if future in self._in_flight]
 
-    def _receive(self, batch: Batch, future: Future, address: str, reply: Reply | None) -> None:
+    def _receive(
+        self, batch: Batch, future: Future[Any], address: str, reply: Reply | None
+    ) -> None:
         pack, tokens, chosen = self._in_flight.pop(future)
         future.release()
         if chosen:

@@ -71,7 +71,7 @@ class Shipper:
 def _frame(parts: list[memoryview]) -> list[memoryview]:
     """Put sizes in front and align each part, so that arrays load from the whole with no copy."""
     header = struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts))
-    padded = ((part, bytes(-len(part) % _ALIGNMENT)) for part in [header, *parts])
+    padded: Any = ((part, bytes(-len(part) % _ALIGNMENT)) for part in [memoryview(header), *parts])
     return [memoryview(piece) for pair in padded for piece in pair]
 
 

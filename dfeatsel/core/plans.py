@@ -18,8 +18,9 @@ class Kind:
 
     name: str
     # "threads": mostly releases the GIL. "processes": holds it, or runs the user's code.
+    # "either": releases it enough for a few threads, but not for many.
     # "coordinator": takes less time than sending it anywhere.
-    suits: Literal["threads", "processes", "coordinator"]
+    suits: Literal["threads", "processes", "either", "coordinator"]
     # Tells apart kinds with one name but different speeds, such as two estimators.
     owner: str = ""
 

@@ -129,6 +129,11 @@ class Block:
         """Positions in the base of the columns that each candidate lacks, padded."""
         return np.where(self.changed == PADDING, PADDING, self.base.searchsorted(self.changed))
 
+    def split(self, n_parts: int) -> list["Block"]:
+        step = -(-len(self) // n_parts)
+        parts = (slice(start, start + step) for start in range(0, len(self), step))
+        return [Block(self.rows[part], self.base, self.changed[part], self.adds) for part in parts]
+
     def used_by(self, candidate: int) -> Indices:
         """One candidate's own places among its base and extra columns."""
         used = np.concatenate([np.ones(len(self.base), bool), self.extra[candidate] != PADDING])
@@ -154,11 +159,8 @@ def cut_blocks(sheet: Sheet, fold: int, layout: Layout, most_columns: int) -> It
         members = np.flatnonzero(groups == group)
         changed = layout.grid(moves[members])
         changed[moves[members] == STAY] = PADDING
-        n_blocks = min(-(-changed.size // most_columns), len(members))
-        step = -(-len(members) // n_blocks)
-        for start in range(0, len(members), step):
-            part = slice(start, start + step)
-            yield Block(rows[members[part]], base, changed[part], bool(group % 2))
+        whole = Block(rows[members], base, changed, bool(group % 2))
+        yield from whole.split(-(-changed.size // most_columns))
 
 
 def block_columns(n_rows: int) -> int:

@@ -13,9 +13,9 @@ from sklearn.linear_model import LinearRegression, Ridge
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.core.resident import Resident
-from dfeatsel.data.matrices import as_floats, is_numeric
+from dfeatsel.data.matrices import as_floats
 from dfeatsel.engines import fast
-from dfeatsel.engines.design import PADDING, Design, Layout, column_vectors
+from dfeatsel.engines.design import Layout, column_vectors
 from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
 from dfeatsel.engines.metrics import FROM_SQUARED_ERROR
 from dfeatsel.engines.moments import Moments, all_but_each, measure
@@ -28,8 +28,8 @@ from dfeatsel.engines.normal_equations import (
 )
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import RegressionResponse
-from dfeatsel.results.sheet import Sheet
 from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.results.sheet import Sheet
 
 _PARAMS = {
     **dict.fromkeys(("alpha", "copy_X", "fit_intercept", "max_iter", "n_jobs", "tol"), ANY),

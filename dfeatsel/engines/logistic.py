@@ -1,7 +1,6 @@
 """The engine for `LogisticRegression`: all candidates of a step are solved together."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -10,16 +9,17 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 
-from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import fast
 from dfeatsel.engines.design import PADDING, column_vectors
-from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.fast import ANY, Block, FastEngine
 from dfeatsel.engines.logistic_solver import BlockSolver, Objective, Solution, newton
+from dfeatsel.engines.logistic_starts import Hints, Memory, Solved
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import LogitResponse
-from dfeatsel.results.sheet import STAY, Sheet
 from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.results.sheet import Sheet
 
 _PARAMS = {
     **dict.fromkeys(("C", "alpha", "class_weight", "fit_intercept", "max_iter", "tol"), ANY),
@@ -33,14 +33,7 @@ _PARAMS = {
 # Past this many coefficients, Hessians cost more than the estimator's own fits.
 _MOST_COEFFICIENTS = 3000
 _MOST_DENSE_BYTES = 1 << 30
-
-
-@dataclass(frozen=True)
-class _Start:
-    """Coefficients of the intercept and of some design columns, for Newton to start from."""
-
-    columns: Indices
-    coefs: Floats
+_WORTH_HALVING = 1e7
 
 
 @dataclass(frozen=True)
@@ -62,42 +55,37 @@ class _Solver:
             return "a training fold lacks a class"
         return fast.survey(self.problem, fold)
 
-    def score(self, fold: int, block: Block, start: _Start | None) -> tuple[Floats, Floats]:
-        coefs = self._solve(fold, block, start)
-        scores = fast.score_block(self.problem, fold, self._response(fold, block, coefs))
-        scores[np.isnan(coefs[:, 0, 0])] = np.nan
-        return scores, coefs
+    def score(self, fold: int, block: Block, hints: Hints) -> tuple[Floats, Solved]:
+        solved = self._solve(fold, block, hints)
+        scores = fast.score_block(self.problem, fold, self._response(fold, block, solved.coefs))
+        scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
+        return scores, solved
 
     def respond(self, block: Block) -> LogitResponse | None:
-        coefs = self._solve(FOLD, block, None)
+        coefs = self._solve(FOLD, block, Hints()).coefs
         return None if np.isnan(coefs).any() else self._response(FOLD, block, coefs)
 
-    def _solve(self, fold: int, block: Block, start: _Start | None) -> Floats:
+    def _solve(self, fold: int, block: Block, hints: Hints) -> Solved:
         objective = self._objective(fold)
         train = fast.design_of(self.problem, fold).train
         first = int(self.has_intercept)
         X = column_vectors(train, np.concatenate([np.full(first, PADDING), block.base]))
         X[:first] = 1
         extra = column_vectors(train, block.extra)
-        coefs = np.zeros((objective.n_classes - 1, len(X)))
-        if start is not None:
-            _, here, there = np.intersect1d(block.base, start.columns, True, return_indices=True)
-            coefs[:, :first] = start.coefs[:, :first]
-            coefs[:, first + here] = start.coefs[:, first + there]
+        start, earlier = hints.lay_out(block, objective.n_classes - 1, first)
         with np.errstate(all="ignore"):
-            base = newton(objective, X, coefs)
+            base = newton(objective, X, start)
             if base is None:
-                return np.full((len(block), len(coefs), len(X) + extra.shape[1]), np.nan)
-            solver = BlockSolver(objective, X, base)
+                return Solved(block, np.full_like(earlier.coefs, np.nan), earlier)
+            solver = BlockSolver(objective, X, base, earlier)
             if block.adds:
-                solved = solver.add(extra)
+                coefs, correction = solver.add(extra)
             else:
-                solved = solver.drop(
-                    np.where(block.dropped == PADDING, PADDING, block.dropped + first)
-                )
-            for straggler in np.flatnonzero(np.isnan(solved).any(axis=(1, 2))):
-                solved[straggler] = self._solve_alone(objective, X, extra, base, block, straggler)
-        return solved
+                dropped = block.dropped
+                coefs, correction = solver.drop(dropped + first * (dropped != PADDING))
+            for straggler in np.flatnonzero(np.isnan(coefs).any(axis=(1, 2))).tolist():
+                coefs[straggler] = self._solve_alone(objective, X, extra, base, block, straggler)
+        return Solved(block, coefs, correction)
 
     def _solve_alone(
         self, objective: Objective, X: Floats, extra: Floats, base: Solution, block: Block, at: int
@@ -145,8 +133,7 @@ class Logistic(FastEngine):
     def __init__(self, solver: _Solver, surveys: list[fast.Survey]) -> None:
         self._solver = solver
         self._surveys = surveys
-        # Per fold, the solutions of the latest sheets: the next base is among them.
-        self._recent: list[deque[list[Any]]] = [deque(maxlen=2) for _ in surveys]
+        self._memories = [Memory() for _ in surveys]
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -167,29 +154,19 @@ class Logistic(FastEngine):
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._solver.problem
-        n_outputs = len(problem.data.classes) - 1
-        kind = Kind("logistic", "threads", problem.token)
-        jobs, places = [], []
-        for number, fold in enumerate(problem.folds):
-            most = fast.block_columns(fold.n_train * n_outputs)
-            start = self._start(number, sheet.base)
-            for block in fast.cut_blocks(sheet, number, self._surveys[number].layout, most):
-                n_columns = len(block.base) + block.extra.shape[1]
-                too_dense = 8 * len(block.base) * fold.n_train > _MOST_DENSE_BYTES
-                if n_columns * n_outputs > _MOST_COEFFICIENTS or (
-                    too_dense and self._surveys[number].may_be_sparse
-                ):
-                    continue
-                cost = (block.changed.size + n_columns / 4 + 4) * (n_columns + 30)
-                call = partial(self._solver.score, number, block, start)
-                enter = partial(_enter, sheet, number, block)
-                jobs.append(Job(kind, call, cost, len(block), enter))
-                places.append((number, block))
-        results = yield jobs
-        for recent in self._recent:
-            recent.append([])
-        for (number, block), (_, coefs) in zip(places, results, strict=True):
-            self._recent[number][-1].append((sheet, block, coefs))
+        kind = Kind("logistic", "either", problem.token)
+        places = list(self._blocks(sheet))
+        jobs = []
+        for fold, block in places:
+            hints = self._memories[fold].hints(sheet.base, block)
+            call = partial(self._solver.score, fold, block, hints)
+            enter = partial(_enter, sheet, fold, block)
+            jobs.append(Job(kind, call, self._cost(fold, block), len(block), enter))
+        by_fold: list[list[Solved]] = [[] for _ in self._memories]
+        for (fold, _), (_, solved) in zip(places, (yield jobs), strict=True):
+            by_fold[fold].append(solved)
+        for memory, solutions in zip(self._memories, by_fold, strict=True):
+            memory.remember(sheet, solutions)
 
     def risky_subsets(self) -> list[Subset]:
         return fast.extreme_subsets(self._surveys[FOLD])
@@ -198,16 +175,26 @@ class Logistic(FastEngine):
         layout = self._surveys[FOLD].layout
         yield from spot_check(self._solver.problem, layout, subsets, self._solver.respond)
 
-    def _start(self, fold: int, base: Subset) -> _Start | None:
-        for sheet, block, coefs in (each for batch in self._recent[fold] for each in batch):
-            differing = list({*base} ^ {*sheet.base}) or [STAY]
-            for at in np.flatnonzero(sheet.moves[block.rows] == differing[0]):
-                if len(differing) == 1 and not np.isnan(coefs[at]).any():
-                    columns = np.concatenate([block.base, block.extra[at]])
-                    real = np.append(np.ones(int(self._solver.has_intercept), bool), columns >= 0)
-                    return _Start(columns[columns >= 0], coefs[at][:, real])
-        return None
+    def _blocks(self, sheet: Sheet) -> Iterator[tuple[int, Block]]:
+        problem = self._solver.problem
+        n_outputs = len(problem.data.classes) - 1
+        for number, (fold, survey) in enumerate(zip(problem.folds, self._surveys, strict=True)):
+            most = fast.block_columns(fold.n_train * n_outputs)
+            for block in fast.cut_blocks(sheet, number, survey.layout, most):
+                too_many = len(block.base) + block.extra.shape[1] > _MOST_COEFFICIENTS / n_outputs
+                too_dense = 8 * len(block.base) * fold.n_train > _MOST_DENSE_BYTES
+                if too_many or (too_dense and survey.may_be_sparse):
+                    continue
+                # An odd fold would leave half of an even number of workers idle at the end.
+                is_odd_one = number == len(problem.folds) - 1 and number % 2 == 0
+                halve = is_odd_one and len(block) > 7 and self._cost(number, block) > _WORTH_HALVING
+                yield from ((number, part) for part in block.split(2 if halve else 1))
+
+    def _cost(self, fold: int, block: Block) -> float:
+        n_columns = len(block.base) + block.extra.shape[1]
+        n_rows = self._solver.problem.folds[fold].n_train
+        return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + 2e6
 
 
-def _enter(sheet: Sheet, fold: int, block: Block, result: tuple[Floats, Floats]) -> None:
+def _enter(sheet: Sheet, fold: int, block: Block, result: tuple[Floats, Solved]) -> None:
     sheet.enter(fold, block.rows, result[0])

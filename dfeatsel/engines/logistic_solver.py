@@ -9,11 +9,12 @@ Coefficients are log-odds against the first class, shaped (..., classes - 1, col
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import lapack
 
-from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.engines.design import PADDING
 from dfeatsel.engines.fast import times_own_columns
 
@@ -80,10 +81,8 @@ class Solution:
     inverse: Floats
     # Classes x classes x rows: each row's share in the Hessian.
     curvature: Floats
-
-    @property
-    def nbytes(self) -> int:
-        return self.inverse.nbytes + self.curvature.nbytes
+    # Classes x rows: the weighted probabilities.
+    expected: Floats
 
 
 def newton(objective: Objective, X: Floats, start: Floats) -> Solution | None:
@@ -102,7 +101,8 @@ def newton(objective: Objective, X: Floats, start: Floats) -> Solution | None:
         step = step.reshape(coefs.shape)
         # Newton's method squares the error, so this last step lands far inside the tolerance.
         if decrement < 100 * objective.threshold:
-            return Solution(coefs - step, inverse, curvature)
+            expected -= (curvature * (step @ X)).sum(axis=1)
+            return Solution(coefs - step, inverse, curvature, expected)
         for length in 0.5 ** np.arange(30):
             new_loss, probabilities = _loss(objective, X, coefs - length * step)
             if new_loss <= loss * (1 + 1e-13) - 1e-4 * length * decrement:
@@ -122,9 +122,9 @@ def _loss(objective: Objective, X: Floats, coefs: Floats) -> tuple[float, Floats
 
 def _inverse_hessian(objective: Objective, X: Floats, curvature: Floats) -> Floats | None:
     n_outputs, n_columns = len(curvature), len(X)
-    hessian = np.zeros((n_outputs, n_columns, n_outputs, n_columns))
+    hessian: Floats = np.zeros((n_outputs, n_columns, n_outputs, n_columns))
     penalised = np.arange(int(objective.has_intercept), n_columns)
-    for a, b in zip(*np.triu_indices(n_outputs), strict=True):
+    for a, b in combinations_with_replacement(range(n_outputs), 2):
         # Within a class curvature is positive and between classes negative, so each block is a
         # symmetric product, which takes half the time.
         block = hessian[a, :, b]
@@ -134,7 +134,7 @@ def _inverse_hessian(objective: Objective, X: Floats, curvature: Floats) -> Floa
             block += scaled @ scaled.T
         block *= 1 if a == b else -1
         block[penalised, penalised] += objective.coupling[a, b]
-    hessian = hessian.reshape(n_outputs * n_columns, -1)
+    hessian = hessian.reshape(n_outputs * n_columns, n_outputs * n_columns)
     if not hessian.size:
         return hessian
     diagonal = hessian.diagonal()
@@ -152,32 +152,35 @@ def _tiles(n_rows: int, cells_per_row: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
-class BlockSolver:
-    """Solves the candidates around one base. Vectors are rows of flattened coefficients."""
+@dataclass(frozen=True)
+class Correction:
+    """How far each candidate's solution lay from the quadratic model's prediction.
 
-    def __init__(self, objective: Objective, X: Floats, base: Solution) -> None:
+    It changes little from one step of a search to the next, so it improves the next start.
+    """
+
+    coefs: Floats
+    # The squared length of the predicted move, to which the correction is proportional.
+    reach: Floats
+
+
+class BlockSolver:
+    """Solves the candidates around one base. Those that do not converge get NaN."""
+
+    def __init__(
+        self, objective: Objective, X: Floats, base: Solution, earlier: Correction
+    ) -> None:
         self._objective = objective
         self._X = X
         self._base = base
+        self._earlier = earlier
         self._n_outputs, self._n_base = base.coefs.shape
 
-    def add(self, extra: Floats) -> Floats:
-        """`extra` is candidates x width x rows. NaN for candidates that did not converge."""
-        objective, base, m = self._objective, self._base, self._n_outputs
+    def add(self, extra: Floats) -> tuple[Floats, Correction]:
+        """`extra` is candidates x width x rows."""
+        base, m = self._base, self._n_outputs
         n_candidates, width, _ = extra.shape
-        cross = np.zeros((n_candidates, m, width, m, self._n_base))
-        own = np.zeros((n_candidates, m, width, m, width))
-        for a, b in zip(*np.triu_indices(m), strict=True):
-            for rows in _tiles(extra.shape[2], n_candidates * width):
-                weighted = extra[..., rows] * base.curvature[a, b, rows]
-                flat = weighted.reshape(n_candidates * width, -1) @ self._X[:, rows].T
-                cross[:, a, :, b] += flat.reshape(n_candidates, width, -1)
-                own[:, a, :, b] += _with_own_columns(weighted, extra[..., rows])
-            own[:, a, :, b] += objective.coupling[a, b] * np.eye(width)
-            cross[:, b, :, a], own[:, b, :, a] = cross[:, a, :, b], own[:, a, :, b]
-        cross = cross.reshape(n_candidates, m * width, -1)
-        own = own.reshape(n_candidates, m * width, -1)
-
+        cross, own = self._borders(extra)
         # The directions that move an added coefficient while the base's stay at their best.
         loadings = cross @ base.inverse
         identity = np.eye(m * width)
@@ -186,18 +189,22 @@ class BlockSolver:
         directions[..., self._n_base :] = identity.reshape(-1, m, width)
         directions = directions.reshape(n_candidates, m * width, -1)
         schur = own - loadings @ cross.mT + identity * (own * _JITTER + (own == 0))
-        reach = _solve(schur, directions)
+        scaled = _solve(schur, directions)
 
-        coefs = np.zeros((n_candidates, m, self._n_base + width))
-        coefs[..., : self._n_base] = base.coefs
-        residuals = -(base.coefs @ self._X)[None]
-        objective.expect(residuals, slice(None))
-        slope = extra.reshape(n_candidates * width, -1) @ (residuals[0] - objective.observed).T
-        gradient = np.zeros_like(coefs)
-        gradient[..., self._n_base :] = slope.reshape(n_candidates, width, m).mT
-        return self._descend(coefs, gradient, directions, reach, extra)
+        start = np.zeros((n_candidates, m, self._n_base + width))
+        start[..., : self._n_base] = base.coefs
+        slope = np.zeros_like(start)
+        targets = np.concatenate([base.expected, self._objective.observed])
+        sums = (extra.reshape(n_candidates * width, -1) @ targets.T).reshape(-1, width, 2 * m).mT
+        slope[..., self._n_base :] = sums[:, :m] - sums[:, m:]
+        move = -(slope[..., self._n_base :].reshape(n_candidates, 1, -1) @ scaled)
+        move = move.reshape(start.shape)
+        reach = -(slope * move).sum(axis=(1, 2))
+        descent = _Descent(self._objective, self._X, base, extra, sums[:, m:], directions, scaled)
+        solved = descent.run(start + move + self._carried(reach), (start, slope))
+        return solved, Correction(solved - start - move, reach)
 
-    def drop(self, dropped: Indices) -> Floats:
+    def drop(self, dropped: Indices) -> tuple[Floats, Correction]:
         """`dropped` is candidates x width positions among the base's columns, padded."""
         base, m = self._base, self._n_outputs
         n_candidates = len(dropped)
@@ -205,84 +212,124 @@ class BlockSolver:
         real = np.tile(dropped != PADDING, m)
         directions = base.inverse[places] * real[..., None]
         pinned = np.take_along_axis(directions, places[:, None], axis=2) * real[:, None]
-        reach = -_solve(pinned + np.eye(real.shape[1]) * ~real[:, None], directions)
-        flat = base.coefs.ravel()
-        coefs = (flat + (flat[places][:, None] @ reach)[:, 0]).reshape(n_candidates, m, -1)
-        no_extra = np.empty((n_candidates, 0, self._X.shape[1]))
-        coefs = self._descend(coefs, None, directions, reach, no_extra)
+        pinned += np.eye(real.shape[1]) * ~real[:, None]
+        scaled = -_solve(pinned, directions)
+        lost = base.coefs.ravel()[places] * real
+        move = (lost[:, None] @ scaled)[:, 0]
+        reach = np.vecdot(lost, _solve(pinned, lost[..., None])[..., 0])
+        predicted = base.coefs + move.reshape(n_candidates, m, -1)
+        extra, with_extra = np.empty((n_candidates, 0, 0)), np.empty((n_candidates, m, 0))
+        descent = _Descent(self._objective, self._X, base, extra, with_extra, directions, scaled)
+        solved = descent.run(predicted + self._carried(reach), None)
         # Zero up to rounding already; exactly, so that rows which differ only there still tie.
         candidates, slots = np.nonzero(real)
-        coefs.reshape(n_candidates, -1)[candidates, places[candidates, slots]] *= 0
-        return coefs
+        solved.reshape(n_candidates, -1)[candidates, places[candidates, slots]] *= 0
+        return solved, Correction(solved - predicted, reach)
 
-    def _descend(
-        self, coefs: Floats, gradient: Floats | None, left: Floats, right: Floats, extra: Floats
-    ) -> Floats:
-        """BFGS with unit steps. Each inverse Hessian is the base's plus `left.T @ right`."""
-        objective, shape = self._objective, coefs.shape[1:]
-        solved = np.full_like(coefs, np.nan)
-        active = np.arange(len(coefs))
-        coefs = coefs.reshape(len(coefs), -1)
-        shared = np.zeros((*shape, *shape))
-        shared[:, : self._n_base, :, : self._n_base] = self._base.inverse.reshape(
-            *self._base.coefs.shape * 2
-        )
-        shared = shared.reshape(coefs.shape[1], -1)
-        observed = np.empty(solved.shape)
-        observed[..., : self._n_base] = objective.observed @ self._X.T
-        observed[..., self._n_base :] = (extra @ objective.observed.T).mT
+    def _carried(self, reach: Floats) -> Floats:
+        ratio = np.minimum(reach / self._earlier.reach, 1.2)
+        carried = self._earlier.coefs * ratio[:, None, None]
+        return np.where(np.isfinite(carried), carried, 0)
 
-        def slope_at(flat: Floats) -> Floats:
-            at = flat.reshape(-1, *shape)
-            slope = self._expected(at, extra) - observed[active] + objective.pull(at)
-            return slope.reshape(len(flat), -1)
+    def _borders(self, extra: Floats) -> tuple[Floats, Floats]:
+        """The Hessian's blocks between each candidate's columns and the base's, and its own."""
+        m, (n_candidates, width, n_rows) = self._n_outputs, extra.shape
+        cross = np.zeros((n_candidates, m, width, m, self._n_base))
+        own = np.zeros((n_candidates, m, width, m, width))
+        for a, b in combinations_with_replacement(range(m), 2):
+            for rows in _tiles(n_rows, n_candidates * width):
+                weighted = extra[..., rows] * self._base.curvature[a, b, rows]
+                flat = weighted.reshape(n_candidates * width, -1) @ self._X[:, rows].T
+                cross[:, a, :, b] += flat.reshape(n_candidates, width, -1)
+                own[:, a, :, b] += _with_own_columns(weighted, extra[..., rows])
+            own[:, a, :, b] += self._objective.coupling[a, b] * np.eye(width)
+            if a != b:
+                cross[:, b, :, a], own[:, b, :, a] = cross[:, a, :, b], own[:, a, :, b]
+        return cross.reshape(n_candidates, m * width, -1), own.reshape(n_candidates, m * width, -1)
 
-        def times_inverse(vectors: Floats) -> Floats:
-            return vectors @ shared + (vectors[:, None] @ left.mT @ right)[:, 0]
 
-        slope = slope_at(coefs) if gradient is None else gradient.reshape(len(coefs), -1)
-        step = -times_inverse(slope)
+class _Descent:
+    """BFGS with unit steps. Each inverse Hessian is the base's plus `left.T @ right`."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        X: Floats,
+        base: Solution,
+        extra: Floats,
+        observed_extra: Floats,
+        left: Floats,
+        right: Floats,
+    ) -> None:
+        self._objective, self._X, self._extra = objective, X, extra
+        self._left, self._right = left, right
+        m, n_base = base.coefs.shape
+        self._shape = m, n_base + extra.shape[1]
+        shared = np.zeros(self._shape * 2)
+        shared[:, :n_base, :, :n_base] = base.inverse.reshape(base.coefs.shape * 2)
+        self._shared = shared.reshape(left.shape[2], -1)
+        self._observed = np.empty((len(left), *self._shape))
+        self._observed[..., :n_base] = objective.observed @ X.T
+        self._observed[..., n_base:] = observed_extra
+
+    def run(self, start: Floats, known: tuple[Floats, Floats] | None) -> Floats:
+        """`known` is another point and its gradient, which gives a first update for free."""
+        threshold = self._objective.threshold
+        solved = np.full_like(start, np.nan)
+        active = np.arange(len(start))
+        coefs = start.reshape(len(start), -1)
+        last = None if known is None else [part.reshape(coefs.shape) for part in known]
         for _ in range(_MOST_SHARED_STEPS):
-            coefs = coefs + step
-            decrement = -np.vecdot(slope, step)
-            going = decrement > objective.threshold
+            slope = self._gradient(coefs)
+            if last is not None:
+                self._learn(coefs - last[0], slope - last[1])
+            step = self._times_inverse(slope)
+            last, coefs = [coefs, slope], coefs - step
+            decrement = np.vecdot(slope, step)
+            going = decrement > threshold
             if not going.all():
-                done = np.abs(decrement) <= objective.threshold
-                solved[active[done]] = coefs[done].reshape(-1, *shape)
+                done = np.abs(decrement) <= threshold
+                solved[active[done]] = coefs[done].reshape(-1, *self._shape)
                 if not going.any():
                     break
-                kept = (x[going] for x in (active, coefs, slope, step, left, right, extra))
-                active, coefs, slope, step, left, right, extra = kept
-            new_slope = slope_at(coefs)
-            change = new_slope - slope
-            plain = times_inverse(new_slope)
-            bent = plain + step
-            rho = 1 / np.vecdot(step, change)[:, None]
-            other = rho * ((1 + rho * np.vecdot(change, bent)[:, None]) / 2 * step - bent)
-            pair = np.stack([step, other], axis=1)
-            left = np.concatenate([left, pair], axis=1)
-            right = np.concatenate([right, pair[:, ::-1]], axis=1)
-            slope = new_slope
-            step = -plain - (slope[:, None] @ pair.mT @ pair[:, ::-1])[:, 0]
+                active, coefs, last = active[going], coefs[going], [part[going] for part in last]
+                self._keep(going)
         return solved
 
-    def _expected(self, coefs: Floats, extra: Floats) -> Floats:
-        """Each column's product with the weighted probabilities, tile by tile."""
-        n_candidates, m, _ = coefs.shape
-        of_base = -coefs[..., : self._n_base].reshape(n_candidates * m, self._n_base)
-        of_extra = -coefs[..., self._n_base :]
-        with_base, with_extra = np.zeros_like(of_base), np.zeros_like(of_extra)
+    def _keep(self, going: Mask) -> None:
+        self._left, self._right = self._left[going], self._right[going]
+        self._extra, self._observed = self._extra[going], self._observed[going]
+
+    def _times_inverse(self, vectors: Floats) -> Floats:
+        return vectors @ self._shared + (vectors[:, None] @ self._left.mT @ self._right)[:, 0]
+
+    def _learn(self, step: Floats, change: Floats) -> None:
+        bent = self._times_inverse(change)
+        curvature = np.vecdot(step, change)[:, None]
+        # A step too short to change the gradient teaches nothing.
+        rho = np.where(curvature > 1e-6 * self._objective.threshold, 1 / curvature, 0)
+        other = rho * ((1 + rho * np.vecdot(change, bent)[:, None]) / 2 * step - bent)
+        step, other = step[:, None], other[:, None]
+        self._left = np.concatenate([self._left, step, other], axis=1)
+        self._right = np.concatenate([self._right, other, step], axis=1)
+
+    def _gradient(self, flat_coefs: Floats) -> Floats:
+        coefs = flat_coefs.reshape(-1, *self._shape)
+        (n_candidates, m, _), n_base = coefs.shape, len(self._X)
+        of_base = -coefs[..., :n_base].reshape(n_candidates * m, n_base)
+        of_extra = -coefs[..., n_base:]
+        gradient = self._objective.pull(coefs) - self._observed
         for rows in _tiles(self._X.shape[1], n_candidates * m):
-            X, own = self._X[:, rows], extra[..., rows]
+            X, own = self._X[:, rows], self._extra[..., rows]
             flat = of_base @ X
             logits = flat.reshape(n_candidates, m, -1)
             if own.size:
                 logits += times_own_columns(of_extra, own)
             self._objective.expect(logits, rows)
-            with_base += flat @ X.T
+            gradient[..., :n_base] += (flat @ X.T).reshape(n_candidates, m, -1)
             if own.size:
-                with_extra += _with_own_columns(logits, own)
-        return np.concatenate([with_base.reshape(n_candidates, m, -1), with_extra], axis=2)
+                gradient[..., n_base:] += _with_own_columns(logits, own)
+        return gradient.reshape(n_candidates, -1)
 
 
 def _with_own_columns(values: Floats, columns: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The user's estimator, and the arguments that its `fit` gets."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Model:
         """A fresh pipeline of the steps before the final one."""
         return Pipeline([(str(at), clone(step)) for at, step in enumerate(self.steps)])
 
-    @property
+    @cached_property
     def ignores_labels(self) -> bool:
         """Whether the final step gives the same on an array as on a numeric frame, only sooner."""
         simple = (type(None), bool, int, float, str, tuple)

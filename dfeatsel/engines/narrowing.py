@@ -78,7 +78,7 @@ class Narrowing:
     def _column_params(self, params: Mapping[str, Any]) -> dict[str, Any]:
         narrowed: dict[str, Any] = {}
         for name in _PER_COLUMN:
-            value = params.get(name)
+            value: Any = params.get(name)
             if isinstance(value, Mapping):
                 gone = set(self._names) - {self._names[position] for position in self._kept}
                 narrowed[name] = {key: item for key, item in value.items() if key not in gone}

@@ -44,7 +44,7 @@ class Solver:
                 with np.errstate(all="ignore"):
                     updated, trusted = update(products, block, base)
                 coefs[trusted] = updated[trusted]
-        for candidate in np.flatnonzero(np.isnan(coefs[:, 0])):
+        for candidate in np.flatnonzero(np.isnan(coefs[:, 0])).tolist():
             used = block.used_by(candidate)
             fit = self._fit(products, np.concatenate([block.base, block.extra[candidate]])[used])
             if fit is not None:
@@ -114,7 +114,7 @@ class Solver:
         if too_fine or (values[real] < _WELL_DETERMINED).any():
             return None
         _, singular, axes = np.linalg.svd((vectors[:, real] * np.sqrt(values[real])).T * lengths)
-        rank = np.count_nonzero(singular > self.cutoff * singular.max(initial=0))
+        rank = int((singular > self.cutoff * singular.max(initial=0)).sum())
         kept = axes[:rank]
         shrunk = kept.T / (singular[:rank] ** 2 + self.alpha)
         null = axes[rank:].T if rank < len(columns) else None

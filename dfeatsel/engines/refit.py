@@ -109,9 +109,17 @@ def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -
     return Fitted(estimator, test)
 
 
+class _ClassShares(DummyClassifier):
+    """Also serves scorers that ask for a decision function."""
+
+    def decision_function(self, X: Any) -> Any:
+        shares = self.predict_proba(X)
+        return np.log(shares[:, 1] / shares[:, 0]) if shares.shape[1] == 2 else np.log(shares)
+
+
 def _fit_without_features(problem: Problem, trainer: _Trainer, fold: int) -> Fitted:
     """Predict the training rows' class shares or mean."""
-    dummy = DummyClassifier() if problem.model.classifies else DummyRegressor()
+    dummy = _ClassShares() if problem.model.classifies else DummyRegressor()
     if trainer.y is not None:
         with problem.model.configured(skip_parameter_validation=True):
             dummy.fit(np.empty((len(trainer.y), 0)), trainer.y, **trainer.weights)

@@ -6,7 +6,12 @@ from typing import Any
 from sklearn import get_config
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.validation import has_fit_parameter
 
 from dfeatsel.data.dataset import Dataset
@@ -54,6 +59,8 @@ def route(data: Dataset, estimator: Any, scorer: Any, cv: Any) -> Routes:
         asked = {name: value for name, value in split.items() if router.consumes("fit", [name])}
         try:
             routed = process_routing(router, "fit", **weights, **asked, **data.params)
+            if isinstance(inner := get_routing_for_object(estimator), MetadataRouter):
+                inner.route_params(caller="fit", params=routed.estimator.fit)
         except UnsetMetadataPassedError:
             pass
         else:

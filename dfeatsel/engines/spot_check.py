@@ -9,8 +9,8 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import listed
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import refit
-from dfeatsel.engines.fast import Block, accepted, cut_blocks, score_block
 from dfeatsel.engines.design import Layout
+from dfeatsel.engines.fast import Block, accepted, cut_blocks, score_block
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import FittedResponse, Response
 from dfeatsel.results.sheet import STAY, Sheet

@@ -10,14 +10,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime, SlowEngineWarning
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines.chooser import prepare_fast_engine
 from dfeatsel.engines.fast import FastEngine, Unsuitable
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.refit import Refit
-from dfeatsel.results.sheet import STAY, Sheet
+from dfeatsel.results.sheet import Sheet
 
 T = TypeVar("T")
 

@@ -59,7 +59,7 @@ def to_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):
-        return np.where(np.isfinite(value), value.astype(object), None).tolist()
+        return np.ma.masked_invalid(value).tolist()
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
     value = value.item() if isinstance(value, np.number | np.bool_) else value

@@ -9,8 +9,8 @@ import numpy as np
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan
-from dfeatsel.results.sheet import STAY, moved
 from dfeatsel.evaluation.evaluator import Scores
+from dfeatsel.results.sheet import STAY, moved
 from dfeatsel.search.choice import Candidate, Ties
 
 Score = Callable[[Subset, Sequence[int]], Plan[Scores]]

@@ -75,9 +75,10 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self._refuses_gaps = not get_tags(self).input_tags.allow_nan and (
             self.result_.engine != "refit" or is_finite(table.values)
         )
-        vars(self).pop("feature_names_in_", None)
         if self._fitted_on_frame and all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def transform(self, X: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Times dfeatsel beside its peers. Run `python -m benchmarks --help`."""

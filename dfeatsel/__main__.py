@@ -1,0 +1,3 @@
+from dfeatsel.cli.main import main
+
+main()

@@ -1,0 +1,207 @@
+"""Property tests that hold the fast engines to refit, and the block metrics to scikit-learn."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import average_precision_score, get_scorer, make_scorer, roc_auc_score
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+
+from dfeatsel import SlowEngineWarning
+from dfeatsel.engines import least_squares, metrics
+from dfeatsel.engines.responses import LogitResponse, RegressionResponse, replay
+from tests.helpers import assert_same_result, logistic, mixed_pipeline, scores_by_subset, select
+
+SEEDS = st.integers(0, 2**30)
+DIRECTIONS = st.sampled_from(["forward", "backward"])
+SPLITTERS = st.sampled_from(
+    [3, KFold(2, shuffle=True), ShuffleSplit(2, test_size=0.3), TimeSeriesSplit(2, test_size=25)]
+)
+QUIRKS = {
+    "copy": lambda X, rng: X.assign(e=X.a),
+    "sum": lambda X, rng: X.assign(d=X.a - 2 * X.b),
+    "constant": lambda X, rng: X.assign(c=0.1),
+    "rare": lambda X, rng: X.assign(b=(X.index == 5) * 1.0),
+    "few values": lambda X, rng: X.assign(a=X.a.round(), c=X.c.round()),
+    "near copy": lambda X, rng: X.assign(c=X.b + 10.0 ** -rng.integers(1, 5) * X.c),
+}
+UNITS = {
+    "huge": lambda X, rng: X.assign(b=X.b * 10.0 ** rng.integers(3, 10)),
+    "tiny": lambda X, rng: X.assign(a=X.a * 10.0 ** -rng.integers(3, 10)),
+    "offset": lambda X, rng: X.assign(e=X.e + 1e4),
+}
+
+
+def make_table(seed, quirks, n_rows=120):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 5)), columns=list("abcde"))
+    signals = X.to_numpy() @ rng.normal(size=(5, 4)) + rng.normal(size=(n_rows, 4))
+    for quirk in quirks:
+        X = (QUIRKS | UNITS)[quirk](X, rng)
+    return X, signals, rng
+
+
+def draw_options(data, X, rng):
+    weights = rng.integers(0, 4, len(X)) * rng.uniform(0.5, 1, len(X))
+    return {
+        "direction": data.draw(DIRECTIONS),
+        "floating": data.draw(st.booleans()),
+        "cv": data.draw(SPLITTERS),
+        "fit_params": {"sample_weight": weights} if data.draw(st.booleans()) else None,
+        "feature_groups": data.draw(st.sampled_from([None, {"ad": ["a", "d"]}])),
+        "random_state": 0,
+    }
+
+
+def with_categories(X, rng):
+    levels = rng.choice(list("uvwxyz"), len(X))
+    levels[3] = "q"
+    return X.assign(f=rng.choice(["p", "q"], len(X)), g=levels)
+
+
+def assert_matches_refit(model, X, y, engine, tolerance, **options):
+    fast = select(model, X, y, "best", **options)
+    assert fast.engine == engine, fast.engine_reason
+    ours = scores_by_subset(fast)
+    theirs = scores_by_subset(select(model, X, y, "best", engine="refit", **options))
+    assert len(ours.keys() & theirs.keys()) > 4
+    for subset in ours.keys() & theirs.keys():
+        np.testing.assert_allclose(
+            ours[subset], theirs[subset], rtol=tolerance, atol=tolerance, err_msg=str(subset)
+        )
+
+
+@given(SEEDS, st.lists(st.sampled_from([*QUIRKS, *UNITS]), max_size=2, unique=True), st.data())
+def test_least_squares_matches_refit(seed, quirks, data):
+    X, signals, rng = make_table(seed, quirks)
+    model = LinearRegression(fit_intercept=data.draw(st.booleans()))
+    scoring = data.draw(st.sampled_from([*metrics.REGRESSION, "explained_variance"]))
+    options = draw_options(data, X, rng)
+    with pytest.MonkeyPatch.context() as patch:
+        if data.draw(st.booleans(), label="as if too wide for Gram matrices"):
+            patch.setattr(least_squares, "_GRAM_BYTES", 0)
+        y = signals[:, 0]
+        assert_matches_refit(model, X, y, "least squares", 1e-8, scoring=scoring, **options)
+
+
+@given(SEEDS, st.lists(st.sampled_from([*QUIRKS]), max_size=2), st.data())
+def test_ridge_and_pipelines_match_refit(seed, quirks, data):
+    X, signals, rng = make_table(seed, quirks)
+    model = data.draw(st.sampled_from([LinearRegression(), Ridge(0.01), Ridge(30, solver="svd")]))
+    if data.draw(st.booleans()):
+        X, model = with_categories(X, rng), mixed_pipeline(model, sparse_output=False)
+        X = X.drop(columns=["e"])
+    options = draw_options(data, X, rng)
+    assert_matches_refit(model, X, signals[:, 0], "least squares", 1e-8, **options)
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_more_columns_than_rows(rng, direction):
+    X = pd.DataFrame(rng.normal(size=(9, 10)))
+    y = rng.normal(size=9)
+    assert_matches_refit(LinearRegression(), X, y, "least squares", 1e-7, direction=direction, cv=3)
+
+
+@given(SEEDS, st.lists(st.sampled_from([*QUIRKS]), max_size=2), st.integers(2, 4), st.data())
+def test_logistic_matches_refit(seed, quirks, n_classes, data):
+    X, signals, rng = make_table(seed, quirks)
+    y = np.array(list("wxyz"))[signals[:, :n_classes].argmax(axis=1)]
+    y[::5] = np.resize(list("wxyz")[:n_classes], len(y[::5]))
+    model = logistic(
+        C=data.draw(st.sampled_from([0.05, 1.0, 100.0])),
+        class_weight=data.draw(st.sampled_from([None, "balanced", {"w": 3.0}])),
+        fit_intercept=data.draw(st.booleans()),
+        solver="newton-cg",
+        tol=1e-10,
+        max_iter=1000,
+    )
+    if data.draw(st.booleans()):
+        X, model = with_categories(X, rng).drop(columns=["b", "e"]), mixed_pipeline(model)
+    options = draw_options(data, X, rng)
+    options["fit_params"] = options["fit_params"] and {"sample_weight": rng.uniform(0.1, 3, len(y))}
+    assert_matches_refit(model, X, y, "logistic", 1e-5, scoring="neg_log_loss", **options)
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("metric", [roc_auc_score, average_precision_score])
+def test_logistic_keeps_equal_rows_tied(rng, direction, metric):
+    X = pd.DataFrame(rng.integers(0, 3, size=(333, 6)))
+    y = (X[0] - X[3] + rng.logistic(size=len(X)) > 0).astype(int)
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-10)
+    # scikit-learn's own matrix product splits some ties, so the reference rounds.
+    rounded = make_scorer(lambda y, d: metric(y, d.round(9)), response_method="decision_function")
+    options = {"direction": direction, "cv": 2}
+    fast = select(model, X, y, "best", scoring=metric.__name__.removesuffix("_score"), **options)
+    assert fast.engine == "logistic"
+    for engine in ("auto", "refit"):
+        expected = select(model, X, y, "best", scoring=rounded, engine=engine, **options)
+        assert_same_result(fast, expected, 1e-9)
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_logistic_with_almost_separable_classes(X, direction):
+    model = logistic(C=1e3, solver="newton-cg", tol=1e-12, max_iter=1000)
+    options = {"scoring": "neg_log_loss", "direction": direction}
+    assert_matches_refit(model, X, X.a + 0.3 * X.b > 0, "logistic", 1e-5, **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"),
+    [(Ridge(tol=1e-12), "least squares"), (LogisticRegression(tol=1e-10), "logistic")],
+)
+def test_sparse_input_gets_a_fast_engine(model, engine):
+    X = sparse.random(150, 5, density=0.3, format="csr", random_state=0)
+    y = (X @ np.arange(5.0) > 1).astype(int)
+    scoring = "neg_log_loss" if engine == "logistic" else "r2"
+    assert_matches_refit(model, X, y, engine, 1e-5, scoring=scoring)
+
+
+class Subclass(LinearRegression):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (Subclass(), "no fast engine serves Subclass"),
+        (LinearRegression(positive=True), "positive=True"),
+        (LogisticRegression(solver="liblinear"), "solver='liblinear'"),
+        (LogisticRegression(solver="saga", l1_ratio=1), "l1_ratio=1"),
+    ],
+)
+def test_anything_unknown_is_refitted(X, model, reason):
+    result = select(model, X, (X.a > 0) * 1)
+    assert result.engine == "refit"
+    assert reason in result.engine_reason
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_solver_that_stops_short_is_found_at_the_end_and_the_search_is_redone(X, noise):
+    X = X.assign(b=X.a + 0.3 * X.b)
+    y = X.b - X.a + noise > 0
+    model, options = LogisticRegression(max_iter=1), {"scoring": "neg_log_loss"}
+    with pytest.warns(SlowEngineWarning):
+        result = select(model, X, y, 2, **options)
+    assert_same_result(result, select(model, X, y, 2, engine="refit", **options))
+
+
+@given(SEEDS, st.sampled_from([None, 2, 3]), st.booleans())
+def test_block_metrics_match_scikit_learn(seed, n_classes, weighted):
+    rng = np.random.default_rng(seed)
+    weights = np.append([1, 1, 1], rng.integers(0, 3, 37)) * 0.7 if weighted else None
+    if n_classes is None:
+        y, classes, table = rng.normal(size=40), None, metrics.REGRESSION
+        response = RegressionResponse(rng.normal(size=(2, 40)))
+    else:
+        classes = np.arange(n_classes)
+        y = np.append(np.resize(classes, 3), rng.integers(0, n_classes, 37))
+        response = LogitResponse(rng.integers(-2, 3, size=(2, n_classes - 1, 40)) * 0.9)
+        binary = metrics.TWO_CLASSES | metrics.POSITIVE_IS_ONE if n_classes == 2 else {}
+        table = metrics.ANY_CLASSES | binary
+    truth = metrics.Truth(y, weights, n_classes)
+    for name, metric in table.items():
+        expected = get_scorer(name)(replay(response, 1, classes), None, y, sample_weight=weights)
+        assert metric(response, truth)[1] == pytest.approx(expected, abs=1e-12), name
