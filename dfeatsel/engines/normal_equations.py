@@ -16,7 +16,7 @@ from dfeatsel.engines.design import PADDING
 from dfeatsel.engines.fast import Block
 
 # Shares of a column's variance that the other columns leave unexplained.
-_COLLINEAR = 2e-13
+_COLLINEAR = 2e-14
 _WELL_DETERMINED = 1e-7
 # The target's column in the cross-products.
 TARGET = np.array([-1])
