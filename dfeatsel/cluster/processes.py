@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import loky
+# Not the loky package itself: importing that would replace the start method of joblib's copy.
+from joblib.externals import loky
 
 from dfeatsel.cluster import shipping
 from dfeatsel.cluster.execution import Reply, run_pickled
