@@ -3,24 +3,42 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from dfeatsel.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from dfeatsel.analysis.importance import feature_importance as feature_importance
+    from dfeatsel.analysis.importance import permutation_importance as permutation_importance
+    from dfeatsel.checkpoint.folder import prune_checkpoint as prune_checkpoint
+    from dfeatsel.core.errors import CheckpointWarning as CheckpointWarning
+    from dfeatsel.core.errors import ClusterError as ClusterError
     from dfeatsel.core.errors import FitError as FitError
     from dfeatsel.core.errors import SlowEngineWarning as SlowEngineWarning
+    from dfeatsel.results.importances import Importances as Importances
     from dfeatsel.results.selection import SelectionResult as SelectionResult
     from dfeatsel.results.storage import load_result as load_result
-    from dfeatsel.selectors.sequential import (
-        SequentialFeatureSelector as SequentialFeatureSelector,
-    )
+    from dfeatsel.selectors.importance import ImportanceSelector as ImportanceSelector
+    from dfeatsel.selectors.pruning import PruningSelector as PruningSelector
+    from dfeatsel.selectors.rfe import RFE as RFE
+    from dfeatsel.selectors.rfe import RFECV as RFECV
+    from dfeatsel.selectors.sequential import SequentialFeatureSelector as SequentialFeatureSelector
 
 # Loaded on first use, so that `dfeatsel --help` does not wait for scikit-learn.
 _HOMES = {
+    "CheckpointWarning": "core.errors",
+    "ClusterError": "core.errors",
     "FitError": "core.errors",
+    "ImportanceSelector": "selectors.importance",
+    "Importances": "results.importances",
+    "PruningSelector": "selectors.pruning",
+    "RFE": "selectors.rfe",
+    "RFECV": "selectors.rfe",
     "SelectionResult": "results.selection",
     "SequentialFeatureSelector": "selectors.sequential",
     "SlowEngineWarning": "core.errors",
+    "feature_importance": "analysis.importance",
     "load_result": "results.storage",
+    "permutation_importance": "analysis.importance",
+    "prune_checkpoint": "checkpoint.folder",
 }
 __all__ = sorted(_HOMES)
 

@@ -7,6 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
 settings.register_profile(
     "quick",
@@ -18,6 +19,13 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=500)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Reference fits on small tables are several times slower with more."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

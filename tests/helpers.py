@@ -1,6 +1,9 @@
 """Independent answers and instrumented models that several test files use."""
 
+import faulthandler
 import os
+import resource
+import signal
 import time
 from pathlib import Path
 
@@ -87,3 +90,22 @@ class Allergic(LinearRegression):
 
 def logged_fits(log):
     return Path(log).read_text().split() if Path(log).exists() else []
+
+
+class Deadly(Slow):
+    """Misbehaves on the column b."""
+
+    def __init__(self, how="segfault", seconds=0.0, log=None):
+        super().__init__(seconds, log)
+        self.how = how
+
+    def fit(self, X, y):
+        if "b" in X and self.how == "segfault":
+            faulthandler.disable()
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if "b" in X:
+            hoard = np.ones(1 << 27) if self.how == "hoard" else None
+            time.sleep(60)
+            del hoard
+        return super().fit(X, y)

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import warnings
@@ -148,17 +149,19 @@ def test_the_callers_things_are_left_as_they_were(X, noise, engine):
             [pool["num_threads"] for pool in threadpoolctl.threadpool_info()],
         )
 
-    before = state()
-    params = {"sample_weight": weights}
-    select(model, values, y, 2, params, cv=cv, engine=engine, random_state=generator)
-    select(RandomForestRegressor(2), values, y, cv=KFold(2, shuffle=True))
-    assert state() == before
+    with threadpoolctl.threadpool_limits(2):
+        before = state()
+        params = {"sample_weight": weights}
+        select(model, values, y, 2, params, cv=cv, engine=engine, random_state=generator)
+        select(RandomForestRegressor(2), values, y, cv=KFold(2, shuffle=True))
+        assert state() == before
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     assert values.flags.writeable
     assert y.flags.writeable
 
 
 def test_an_exception_in_fit_names_the_columns_the_fold_and_the_cause(X, noise):
-    with pytest.raises(FitError, match=r"\['b'\] in fold 0. RuntimeError: allergic to b"):
+    with pytest.raises(FitError, match=r"\['b'\] in fold 0 failed. RuntimeError: allergic to b"):
         select(Allergic(), X, X.b + noise)
 
 

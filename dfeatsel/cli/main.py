@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dfeatsel import __version__
+from dfeatsel.core.version import __version__
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

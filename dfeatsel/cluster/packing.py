@@ -1,15 +1,24 @@
 """Cuts a batch of jobs into tasks that are worth sending, from the speeds measured so far."""
 
-from collections import deque
-from collections.abc import Callable
+import uuid
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import dask.config
 
 from dfeatsel.cluster.execution import Reply
+from dfeatsel.cluster.sandbox import Crash, run_isolated
+from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Job, Kind
 
 _LONGEST_PACK_SECONDS = 0.1
+
+
+def is_packing_on() -> bool:
+    return bool(dask.config.get("dfeatsel.pack", True))
 
 
 class Watcher(Protocol):
@@ -22,83 +31,112 @@ class Watcher(Protocol):
 
 
 class Pack(NamedTuple):
-    """Consecutive jobs of one kind, which run as one task."""
+    """Jobs of one kind, which run as one task."""
 
-    start: int
-    jobs: list[Job]
-
-    @property
-    def kind(self) -> Kind:
-        return self.jobs[0].kind
-
-    @property
-    def calls(self) -> list[Callable[[], Any]]:
-        return [job.call for job in self.jobs]
+    kind: Kind
+    positions: list[int]
+    calls: list[Callable[[], Any]]
 
 
-class Speeds:
-    """Seconds per unit of cost, for each kind of job."""
+@dataclass
+class Habits:
+    """What a run has learnt about its jobs, from one batch to the next."""
 
-    def __init__(self) -> None:
-        self._per_cost: dict[Kind, float] = {}
+    # Whether the user's code runs in a sandbox: by request, or because it has killed a worker.
+    isolates: bool = False
+    max_fit_time: float | None = None
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    seconds_per_cost: dict[Kind, float] = field(default_factory=dict)
 
-    def seconds(self, kind: Kind, cost: float = 1.0) -> float | None:
-        per_cost = self._per_cost.get(kind)
-        return None if per_cost is None else per_cost * cost
-
-    def record(self, pack: Pack, seconds: float) -> None:
-        measured = seconds / sum(job.cost for job in pack.jobs)
-        earlier = self._per_cost.get(pack.kind, measured)
+    def record(self, kind: Kind, measured: float) -> None:
+        earlier = self.seconds_per_cost.get(kind, measured)
         # A first job also pays for imports and cold caches, so believe a faster one at once.
-        self._per_cost[pack.kind] = min(measured, (measured + earlier) / 2)
+        self.seconds_per_cost[kind] = min(measured, (measured + earlier) / 2)
 
 
 class Batch:
     """Hands out jobs in packs, and collects their results in order."""
 
-    def __init__(self, jobs: list[Job], speeds: Speeds, watcher: Watcher) -> None:
+    def __init__(self, jobs: list[Job], habits: Habits, watcher: Watcher) -> None:
+        self.jobs, self.habits = jobs, habits
         self.results: list[Any] = [None] * len(jobs)
-        self.waiting = deque(jobs)
-        self.packing = bool(dask.config.get("dfeatsel.pack", True))
-        self._speeds = speeds
+        self.waiting: deque[int] = deque()
+        self._packing = is_packing_on()
         self._watcher = watcher
         self._n_unfinished = len(jobs)
         self._cost_waiting: dict[Kind, float] = {}
-        for job in jobs:
-            self._cost_waiting[job.kind] = self._cost_waiting.get(job.kind, 0.0) + job.cost
+        self._n_deaths: Counter[int] = Counter()
+        self._enqueue(range(len(jobs)))
 
     @property
     def next_is_timed(self) -> bool:
-        return self._speeds.seconds(self.waiting[0].kind) is not None
+        return self.jobs[self.waiting[0]].kind in self.habits.seconds_per_cost
+
+    @property
+    def suits(self) -> set[str]:
+        return {self.jobs[position].kind.suits for position in self.waiting}
 
     def seconds_waiting(self) -> float:
         """The time that the jobs not yet handed out would take on one core, as far as known."""
-        return sum(self._speeds.seconds(*total) or 0.0 for total in self._cost_waiting.items())
+        speeds = self.habits.seconds_per_cost
+        return sum(speeds.get(kind, 0.0) * cost for kind, cost in self._cost_waiting.items())
 
     def take(self, n_slots: int, shortest: float) -> Pack:
         """Take the next pack. Packs shrink as the batch drains, so that slots end together."""
-        start = len(self.results) - len(self.waiting)
         room = min(max(self.seconds_waiting() / (2 * n_slots), shortest), _LONGEST_PACK_SECONDS)
-        jobs = [self.waiting.popleft()]
-        per_cost = self._speeds.seconds(jobs[0].kind)
-        if self.packing and per_cost:
-            cost_left = room / per_cost - jobs[0].cost
-            while self.waiting and self.waiting[0].kind == jobs[0].kind:
-                cost_left -= self.waiting[0].cost
-                if cost_left < 0:
-                    break
-                jobs.append(self.waiting.popleft())
-        self._cost_waiting[jobs[0].kind] -= sum(job.cost for job in jobs)
-        return Pack(start, jobs)
+        positions = [self.waiting.popleft()]
+        kind, cost = self.jobs[positions[0]].kind, self.jobs[positions[0]].cost
+        per_cost = self.habits.seconds_per_cost.get(kind) if self._packing else None
+        while per_cost and self.waiting:
+            following = self.jobs[self.waiting[0]]
+            if following.kind != kind or (cost + following.cost) * per_cost > room:
+                break
+            cost += following.cost
+            positions.append(self.waiting.popleft())
+        self._cost_waiting[kind] -= cost
+        return Pack(kind, positions, [self._call(position) for position in positions])
+
+    def put_back(self, pack: Pack, killed_worker: bool = False, first: bool = False) -> None:
+        """Have a pack run again. One that may have killed its worker runs in a sandbox, which
+        tells the guilty job from the innocent."""
+        if killed_worker:
+            self.habits.isolates = True
+            self._n_deaths.update(pack.positions)
+            if max(self._n_deaths[position] for position in pack.positions) > 2:
+                crash = Crash("Workers kept dying under it, even in a process of its own")
+                self.finish(pack, Reply([crash] * len(pack.positions), 0.0))
+                return
+        self._enqueue(pack.positions)
+        if first:
+            self.waiting.rotate(len(pack.positions))
 
     def finish(self, pack: Pack, reply: Reply) -> None:
-        self._speeds.record(pack, reply.seconds)
-        self.results[pack.start : pack.start + len(pack.jobs)] = reply.results
-        for job, result in zip(pack.jobs, reply.results, strict=True):
+        jobs = [self.jobs[position] for position in pack.positions]
+        self.habits.record(pack.kind, reply.seconds / sum(job.cost for job in jobs))
+        for position, job, result in zip(pack.positions, jobs, reply.results, strict=True):
+            if isinstance(result, Crash):
+                if job.on_crash is None:
+                    raise FitError(f"A {job.kind.name} task failed. {result.cause}.")
+                result = job.on_crash(result.cause)
+            self.results[position] = result
             self._watcher.finished(job, result)
-        self._n_unfinished -= len(pack.jobs)
+        self._n_unfinished -= len(jobs)
         self.tick()
 
     def tick(self) -> None:
         if self._n_unfinished:
             self._watcher.tick()
+
+    def _enqueue(self, positions: Iterable[int]) -> None:
+        for position in positions:
+            job = self.jobs[position]
+            self.waiting.append(position)
+            self._cost_waiting[job.kind] = self._cost_waiting.get(job.kind, 0.0) + job.cost
+
+    def _call(self, position: int) -> Callable[[], Any]:
+        job, habits = self.jobs[position], self.habits
+        is_users = job.kind.suits == "processes"
+        if (habits.isolates and is_users) or position in self._n_deaths:
+            limit = habits.max_fit_time if job.on_crash else None
+            return partial(run_isolated, habits.run_id, limit, job.call)
+        return job.call

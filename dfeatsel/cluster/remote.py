@@ -2,126 +2,163 @@
 
 Residents enter as tasks, so the scheduler can restore them after any worker's loss. A worker
 loads them once and keeps them outside Dask's own store, from which the active memory manager
-would drop them between batches. So a task depends on a resident only until its worker has it.
+would drop them between batches. So a task depends on a resident, and names its worker, only
+until every worker has that resident. From then on the scheduler places it freely.
 """
 
 import contextlib
+import logging
 import queue
 import time
-import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, NamedTuple
 
+import dask.config
 import numpy as np
-from distributed import Client, Future, get_worker
+from distributed import Client, Future, KilledWorker, get_worker
 
-from dfeatsel.cluster import shipping
+from dfeatsel.cluster import sandbox, shipping
 from dfeatsel.cluster.execution import Reply, run_pickled
-from dfeatsel.cluster.packing import Batch, Pack
+from dfeatsel.cluster.packing import Batch, Habits, Pack
+from dfeatsel.cluster.roster import Roster, Worker
+from dfeatsel.core.errors import ClusterError, describe
+from dfeatsel.core.options import require_count
+
+logger = logging.getLogger("dfeatsel")
 
 # Under the size at which Dask warns of a large graph.
 _CHUNK_BYTES = 8 << 20
 _SHORTEST_PACK = 0.02
-_ROSTER_SECONDS = 1.0
+# Tasks in flight beyond two per thread. An adaptive cluster grows by the backlog that it sees.
+_BACKLOG = 256
 _ABANDONED_SECONDS = 600
+_PATIENCE_SECONDS = 30
 
 
-@dataclass
-class _Worker:
-    address: str
-    n_threads: int
-    n_tasks: int = 0
-    tokens: set[str] = field(default_factory=set)
+class _Order(NamedTuple):
+    """What a task carries."""
+
+    pickled_calls: bytes
+    tokens: list[str]
+    # Residents that nothing needs any more.
+    released: list[str]
 
 
 class _Sent(NamedTuple):
     pack: Pack
-    tokens: list[str]
-    worker: _Worker | None
+    order: _Order
+    worker: Worker | None
 
 
 class RemoteRunner:
-    """Keeps every worker thread busy, with at most two tasks per thread in flight."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._run_id = uuid.uuid4().hex[:12]
-        self._n_submitted = 0
+    def __init__(self, client: Client, habits: Habits) -> None:
+        self._client, self._habits = client, habits
+        self._most_tasks = dask.config.get("dfeatsel.max-tasks", None)
+        require_count("dfeatsel.max-tasks", self._most_tasks, optional=True)
+        self._roster = Roster(client)
         self._shipper = shipping.Shipper(self._upload)
         self._chunks: dict[str, list[Future[Any]]] = {}
-        self._workers: dict[str, _Worker] = {}
-        self._roster_time = -np.inf
+        self._all_tokens: list[str] = []
+        self._released: list[str] = []
         self._in_flight: dict[Future[Any], _Sent] = {}
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        self._n_keys = 0
+        self._n_workers_lost = 0
+        self._had_workers = time.monotonic()
 
     @property
-    def description(self) -> str:
-        return f"a Dask cluster with {len(self._workers)} worker(s)"
+    def n_slots(self) -> int:
+        with self._connected():
+            self._roster.refresh()
+        return max(self._roster.n_slots, 1)
 
     def run(self, batch: Batch, batches_to_come: float) -> None:
+        self._released = self._shipper.take_released()
+        for token in self._released:
+            del self._chunks[token]
         while batch.waiting or self._in_flight:
-            self._update_roster()
-            self._fill(batch)
-            futures = self._wait()
-            for future, answer in zip(futures, self._client.gather(futures), strict=True):
-                self._receive(batch, future, *answer)
+            with self._connected():
+                if self._roster.refresh():
+                    self._rescue(batch)
+                self._fill(batch)
+                futures = self._wait()
+                done = [future for future in futures if future.status == "finished"]
+                answers = self._gather(done)
+            for future, (address, reply) in answers.items():
+                self._receive(batch, future, address, reply)
+            for future in futures:
+                if future in self._in_flight:
+                    self._recover(batch, future)
             batch.tick()
 
     def close(self) -> None:
         futures = [*self._in_flight, *(f for chunks in self._chunks.values() for f in chunks)]
         # The error that ended the fit says more than a failure to tidy a cluster that is gone.
         with contextlib.suppress(Exception):
-            if futures and self._client.status == "running":
+            if self._all_tokens and self._client.status == "running":
                 self._client.cancel(futures)
-                self._client.run(shipping.evict, self._shipper.tokens, on_error="ignore")
+                self._client.run(_leave, self._habits.run_id, self._all_tokens, on_error="ignore")
         self._in_flight.clear()
         self._chunks.clear()
 
-    def _update_roster(self) -> None:
-        if time.monotonic() - self._roster_time > _ROSTER_SECONDS:
-            self._workers = {
-                address: self._workers.get(address) or _Worker(address, n_threads)
-                for address, n_threads in self._client.nthreads().items()
-            }
-            self._roster_time = time.monotonic()
-            # Dask never wakes a task whose preferred worker left while no other was there.
-            for future, sent in list(self._in_flight.items()):
-                if sent.worker and sent.worker.address not in self._workers and not future.done():
-                    del self._in_flight[future]
-                    future.release()
-                    self._submit(sent.pack, self._least_busy())
-
-    def _least_busy(self) -> _Worker | None:
-        return min(self._workers.values(), key=lambda w: w.n_tasks / w.n_threads, default=None)
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[None]:
+        lost = ClusterError(
+            "The connection to the Dask scheduler was lost. With a checkpoint, running again "
+            "continues from here."
+        )
+        if self._client.status != "running":
+            raise lost
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, OSError) or self._client.status != "running":
+                raise lost from error
+            raise
 
     def _fill(self, batch: Batch) -> None:
-        n_slots = sum(worker.n_threads for worker in self._workers.values())
-        while batch.waiting:
-            # A second task hides the round trip, but near the end it would only wait in line.
-            depth = 2 if len(batch.waiting) > n_slots and batch.next_is_timed else 1
-            worker = self._least_busy()
-            # With no worker yet, a waiting task is what makes an adaptive cluster grow.
-            if worker.n_tasks >= depth * worker.n_threads if worker else self._in_flight:
-                return
-            self._submit(batch.take(max(n_slots, 1), _SHORTEST_PACK), worker)
+        n_slots = max(self._roster.n_slots, 1)
+        most = self._most_tasks or 2 * n_slots + _BACKLOG
+        free: list[_Sent] = []
+        while batch.waiting and (n_sent := len(self._in_flight) + len(free)) < most:
+            # Until one job is timed, nobody knows how many to pack.
+            if not batch.next_is_timed and n_sent >= n_slots and self._roster.workers:
+                break
+            pack = batch.take(n_slots, _SHORTEST_PACK)
+            order = _Order(*self._shipper.pack(pack.calls), self._released)
+            worker = self._roster.least_busy()
+            if self._roster.all_hold(order.tokens):
+                free.append(_Sent(pack, order, None))
+            elif worker is None or worker.n_tasks < 2 * worker.n_threads:
+                self._submit_with_data(pack, order, worker)
+            else:
+                batch.put_back(pack, first=True)
+                break
+        if free:
+            keys = [self._new_key(sent.pack.kind.name) for sent in free]
+            futures = self._client.map(
+                _run_on_worker, [_Sealed(sent.order) for sent in free], key=keys
+            )
+            for future, sent in zip(futures, free, strict=True):
+                self._track(future, sent)
 
-    def _submit(self, pack: Pack, worker: _Worker | None) -> None:
-        pickled_calls, tokens = self._shipper.pack(pack.calls)
+    def _submit_with_data(self, pack: Pack, order: _Order, worker: Worker | None) -> None:
         held = worker.tokens if worker else set()
-        future = self._client.submit(
-            _run_on_worker,
-            pickled_calls,
-            tokens,
-            {token: self._chunks[token] for token in tokens if token not in held},
-            key=self._new_key(pack.kind.name),
-            workers=[worker.address] if worker else None,
-            allow_other_workers=worker is not None,
-        )
+        placing = {}
         if worker:
             worker.n_tasks += 1
-        self._in_flight[future] = _Sent(pack, tokens, worker)
+            # A loose restriction would loosen the caller's own too.
+            is_loose = not self._roster.is_restricted
+            placing = {"workers": [worker.address], "allow_other_workers": is_loose}
+        chunks = {token: self._chunks[token] for token in order.tokens if token not in held}
+        key = self._new_key(pack.kind.name)
+        future = self._client.submit(_run_on_worker, _Sealed(order), chunks, key=key, **placing)
+        self._track(future, _Sent(pack, order, worker))
+
+    def _track(self, future: Future[Any], sent: _Sent) -> None:
+        self._in_flight[future] = sent
         future.add_done_callback(self._finished.put)
 
     def _wait(self) -> list[Future[Any]]:
@@ -132,31 +169,93 @@ class RemoteRunner:
                 futures.append(self._finished.get_nowait())
         return [future for future in futures if future in self._in_flight]
 
+    def _gather(self, futures: list[Future[Any]]) -> dict[Future[Any], Any]:
+        # A result that is lost with its worker before it is fetched may fail when done again.
+        with contextlib.suppress(KilledWorker, CancelledError):
+            return dict(zip(futures, self._client.gather(futures), strict=True))
+        return {}
+
     def _receive(
         self, batch: Batch, future: Future[Any], address: str, reply: Reply | None
     ) -> None:
-        pack, tokens, chosen = self._in_flight.pop(future)
-        future.release()
-        if chosen:
-            chosen.n_tasks -= 1
-        worker = self._workers.setdefault(address, _Worker(address, 1))
+        pack, order, _ = self._withdraw(future)
+        worker = self._roster.workers.get(address)
         if reply is None:
-            # Dask moved the task to a worker that lacks its data: send it again, with the data.
-            worker.tokens.clear()
-            self._submit(pack, worker)
+            # The task reached a worker that is new, or has dropped the data for being idle.
+            self._roster.suspect(address)
+            batch.put_back(pack, first=True)
         else:
-            worker.tokens.update(tokens)
+            if worker is not None:
+                worker.tokens.update(order.tokens)
             batch.finish(pack, reply)
 
+    def _recover(self, batch: Batch, future: Future[Any]) -> None:
+        if future.cancelled():
+            with self._connected():
+                time.sleep(0.5)
+                self._client.nthreads()
+            raise ClusterError(
+                "Our tasks were cancelled on the cluster, as by a restart. With a checkpoint, "
+                "running again continues from here."
+            )
+        error = future.exception() if future.status == "error" else None
+        if error is not None and not isinstance(error, KilledWorker):
+            future.result()
+        was_isolating = self._habits.isolates
+        batch.put_back(self._withdraw(future).pack, killed_worker=error is not None)
+        if error is not None:
+            logger.warning("Fits now run in processes of their own, after %s", describe(error))
+            self._start_afresh(batch, withdraw_all=not was_isolating)
+
+    def _start_afresh(self, batch: Batch, withdraw_all: bool) -> None:
+        """Other tasks in flight may be as deadly, and Dask may have blamed the data's tasks."""
+        for future in list(self._in_flight) if withdraw_all else ():
+            batch.put_back(self._withdraw(future).pack)
+        if any(chunk.status == "error" for chunks in self._chunks.values() for chunk in chunks):
+            self._shipper = shipping.Shipper(self._upload)
+
+    def _rescue(self, batch: Batch) -> None:
+        """Dask never wakes a task whose named worker left while no other was there."""
+        gone = {
+            future: sent.worker.address
+            for future, sent in self._in_flight.items()
+            if sent.worker and sent.worker.address not in self._roster.workers and not future.done()
+        }
+        # Taking a task back hides it from Dask's count of deaths, so keep one here.
+        self._n_workers_lost += bool(gone)
+        for future in gone:
+            batch.put_back(self._withdraw(future).pack, killed_worker=self._n_workers_lost > 2)
+        if self._roster.workers:
+            self._had_workers = time.monotonic()
+        elif time.monotonic() - self._had_workers > _PATIENCE_SECONDS:
+            self._had_workers = np.inf
+            logger.warning("Waiting: the cluster has no worker that can take dfeatsel's tasks.")
+
+    def _withdraw(self, future: Future[Any]) -> _Sent:
+        sent = self._in_flight.pop(future)
+        future.release()
+        if sent.worker:
+            sent.worker.n_tasks -= 1
+        return sent
+
     def _upload(self, token: str, pieces: list[memoryview]) -> None:
+        self._all_tokens.append(token)
         self._chunks[token] = [
             self._client.submit(bytes, chunk, key=self._new_key("data"))
             for chunk in _chunked(pieces)
         ]
 
     def _new_key(self, name: str) -> tuple[str, int]:
-        self._n_submitted += 1
-        return f"dfeatsel-{name}-{self._run_id}", self._n_submitted
+        """The dashboard shows "dfeatsel-" and the name."""
+        self._n_keys += 1
+        return f"dfeatsel-{name}-{self._habits.run_id}", self._n_keys
+
+
+class _Sealed:
+    """Keeps Dask from searching an order for futures."""
+
+    def __init__(self, order: _Order) -> None:
+        self.order = order
 
 
 def _chunked(pieces: list[memoryview]) -> Iterator[bytes]:
@@ -173,15 +272,22 @@ def _chunked(pieces: list[memoryview]) -> Iterator[bytes]:
 
 
 def _run_on_worker(
-    pickled_calls: bytes, tokens: list[str], chunks: dict[str, list[bytes]]
+    sealed: _Sealed, chunks: dict[str, list[bytes]] | None = None
 ) -> tuple[str, Reply | None]:
-    address = get_worker().address
-    for token in tokens:
-        if token in chunks:
+    """Returns the worker's address and the reply, which is None if it lacks a resident."""
+    address, order = get_worker().address, sealed.order
+    shipping.evict(order.released)
+    for token in order.tokens:
+        if chunks and token in chunks:
             shipping.settle(token, partial(_join, chunks[token]), _is_abandoned)
         elif not shipping.is_here(token):
             return address, None
-    return address, run_pickled(pickled_calls)
+    return address, run_pickled(order.pickled_calls)
+
+
+def _leave(run_id: str, tokens: list[str]) -> None:
+    shipping.evict(tokens)
+    sandbox.dismiss(run_id)
 
 
 def _join(chunks: list[bytes]) -> Any:

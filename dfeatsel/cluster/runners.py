@@ -11,12 +11,13 @@ from joblib.parallel import get_active_backend
 
 from dfeatsel.cluster.execution import inside_task
 from dfeatsel.cluster.local import LocalRunner
-from dfeatsel.cluster.packing import Batch
+from dfeatsel.cluster.packing import Batch, Habits
 
 
 class Runner(Protocol):
     @property
-    def description(self) -> str: ...
+    def n_slots(self) -> int:
+        """How many tasks can run at once."""
 
     def run(self, batch: Batch, batches_to_come: float) -> None:
         """Finish the batch. `batches_to_come` is the rest of the fit, in batches of this size."""
@@ -26,16 +27,16 @@ class Runner(Protocol):
 
 
 @contextmanager
-def open_runner(n_jobs: int | None) -> Iterator[Runner]:
+def open_runner(n_jobs: int | None, habits: Habits) -> Iterator[Runner]:
     with ExitStack() as stack:
         client = None if inside_task() else _current_client(stack)
         runner: Runner
         if client is None:
-            runner = LocalRunner(_local_cores(n_jobs))
+            runner = LocalRunner(_local_cores(n_jobs), habits)
         else:
             from dfeatsel.cluster.remote import RemoteRunner
 
-            runner = RemoteRunner(client)
+            runner = RemoteRunner(client, habits)
         yield stack.enter_context(closing(runner))
 
 
@@ -52,6 +53,8 @@ def _current_client(stack: ExitStack) -> Any:
     try:
         client = Client.current()
     except ValueError:
+        return None
+    if client.status == "closed":
         return None
     if client.asynchronous:
         raise RuntimeError(

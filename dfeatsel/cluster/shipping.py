@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cloudpickle
 
@@ -45,10 +46,14 @@ class Shipper:
     def __init__(self, send: Callable[[str, list[memoryview]], None]) -> None:
         self._send = send
         self._needs: dict[str, list[str]] = {}
+        self._alive: WeakValueDictionary[str, Resident] = WeakValueDictionary()
 
-    @property
-    def tokens(self) -> list[str]:
-        return list(self._needs)
+    def take_released(self) -> list[str]:
+        """The tokens of residents that this process has dropped since it was last asked."""
+        released = [token for token in self._needs if token not in self._alive]
+        for token in released:
+            del self._needs[token]
+        return released
 
     def pack(self, calls: list[Callable[[], Any]]) -> tuple[bytes, list[str]]:
         """Return the pickled calls and the tokens they need, in the order to load them."""
@@ -65,6 +70,7 @@ class Shipper:
             needs = [*self._ship_all(inner), resident.token]
             self._send(resident.token, _frame([memoryview(pickled), *(b.raw() for b in buffers)]))
             self._needs[resident.token] = needs
+            self._alive[resident.token] = resident
         return self._needs[resident.token]
 
 

@@ -1,5 +1,6 @@
 """Errors and warnings that users can catch."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -14,6 +15,14 @@ class SlowEngineWarning(UserWarning):
     """A fast engine disagreed with the estimator's own fit, so every subset is refitted."""
 
 
+class CheckpointWarning(UserWarning):
+    """The run goes on, but its checkpoint does not hold all of it."""
+
+
+class ClusterError(RuntimeError):
+    """The Dask cluster cannot run the work, or was lost."""
+
+
 class OutOfTime(Exception):
     """Thrown into a plan when `max_time` has passed, so that it can return what it has."""
 
@@ -26,3 +35,9 @@ def listed(names: Sequence[object], most: int = 8) -> str:
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def without_credentials(text: str) -> str:
+    """Blank the user, password and query of every URL in the text."""
+    text = re.sub(r"://\S*@", "://***@", text)
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1?***", text)

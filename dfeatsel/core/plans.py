@@ -37,6 +37,8 @@ class Job:
     fits: int = 0
     # Called by the coordinator with the result, as soon as it arrives.
     then: Callable[[Any], None] | None = None
+    # For a job that is one fit: given why it crashed or hung, returns its result or raises.
+    on_crash: Callable[[str], Any] | None = None
 
 
 Plan: TypeAlias = Generator[list[Job], list[Any], T]

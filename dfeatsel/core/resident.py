@@ -4,7 +4,7 @@ import threading
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -16,12 +16,18 @@ class Resident:
         self.token = uuid.uuid4().hex
 
 
+class _Entry(NamedTuple):
+    value: Any
+    version: Any
+    size: int
+
+
 class Cache:
     """Keeps recently used values up to a number of bytes. It arrives empty when pickled."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._held = 0
         self._lock = threading.Lock()
         self._builders: dict[Hashable, threading.Lock] = {}
@@ -29,23 +35,32 @@ class Cache:
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self._limit,)
 
-    def get(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Return the value for `key`. Of several threads that miss, only one builds it."""
+    def get(self, key: Hashable, build: Callable[[], T], version: Any = None) -> T:
+        """Return the value for `key`, replacing one of another version. Of several threads that
+        miss, only one builds it."""
         with self._lock:
             builder = self._builders.setdefault(key, threading.Lock())
         with builder:
             with self._lock:
-                if key in self._entries:
+                if key in self._entries and self._entries[key].version == version:
                     self._entries.move_to_end(key)
-                    return self._entries[key]
+                    return self._entries[key].value
+                self._drop(key)
             value = build()
             with self._lock:
-                self._entries[key] = value
-                self._held += _size(value)
+                self._entries[key] = _Entry(value, version, size_in_bytes(value))
+                self._held += self._entries[key].size
                 while self._held > self._limit and len(self._entries) > 1:
-                    self._held -= _size(self._entries.popitem(last=False)[1])
+                    self._drop(next(iter(self._entries)))
             return value
 
+    def _drop(self, key: Hashable) -> None:
+        if key in self._entries:
+            self._held -= self._entries.pop(key).size
 
-def _size(value: object) -> int:
-    return getattr(value, "nbytes", 0)
+
+def size_in_bytes(value: Any) -> int:
+    """Roughly, for a DataFrame, a sparse matrix, or anything that has `nbytes`."""
+    if hasattr(value, "memory_usage"):
+        return 8 * value.size
+    return 12 * value.nnz if hasattr(value, "nnz") else getattr(value, "nbytes", 0)

@@ -1,5 +1,7 @@
 """A table together with what is known about each of its rows."""
 
+import copy
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -7,11 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import type_of_target
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.resident import Resident
-from dfeatsel.data.table import Table
+from dfeatsel.data.fit_params import cut_params
+from dfeatsel.data.table import Table, TableRows
+
+_MOST_CLASSES = 20
 
 
 class Dataset(Resident):
@@ -31,8 +37,36 @@ class Dataset(Resident):
         self.groups: Any = None if groups is None else self._per_row(groups, "groups")
         self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
         self.params = dict(params or {})
+        # The rows taken, in turn, from the dataset that the user gave.
+        self.lineage: tuple[Indices, ...] = ()
         if self.groups is not None and pd.isna(self.groups).any():
             raise ValueError("groups contains missing values. Give every row a group.")
+
+    def take(self, rows: Indices) -> "Dataset":
+        part = copy.copy(self)
+        Resident.__init__(part)
+        vars(part).pop("_coded_target", None)
+        part.table = TableRows(self.table, rows)
+        part.y, part.groups, part.weights = (
+            None if values is None else values[rows]
+            for values in (self.y, self.groups, self.weights)
+        )
+        part.params = cut_params(self.params, self.table, rows)
+        part.lineage = (*self.lineage, rows)
+        return part
+
+    def content(self) -> tuple[Any, ...]:
+        """The table and the target, for a checkpoint to hash."""
+        return self.table.values, self.y
+
+    def looks_like_classes(self) -> bool:
+        """Whether the target is text, or a few whole numbers that repeat."""
+        if self.y is None or self.y.ndim != 1:
+            return False
+        if self.y.dtype.kind not in "iuf":
+            return True
+        is_few = len(self.classes) <= max(min(_MOST_CLASSES, len(self.y) // 5), 2)
+        return is_few and bool((self.classes == self.classes.round()).all())
 
     @property
     def classes(self) -> Any:
@@ -76,6 +110,9 @@ class Dataset(Resident):
 
     def _checked_target(self, y: Any) -> Any:
         target = self._per_row(y, "y")
+        if isinstance(y, np.ndarray) and y.ndim > target.ndim:
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
         if target.dtype.kind == "c":
             raise ValueError("Complex data not supported: y holds complex numbers.")
         missing = pd.isna(target)

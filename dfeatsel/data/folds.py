@@ -17,8 +17,10 @@ from dfeatsel.data.seeds import Purpose, derive_seed
 class Fold:
     """Row positions to train on and to score on."""
 
+    holds_out = True
+
     def __init__(self, train: Any, test: Any, n_rows: int) -> None:
-        self.test = _as_positions(test, n_rows)
+        self._test = _as_positions(test, n_rows)
         self._n_rows = n_rows
         train = _as_positions(train, n_rows)
         self.n_train = len(train)
@@ -27,6 +29,21 @@ class Fold:
             train, self._rest()
         )
         self._train = None if self.trains_on_rest else train
+
+    @classmethod
+    def of_all_rows(cls, n_rows: int) -> "Fold":
+        """Trains on every row. Its test rows, a few of the same, serve only for spot checks."""
+        rows = np.arange(n_rows)
+        fold = cls(rows, rows[:: 1 + n_rows // 1000], n_rows)
+        fold.holds_out = False
+        return fold
+
+    def identity(self) -> Any:
+        return self._train, self._test
+
+    @property
+    def test(self) -> Indices:
+        return self._test
 
     @property
     def train(self) -> Indices:
@@ -42,6 +59,11 @@ class Fold:
 class Folds:
     folds: list[Fold]
     description: str
+    # Whether they are many and random, so that one which cannot be scored may be left out.
+    are_resamples: bool = False
+
+    def and_all_rows(self, n_rows: int) -> "Folds":
+        return Folds([*self.folds, Fold.of_all_rows(n_rows)], self.description, self.are_resamples)
 
     def __len__(self) -> int:
         return len(self.folds)
@@ -53,10 +75,15 @@ class Folds:
         return self.folds[number]
 
 
+NO_FOLDS = Folds([], "none")
+
+
 def make_folds(
     cv: Any, data: Dataset, classify: bool, seed: int, split_params: Mapping[str, Any]
 ) -> Folds:
     """Turn a number, a splitter or (train, test) pairs into folds."""
+    if isinstance(cv, Folds):
+        return cv
     n_rows = data.table.n_rows
     cv = 5 if cv is None else cv
     if isinstance(cv, int | np.integer):

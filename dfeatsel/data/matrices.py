@@ -78,7 +78,18 @@ def is_finite(values: Matrix) -> bool:
     return bool(np.isfinite(total))
 
 
-def size_in_bytes(values: Matrix) -> int:
+def with_shuffled(values: Matrix, columns: Indices, sources: Indices) -> Matrix:
+    """A copy in which row i has, in the given columns, the values of row `sources[i]`."""
     if isinstance(values, pd.DataFrame):
-        return 8 * values.size
-    return 12 * values.nnz if sparse.issparse(values) else values.nbytes
+        shuffled = values.copy(deep=False)
+        for column in columns.tolist():
+            shuffled.isetitem(column, values.iloc[:, column].array.take(sources))
+        return shuffled
+    if sparse.issparse(values):
+        by_columns = values.tocsc()
+        others = np.setdiff1d(np.arange(values.shape[1]), columns)
+        joined = sparse.hstack([by_columns[:, others], by_columns[:, columns][sources]], "csc")
+        return joined[:, np.argsort(np.append(others, columns))].asformat(values.format)
+    shuffled = values.copy(order="K")
+    shuffled[:, columns] = values[:, columns][sources]
+    return shuffled

@@ -11,6 +11,11 @@ import numpy as np
 class Purpose(IntEnum):
     FOLDS = 0
     ESTIMATOR = 1
+    RESAMPLE = 2
+    SHUFFLE = 3
+    MEASURE = 4
+    RACE = 5
+    SHADOWS = 6
 
 
 def root_seed(random_state: Any) -> int:
@@ -30,3 +35,7 @@ def root_seed(random_state: Any) -> int:
 def derive_seed(root: int, purpose: Purpose, *place: int) -> int:
     sequence = np.random.SeedSequence(root, spawn_key=(purpose, *place))
     return int(sequence.generate_state(1)[0] >> 1)
+
+
+def generator(root: int, purpose: Purpose, *place: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(root, spawn_key=(purpose, *place)))

@@ -1,9 +1,9 @@
 """The user's table, checked once and never changed."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,13 @@ from sklearn.utils import check_array
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import listed
-from dfeatsel.core.resident import Cache, Resident
-from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, size_in_bytes
+from dfeatsel.core.resident import Cache, Resident, size_in_bytes
+from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, take_rows
 
 CACHE_BYTES = 256 << 20
+
+
+T = TypeVar("T")
 
 
 class Table(Resident):
@@ -23,15 +26,23 @@ class Table(Resident):
 
     def __init__(self, X: Any) -> None:
         super().__init__()
-        self.values = as_matrix(X)
+        self._values = as_matrix(X)
         self.n_rows, self.n_columns = self.values.shape
+        self.is_frame = isinstance(self._values, pd.DataFrame)
         self.names: list[Hashable]
         if isinstance(self.values, pd.DataFrame):
             self.names = self.values.columns.tolist()
             _check_frame(self.values)
         else:
             self.names = [f"x{position}" for position in range(self.n_columns)]
-        self.cache = Cache(CACHE_BYTES + size_in_bytes(self.values))
+        self._cache = Cache(CACHE_BYTES + size_in_bytes(self.values))
+
+    @property
+    def values(self) -> Matrix:
+        return self._values
+
+    def cached(self, key: Hashable, build: Callable[[], T], version: Any = None) -> T:
+        return self._cache.get((self.token, key), build, version)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -42,12 +53,7 @@ class Table(Resident):
         """A numeric table without its labels: an array or a sparse matrix."""
         if not isinstance(self.values, pd.DataFrame):
             return self.values
-        return self.cache.get("numbers", lambda: _frame_as_array(self.values))
-
-    def without_columns(self, rows: Indices) -> Matrix:
-        if isinstance(self.values, pd.DataFrame):
-            return pd.DataFrame(index=self.values.index[rows])
-        return np.empty((len(rows), 0))
+        return self.cached("numbers", lambda: _frame_as_array(self.values))
 
     def position(self, column: Any, option: str) -> int:
         """Find a column that `option` gives by name or, failing that, by position."""
@@ -63,6 +69,23 @@ class Table(Resident):
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+
+class TableRows(Table):
+    """Some rows of a table. Workers copy them out as needed, into the whole table's cache."""
+
+    def __init__(self, whole: Table, rows: Indices) -> None:
+        Resident.__init__(self)
+        self._whole, self._rows = whole, rows
+        self.n_rows, self.n_columns, self.names = len(rows), whole.n_columns, whole.names
+        self.is_frame = whole.is_frame
+
+    @property
+    def values(self) -> Matrix:
+        return self.cached("values", lambda: take_rows(self._whole.values, self._rows))
+
+    def cached(self, key: Hashable, build: Callable[[], T], version: Any = None) -> T:
+        return self._whole.cached((self.token, key), build, version)
 
 
 def as_matrix(X: Any, min_rows: int = 1) -> Matrix:

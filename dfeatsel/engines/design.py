@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices, Mask
-from dfeatsel.data.matrices import Matrix, as_floats, is_finite, size_in_bytes, take_columns
+from dfeatsel.core.resident import size_in_bytes
+from dfeatsel.data.matrices import Matrix, as_floats, is_finite, take_columns
 
 # In a block's grid of columns, fills the places of features narrower than the widest.
 PADDING = -1
@@ -63,23 +64,24 @@ class Design:
         mixed = self._from_sparse is not None and self._from_sparse.any()
         return bool(mixed or sparse.issparse(self.train))
 
-    def take(self, columns: Indices) -> tuple[Matrix, Matrix]:
-        """Fresh copies of the training and test columns, in the form the estimator expects."""
-        train, test = take_columns(self.train, columns), take_columns(self.test, columns)
-        if self._is_sparse(columns, train):
-            if not sparse.issparse(train):
-                return sparse.csr_matrix(train), sparse.csr_matrix(test)
-            return train.tocsr(), test.tocsr()
-        return (train.toarray(), test.toarray()) if sparse.issparse(train) else (train, test)
+    def take(self, rows: Matrix, columns: Indices) -> Matrix:
+        """A fresh copy of some columns of `train` or `test`, in the form the estimator expects."""
+        taken = take_columns(rows, columns)
+        if self._is_sparse(columns):
+            return taken.tocsr() if sparse.issparse(taken) else sparse.csr_matrix(taken)
+        return taken.toarray() if sparse.issparse(taken) else taken
 
-    def _is_sparse(self, columns: Indices, train: Matrix) -> bool:
+    def _is_sparse(self, columns: Indices) -> bool:
         if self._sparse_threshold is None or self._from_sparse is None:
-            return sparse.issparse(train)
-        from_sparse = self._from_sparse[columns]
-        if not from_sparse.any() or isinstance(train, pd.DataFrame):
+            return sparse.issparse(self.train)
+        if isinstance(self.train, pd.DataFrame) or not self._from_sparse[columns].any():
             return False
-        filled = np.asarray((train[:, from_sparse] != 0).mean(axis=0)).sum()
-        return bool((filled + (~from_sparse).sum()) / len(columns) < self._sparse_threshold)
+        return bool(self._densities[columns].mean() < self._sparse_threshold)
+
+    @cached_property
+    def _densities(self) -> Floats:
+        filled = np.asarray((self.train != 0).mean(axis=0)).ravel()
+        return np.where(np.asarray(self._from_sparse), filled, 1)
 
 
 def column_vectors(values: Matrix, columns: Indices) -> Floats:

@@ -1,7 +1,8 @@
 """What the fast engines share: their contract, and how they cut a sheet into blocks."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from scipy import sparse
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines.design import PADDING, Design, Layout, column_vectors
+from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
 from dfeatsel.results.sheet import STAY, Sheet
 
@@ -33,6 +35,14 @@ class FastEngine(ABC):
 
     @abstractmethod
     def fill(self, sheet: Sheet) -> Plan[None]: ...
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        """A shortcut to the fitted estimator, to call on a worker. It also returns a hint for
+        `note_fit`, or None in place of both if the estimator must be fitted after all."""
+        return None
+
+    def note_fit(self, fold: int, hint: Any) -> None:  # noqa: B027
+        """Take the hint from a fold's latest `fitter`."""
 
     def risky_subsets(self) -> list[Subset]:
         """Subsets on which the estimator's own solver is the most likely to stop short."""
@@ -116,6 +126,12 @@ class Block:
     changed: Indices
     adds: bool
 
+    @classmethod
+    def of(cls, subset: Subset, layout: Layout) -> "Block | None":
+        """The block of one candidate, the subset itself. None if it has no columns."""
+        columns = layout.columns(subset)
+        return cls(np.array([0]), columns, np.array([[PADDING]]), False) if len(columns) else None
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -183,6 +199,15 @@ def linear_response(values: Any, block: Block, offsets: Floats, coefs: Floats) -
 def times_own_columns(coefs: Floats, columns: Floats) -> Floats:
     # Broadcasting is several times faster than a stack of one-column matrix products.
     return coefs * columns if columns.shape[1] == 1 else coefs @ columns
+
+
+def as_fitted(
+    problem: Problem, fold: int, columns: Indices, coef: Floats, intercept: Any, **more: Any
+) -> Fitted:
+    """The user's linear model, as if it had been fitted and had found these coefficients."""
+    estimator = copy.copy(problem.model.final)
+    vars(estimator).update(coef_=coef, intercept_=intercept, n_features_in_=len(columns), **more)
+    return Fitted(problem, fold, estimator, "encoded", columns)
 
 
 def score_block(problem: Problem, fold: int, response: Any) -> Floats:

@@ -1,10 +1,10 @@
 """The engine for `LinearRegression` and `Ridge`: one pass over the data serves every subset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from dfeatsel.data.matrices import as_floats
 from dfeatsel.engines import fast
 from dfeatsel.engines.design import Layout, column_vectors
 from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.metrics import FROM_SQUARED_ERROR
 from dfeatsel.engines.moments import Moments, all_but_each, measure
 from dfeatsel.engines.normal_equations import (
@@ -104,7 +105,8 @@ class LeastSquares(FastEngine, Resident):
         from_grams = bool(self._grams) and problem.scorer.name in FROM_SQUARED_ERROR
         from_grams &= problem.model.routes.same_weights and problem.scorer.metric is not None
         jobs, blocks = [], {}
-        for number, fold in enumerate(problem.folds):
+        for number in sheet.open_folds():
+            fold = problem.folds[number]
             n_rows = 1 if from_grams else len(fold.test) if self._grams else fold.n_train
             layout = self._layout(number)
             key = id(layout), sheet.is_open[:, number].tobytes()
@@ -121,6 +123,10 @@ class LeastSquares(FastEngine, Resident):
                 enter = partial(sheet.enter, number, block.rows)
                 jobs.append(Job(kind, call, flops, len(block), enter))
         yield jobs
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        block = Block.of(subset, self._layout(fold))
+        return None if block is None else partial(self._fit, fold, block)
 
     def risky_subsets(self) -> list[Subset]:
         return fast.extreme_subsets(self._surveys[FOLD]) if self._surveys else []
@@ -139,11 +145,13 @@ class LeastSquares(FastEngine, Resident):
     def _grams_of_table(self, kind: Kind) -> Plan[list[_FoldGram]]:
         """With no pipeline steps the folds share their columns, and often their rows too."""
         table, folds = self._problem.data.table, self._problem.folds
-        row_sets = [fold.test for fold in folds]
-        times_tested = np.bincount(np.concatenate(row_sets), minlength=table.n_rows)
-        is_partition = all(fold.trains_on_rest for fold in folds) and (times_tested == 1).all()
-        if not is_partition:
-            row_sets += [fold.train for fold in folds]
+        # Where test sets tile the table, each of their training sets is the sum of the others.
+        tiles = [at for at, fold in enumerate(folds) if fold.trains_on_rest]
+        tested = np.concatenate([np.empty(0, int), *(folds[at].test for at in tiles)])
+        if not (np.bincount(tested, minlength=table.n_rows) == 1).all():
+            tiles = []
+        others = sorted({*range(len(folds))} - {*tiles})
+        row_sets = [*(fold.test for fold in folds), *(folds[at].train for at in others)]
         step = int(_FLOPS_PER_JOB // (table.n_columns + 16) ** 2) + 4 * table.n_columns
         pieces = [np.array_split(rows, -(-len(rows) // step)) for rows in row_sets]
         jobs = [
@@ -154,11 +162,11 @@ class LeastSquares(FastEngine, Resident):
         measured = iter((yield jobs))
         moments = [reduce(add, [next(measured) for _ in piece]) for piece in pieces]
         tests = moments[: len(folds)]
-        trains = all_but_each(tests) if is_partition else moments[len(folds) :]
+        trains = dict(zip(others, moments[len(folds) :], strict=True))
+        if tiles:
+            trains.update(zip(tiles, all_but_each([tests[at] for at in tiles]), strict=True))
         layout = self._problem.input_layout
-        return fast.accepted(
-            [self._fold_gram(layout, *pair) for pair in zip(trains, tests, strict=True)]
-        )
+        return fast.accepted([self._fold_gram(layout, trains[at], t) for at, t in enumerate(tests)])
 
     def _measure_table(self, rows: Indices) -> Moments:
         return measure(self._problem.data.table.numbers, self._y, self._weights, rows)
@@ -231,6 +239,13 @@ class LeastSquares(FastEngine, Resident):
         test = self._problem.encoded_test_rows(fold)
         predictions = fast.linear_response(test, block, offsets[:, None], coefs[:, None])
         return RegressionResponse(predictions[:, 0])
+
+    def _fit(self, fold: int, block: Block) -> tuple[Fitted, None] | None:
+        (coef,), centre = self._solve(fold, block)
+        if np.isnan(coef).any():
+            return None
+        intercept = centre[-1] - coef @ centre[block.base]
+        return fast.as_fitted(self._problem, fold, block.base, coef, intercept), None
 
     def _respond_if_solved(self, fold: int, block: Block) -> RegressionResponse | None:
         coefs, centre = self._solve(fold, block)

@@ -1,6 +1,6 @@
 """The engine for `LogisticRegression`: all candidates of a step are solved together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -14,6 +14,7 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import fast
 from dfeatsel.engines.design import PADDING, column_vectors
 from dfeatsel.engines.fast import ANY, Block, FastEngine
+from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.logistic_solver import BlockSolver, Objective, Solution, newton
 from dfeatsel.engines.logistic_starts import Hints, Memory, Solved
 from dfeatsel.engines.problem import Problem
@@ -61,6 +62,23 @@ class _Solver:
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
 
+    def fit(self, fold: int, block: Block, hints: Hints) -> tuple[Fitted, Any] | None:
+        objective, first = self._objective(fold), int(self.has_intercept)
+        start, _ = hints.lay_out(block, objective.n_classes - 1, first)
+        with np.errstate(all="ignore"):
+            solution = newton(objective, self._base_columns(fold, block), start)
+        if solution is None:
+            return None
+        coefs = solution.coefs
+        if len(coefs) > 1:
+            coefs = np.concatenate([np.zeros_like(coefs[:1]), coefs])
+            coefs -= coefs.mean(axis=0)
+        parts = coefs[:, first:], coefs[:, :first].sum(axis=1)
+        fitted = fast.as_fitted(
+            self.problem, fold, block.base, *parts, classes_=self.problem.data.classes
+        )
+        return fitted, (block.base, solution.coefs)
+
     def respond(self, block: Block) -> LogitResponse | None:
         coefs = self._solve(FOLD, block, Hints()).coefs
         return None if np.isnan(coefs).any() else self._response(FOLD, block, coefs)
@@ -69,8 +87,7 @@ class _Solver:
         objective = self._objective(fold)
         train = fast.design_of(self.problem, fold).train
         first = int(self.has_intercept)
-        X = column_vectors(train, np.concatenate([np.full(first, PADDING), block.base]))
-        X[:first] = 1
+        X = self._base_columns(fold, block)
         extra = column_vectors(train, block.extra)
         start, earlier = hints.lay_out(block, objective.n_classes - 1, first)
         with np.errstate(all="ignore"):
@@ -86,6 +103,12 @@ class _Solver:
             for straggler in np.flatnonzero(np.isnan(coefs).any(axis=(1, 2))).tolist():
                 coefs[straggler] = self._solve_alone(objective, X, extra, base, block, straggler)
         return Solved(block, coefs, correction)
+
+    def _base_columns(self, fold: int, block: Block) -> Floats:
+        first, train = int(self.has_intercept), fast.design_of(self.problem, fold).train
+        X = column_vectors(train, np.concatenate([np.full(first, PADDING), block.base]))
+        X[:first] = 1
+        return X
 
     def _solve_alone(
         self, objective: Objective, X: Floats, extra: Floats, base: Solution, block: Block, at: int
@@ -103,10 +126,6 @@ class _Solver:
         offsets = coefs[..., :first].sum(axis=2)
         test = fast.design_of(self.problem, fold).test
         logits = fast.linear_response(test, block, offsets, coefs[..., first:])
-        # Matrix products may round equal rows differently. Rounding off 12 bits keeps them tied.
-        grid = 4096 * np.abs(logits).max(axis=2, keepdims=True)
-        logits += grid
-        logits -= grid
         return LogitResponse(logits)
 
     def _objective(self, fold: int) -> Objective:
@@ -134,6 +153,7 @@ class Logistic(FastEngine):
         self._solver = solver
         self._surveys = surveys
         self._memories = [Memory() for _ in surveys]
+        self._latest_fits: dict[int, Any] = {}
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -168,6 +188,15 @@ class Logistic(FastEngine):
         for memory, solutions in zip(self._memories, by_fold, strict=True):
             memory.remember(sheet, solutions)
 
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        block = Block.of(subset, self._surveys[fold].layout)
+        if block is None or self._is_too_large(fold, block):
+            return None
+        return partial(self._solver.fit, fold, block, Hints(self._latest_fits.get(fold)))
+
+    def note_fit(self, fold: int, hint: Any) -> None:
+        self._latest_fits[fold] = hint
+
     def risky_subsets(self) -> list[Subset]:
         return fast.extreme_subsets(self._surveys[FOLD])
 
@@ -178,17 +207,21 @@ class Logistic(FastEngine):
     def _blocks(self, sheet: Sheet) -> Iterator[tuple[int, Block]]:
         problem = self._solver.problem
         n_outputs = len(problem.data.classes) - 1
-        for number, (fold, survey) in enumerate(zip(problem.folds, self._surveys, strict=True)):
-            most = fast.block_columns(fold.n_train * n_outputs)
-            for block in fast.cut_blocks(sheet, number, survey.layout, most):
-                too_many = len(block.base) + block.extra.shape[1] > _MOST_COEFFICIENTS / n_outputs
-                too_dense = 8 * len(block.base) * fold.n_train > _MOST_DENSE_BYTES
-                if too_many or (too_dense and survey.may_be_sparse):
+        for number in sheet.open_folds():
+            most = fast.block_columns(problem.folds[number].n_train * n_outputs)
+            for block in fast.cut_blocks(sheet, number, self._surveys[number].layout, most):
+                if self._is_too_large(number, block):
                     continue
                 # An odd fold would leave half of an even number of workers idle at the end.
                 is_odd_one = number == len(problem.folds) - 1 and number % 2 == 0
                 halve = is_odd_one and len(block) > 7 and self._cost(number, block) > _WORTH_HALVING
                 yield from ((number, part) for part in block.split(2 if halve else 1))
+
+    def _is_too_large(self, fold: int, block: Block) -> bool:
+        problem = self._solver.problem
+        n_coefs = (len(block.base) + block.extra.shape[1]) * (len(problem.data.classes) - 1)
+        too_dense = 8 * len(block.base) * problem.folds[fold].n_train > _MOST_DENSE_BYTES
+        return n_coefs > _MOST_COEFFICIENTS or (too_dense and self._surveys[fold].may_be_sparse)
 
     def _cost(self, fold: int, block: Block) -> float:
         n_columns = len(block.base) + block.extra.shape[1]

@@ -1,6 +1,7 @@
 """What is being scored: data, features, folds, model and scorer. Workers cache its folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
 
+from dfeatsel.checkpoint.fingerprint import fingerprint
+from dfeatsel.core.options import require
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
@@ -15,7 +18,7 @@ from dfeatsel.data.folds import make_folds
 from dfeatsel.data.matrices import by_column, take_rows
 from dfeatsel.engines.columnwise import Origins, trace
 from dfeatsel.engines.design import Design, Layout
-from dfeatsel.engines.model import Model
+from dfeatsel.engines.model import AlreadyFitted, Model
 from dfeatsel.engines.routing import route
 from dfeatsel.engines.scoring import Holdout, Scorer, resolve_scorer
 
@@ -24,27 +27,51 @@ T = TypeVar("T")
 
 class Problem(Resident):
     def __init__(
-        self, data: Dataset, features: Features, estimator: Any, scoring: Any, cv: Any, seed: int
+        self,
+        data: Dataset,
+        features: Features,
+        estimator: Any,
+        scoring: Any,
+        cv: Any,
+        seed: int,
+        and_all_rows: bool = False,
     ) -> None:
         super().__init__()
         self.data = data
         self.features = features
         self.seed = seed
-        routes = route(data, estimator, resolve_scorer(estimator, scoring), cv)
-        self.model = Model(estimator, routes, seed)
-        if self.model.classifies:
+        is_fitted = isinstance(estimator, AlreadyFitted)
+        estimator = estimator.model if is_fitted else estimator
+        require("estimator", estimator, hasattr(estimator, "fit"), "an object with a fit method")
+        routes = route(
+            data, None if is_fitted else estimator, resolve_scorer(estimator, scoring), cv
+        )
+        self.model = Model(estimator, routes, seed, is_fitted)
+        if self.model.classifies and not is_fitted:
             data.check_classes()
         self.scorer = Scorer(estimator, scoring, data, routes.score)
         self.folds = make_folds(cv, data, self.model.classifies, seed, routes.split)
+        if and_all_rows:
+            self.folds = self.folds.and_all_rows(data.table.n_rows)
         self.input_layout = Layout(features.of_column, len(features))
+
+    def identity(self) -> tuple[Any, ...]:
+        """All that scores depend on, beside the table and the target that the user gave."""
+        data, folds = self.data, [fold.identity() for fold in self.folds]
+        setting = self.model.identity(), self.scorer.identity(), self.features.members, folds
+        return data.lineage, data.weights, *setting
+
+    @cached_property
+    def setting_key(self) -> str:
+        return fingerprint(self.identity())
 
     @property
     def encodes_once(self) -> bool:
         """Whether the final step can be fitted alone on slices of a fold's `encoded` design."""
         return self.model.has_columnwise_steps and self.scorer.sees_only_predictions
 
-    def cached(self, what: str, fold: int, build: Callable[[], T]) -> T:
-        return self.data.table.cache.get((self.token, what, fold), build)
+    def cached(self, what: Hashable, fold: int, build: Callable[[], T], version: Any = None) -> T:
+        return self.data.table.cached((self.token, what, fold), build, version)
 
     def holdout(self, fold: int) -> Holdout:
         return self.cached("holdout", fold, lambda: self.scorer.holdout(self.folds[fold].test))
@@ -52,6 +79,11 @@ class Problem(Resident):
     def as_given(self, fold: int) -> Design:
         """The fold's rows in the table's own form."""
         return self.cached("as given", fold, lambda: self._sliced(self.data.table.values, fold))
+
+    def without_columns(self, fold: int) -> Design:
+        n_rows, is_frame = len(self.folds[fold].test), self.data.table.is_frame
+        test = pd.DataFrame(index=range(n_rows)) if is_frame else np.empty((n_rows, 0))
+        return Design(test, test, self.input_layout)
 
     def encoded(self, fold: int) -> Design | None:
         """The fold's rows as the final step receives them, or None if some column does not pass
@@ -79,6 +111,10 @@ class Problem(Resident):
     def _encode(self, fold: int) -> Design | None:
         table, rows = self.data.table, self.folds[fold]
         steps = self.model.first_steps()
+        if self.model.is_fitted:
+            given = take_rows(table.values, rows.test)
+            test = by_column(steps.transform(given.copy()))
+            return self.traced(self.model.steps, given, test, test)
         given = take_rows(table.values, rows.train)
         try:
             with self.model.configured():
@@ -86,17 +122,19 @@ class Problem(Resident):
                 test = by_column(steps.transform(take_rows(table.values, rows.test)))
         except Exception:
             return None
-        fitted = [step for _, step in steps.steps]
-        start = Origins(
-            np.arange(table.n_columns), np.full(table.n_columns, sparse.issparse(given))
-        )
-        origins = trace(fitted, start, given)
         if isinstance(train, pd.DataFrame) and self.model.ignores_labels:
             train, test = by_column(train.to_numpy()), by_column(test.to_numpy())
+        return self.traced([step for _, step in steps.steps], given, train, test)
+
+    def traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> Design:
+        """The design that fitted column-wise steps have made from rows like `given`."""
+        n_columns = given.shape[1]
+        start = Origins(np.arange(n_columns), np.full(n_columns, sparse.issparse(given)))
+        origins = trace(steps, start, given)
         layout = Layout(self.features.of_column[origins.column], len(self.features))
         # An encoder behind the branches decides the form by itself.
-        by_density = type(fitted[0]) is ColumnTransformer and not any(
-            hasattr(step, "sparse_output") for step in fitted[1:]
+        by_density = type(steps[0]) is ColumnTransformer and not any(
+            hasattr(step, "sparse_output") for step in steps[1:]
         )
-        threshold = fitted[0].sparse_threshold if by_density else None
+        threshold = steps[0].sparse_threshold if by_density else None
         return Design(train, test, layout, origins.is_sparse, threshold)

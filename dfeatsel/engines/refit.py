@@ -2,7 +2,6 @@
 
 import copy
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,9 +11,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.errors import FitError, describe, listed
 from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.fit_params import cut_params
 from dfeatsel.engines.columnwise import flat_steps
 from dfeatsel.engines.design import Design
-from dfeatsel.engines.model import cut_params
+from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.narrowing import drops_everything, names_columns
 from dfeatsel.engines.problem import Problem
 from dfeatsel.results.sheet import STAY, Sheet, moved
@@ -41,17 +41,22 @@ class Refit:
                 partial(score, moves[row], fold),
                 fits=1,
                 then=partial(sheet.enter_outcome, fold, row),
+                on_crash=partial(self._crashed, sheet, row, fold),
             )
             for fold, row in np.argwhere(sheet.is_open.T).tolist()
         ]
 
+    def _crashed(self, sheet: Sheet, row: int, fold: int, cause: str) -> str:
+        return report_crash(self._problem, sheet.subset(row), fold, cause, self._skip_errors)
 
-@dataclass(frozen=True)
-class Fitted:
-    """A fitted estimator, and the fold's test rows in the form that it takes."""
 
-    estimator: Any
-    test: Any
+def report_crash(
+    problem: Problem, subset: Subset, fold: int, cause: str, skip: bool = False
+) -> str:
+    message = f"{name_fit(problem, subset, fold)} failed. {cause}."
+    if skip:
+        return message
+    raise FitError(message)
 
 
 class _Trainer:
@@ -70,30 +75,32 @@ class _Trainer:
         self.nbytes = 24 * len(self.rows)
 
 
-def fit(problem: Problem, subset: Subset, fold: int) -> Fitted:
+def fit(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> Fitted:
     """Fit the estimator on some features of a fold's training rows."""
+    if problem.model.is_fitted:
+        return Fitted.as_given(problem, fold)
     trainer = problem.cached("trainer", fold, lambda: _Trainer(problem, fold))
-    design = problem.encoded(fold) if subset and trainer.fits_final_alone else None
+    design = problem.encoded(fold) if subset and trainer.fits_final_alone and not whole else None
     if design is not None:
-        fitted = _fit_final_step(problem, trainer, design, subset)
+        fitted = _fit_final_step(problem, trainer, design, subset, fold)
     else:
         fitted = _fit_whole(problem, trainer, subset, fold) if subset else None
     return fitted or _fit_without_features(problem, trainer, fold)
 
 
 def _fit_final_step(
-    problem: Problem, trainer: _Trainer, design: Design, subset: Subset
+    problem: Problem, trainer: _Trainer, design: Design, subset: Subset, fold: int
 ) -> Fitted | None:
     columns = design.layout.columns(subset)
     if not len(columns):
         return None
-    train, test = design.take(columns)
+    train = design.take(design.train, columns)
     estimator = copy.deepcopy(trainer.final)
     checked = {"assume_finite": design.is_finite, "skip_parameter_validation": trainer.is_validated}
     with problem.model.configured(**checked):
         estimator.fit(train, _writable(trainer.y), **copy.deepcopy(trainer.weights))
     trainer.is_validated = True
-    return Fitted(estimator, test)
+    return Fitted(problem, fold, estimator, "encoded", columns)
 
 
 def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -> Fitted | None:
@@ -102,11 +109,12 @@ def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -
     estimator = model.narrowed(trainer.whole, table.names, columns)
     if drops_everything(estimator):
         return None
-    train, test = problem.as_given(fold).take(columns)
+    design = problem.as_given(fold)
+    train = design.take(design.train, columns)
     target = () if trainer.y is None else (_writable(trainer.y),)
     with model.configured():
         estimator.fit(train, *target, **cut_params(model.routes.fit, table, trainer.rows, columns))
-    return Fitted(estimator, test)
+    return Fitted(problem, fold, estimator, "as_given", columns)
 
 
 class _ClassShares(DummyClassifier):
@@ -123,27 +131,34 @@ def _fit_without_features(problem: Problem, trainer: _Trainer, fold: int) -> Fit
     if trainer.y is not None:
         with problem.model.configured(skip_parameter_validation=True):
             dummy.fit(np.empty((len(trainer.y), 0)), trainer.y, **trainer.weights)
-    test = problem.data.table.without_columns(problem.folds[fold].test)
-    return Fitted(dummy, test)
+    return Fitted(problem, fold, dummy, "without_columns", np.empty(0, np.intp))
 
 
 def _writable(y: Any) -> Any:
     return None if y is None else y.copy()
 
 
-def fit_error(problem: Problem, subset: Subset, fold: int, error: Exception) -> FitError:
-    return FitError(
-        f"Fitting {type(problem.model.final).__name__} failed on the columns "
-        f"[{listed(problem.features.labels(subset), 12)}] in fold {fold}. {describe(error)}"
+def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> Fitted:
+    try:
+        return fit(problem, subset, fold, whole)
+    except Exception as error:
+        raise FitError(f"{name_fit(problem, subset, fold)} failed. {describe(error)}") from error
+
+
+def name_fit(problem: Problem, subset: Subset, fold: int) -> str:
+    return (
+        f"Fitting {type(problem.model.final).__name__} on the columns "
+        f"[{listed(problem.features.labels(subset), 12)}] in fold {fold}"
     )
 
 
-def score_fitted(problem: Problem, fitted: Fitted, fold: int) -> float | str:
-    """Return the score on the fold's test rows, or the cause of its failure."""
-    scorer, holdout = problem.scorer, problem.holdout(fold)
+def score_fitted(fitted: Fitted, X: Any = None) -> float | str:
+    """The score on the fold's test rows or on `X` in their place, or the cause of its failure."""
+    problem = fitted.problem
+    scorer, holdout = problem.scorer, problem.holdout(fitted.fold)
     try:
         with problem.model.configured():
-            score = scorer.of_model(fitted.estimator, fitted.test, holdout)
+            score = scorer.of_model(fitted.estimator, fitted.test() if X is None else X, holdout)
     except Exception as error:
         return f"Scoring by {scorer.name} raised {describe(error)}{scorer.remark(holdout)}"
     if math.isfinite(score):
@@ -158,9 +173,9 @@ def _score(problem: Problem, skip_errors: bool, base: Subset, move: int, fold: i
         # Only the estimator knows its own metric, and it cannot be fitted on nothing.
         return math.nan
     try:
-        fitted = fit(problem, subset, fold)
-    except Exception as error:
+        fitted = fit_or_raise(problem, subset, fold)
+    except FitError as error:
         if skip_errors or not subset:
-            return f"Fitting raised {describe(error)}"
-        raise fit_error(problem, subset, fold, error) from error
-    return score_fitted(problem, fitted, fold)
+            return str(error)
+        raise
+    return score_fitted(fitted)

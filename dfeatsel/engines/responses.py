@@ -66,9 +66,13 @@ class RegressionResponse:
 
 
 class LogitResponse:
-    """From log-odds against the first class: models x (classes - 1) x rows."""
+    """From log-odds against the first class: models x (classes - 1) x rows, which it changes."""
 
     def __init__(self, logits: Floats) -> None:
+        # Matrix products may round equal rows differently. Rounding off 12 bits keeps them tied.
+        grid = 4096 * np.maximum(logits.max(axis=2), -logits.min(axis=2))[..., None]
+        logits += grid
+        logits -= grid
         self._logits = logits
         self._binary = logits.shape[1] == 1
 
@@ -92,6 +96,23 @@ class LogitResponse:
             return self._logits[:, 0]
         logits = np.concatenate([np.zeros_like(self._logits[:, :1]), self._logits], axis=1)
         return logits - logits.mean(axis=1, keepdims=True)
+
+
+class ProbabilityResponse:
+    def __init__(self, probabilities: Floats, decisions: Floats | None = None) -> None:
+        self.probabilities = probabilities
+        if decisions is None:
+            decisions = probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
+        self.decisions = decisions
+
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
+    @cached_property
+    def predictions(self) -> Floats:
+        if self.probabilities.shape[1] == 2:
+            return (self.probabilities[:, 1] > self.probabilities[:, 0]).view(np.int8)
+        return self.probabilities.argmax(axis=1)
 
 
 class _Replay(BaseEstimator):

@@ -51,9 +51,12 @@ def make_router(owner: Any, estimator: Any, scorer: Any, cv: Any) -> MetadataRou
 
 def route(data: Dataset, estimator: Any, scorer: Any, cv: Any) -> Routes:
     """Follow metadata requests where routing is on and they are set. Otherwise weights count in
-    fitting and in scoring, groups in splitting, and the rest in fitting."""
+    fitting and in scoring, groups in splitting, and the rest in fitting. `estimator` is None
+    if there is nothing to fit."""
     weights = {} if data.weights is None else {"sample_weight": data.weights}
     split = {} if data.groups is None else {"groups": data.groups}
+    if estimator is None:
+        return Routes({}, weights, split, False, True)
     if get_config()["enable_metadata_routing"] and (weights or data.params):
         router = make_router("the selector", estimator, scorer, cv)
         asked = {name: value for name, value in split.items() if router.consumes("fit", [name])}

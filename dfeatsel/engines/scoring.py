@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.fit_params import cut_params
 from dfeatsel.engines import metrics
 from dfeatsel.engines.metrics import Metric, Truth
-from dfeatsel.engines.model import cut_params
 from dfeatsel.engines.responses import FittedResponse, Response, replay
 
 _BINARY_ONLY = {"roc_auc": "roc_auc_ovr"} | {
@@ -57,6 +57,9 @@ class Scorer:
         if isinstance(name, str) and single and params.keys() <= {"sample_weight"}:
             self.metric = self._block_metric(name, is_regressor(estimator))
 
+    def identity(self) -> tuple[Any, ...]:
+        return self._call if self.metric is None else self.name, self._params
+
     def holdout(self, rows: Indices) -> Holdout:
         data = self._data
         params = cut_params(self._params, data.table, rows)
@@ -72,7 +75,7 @@ class Scorer:
         return Holdout(y, params, truth if truth and truth.is_regular else None)
 
     def of_model(self, model: Any, X: Any, holdout: Holdout) -> float:
-        if holdout.truth is not None and self._knows_classes(model):
+        if holdout.truth is not None and self.knows_classes(model):
             return float(self.of_block(FittedResponse(model, X, self.classes), holdout)[0])
         target = () if holdout.y is None else (holdout.y,)
         return float(self._call(model, X, *target, **holdout.params))
@@ -97,7 +100,7 @@ class Scorer:
             return " The fold has one test row, too few for some metrics."
         return ""
 
-    def _knows_classes(self, model: Any) -> bool:
+    def knows_classes(self, model: Any) -> bool:
         return self.classes is None or np.array_equal(getattr(model, "classes_", ()), self.classes)
 
     def _block_metric(self, name: str, regresses: bool) -> Metric | None:

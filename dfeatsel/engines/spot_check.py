@@ -10,10 +10,9 @@ from dfeatsel.core.errors import listed
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import refit
 from dfeatsel.engines.design import Layout
-from dfeatsel.engines.fast import Block, accepted, cut_blocks, score_block
+from dfeatsel.engines.fast import Block, accepted, score_block
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import FittedResponse, Response
-from dfeatsel.results.sheet import STAY, Sheet
 
 FOLD = 0
 # Mean difference in predicted probability, or in units of the target's standard deviation.
@@ -33,7 +32,7 @@ def spot_check(
     jobs = [
         Job(kind, partial(_compare, problem, subset, block, respond))
         for subset in subsets
-        for block in cut_blocks(Sheet(subset, np.array([STAY]), 1), FOLD, layout, 1)
+        if (block := Block.of(subset, layout)) is not None
     ]
     accepted((yield jobs))
 
@@ -44,17 +43,14 @@ def _compare(
     exact = respond(block)
     if exact is None:
         return None
-    try:
-        fitted = refit.fit(problem, subset, FOLD)
-    except Exception as error:
-        raise refit.fit_error(problem, subset, FOLD, error) from error
-    own = FittedResponse(fitted.estimator, fitted.test, problem.scorer.classes)
+    fitted = refit.fit_or_raise(problem, subset, FOLD)
+    own = FittedResponse(fitted.estimator, fitted.test(), problem.scorer.classes)
     y = problem.holdout(FOLD).y
     if problem.model.classifies:
         gap = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2
     else:
         gap = np.abs(own.predictions - exact.predictions).mean() / (np.std(problem.data.y) or 1)
-    own_score = refit.score_fitted(problem, fitted, FOLD)
+    own_score = refit.score_fitted(fitted)
     best_score = score_block(problem, FOLD, exact)[0]
     if isinstance(own_score, str):
         return None

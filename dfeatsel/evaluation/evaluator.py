@@ -1,25 +1,26 @@
-"""Scores subsets for one problem, each at most once, by the fastest engine that can be trusted."""
+"""What an algorithm can ask about one problem: scores, and anything read off fitted models."""
 
-import hashlib
-import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from operator import xor
-from typing import TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
-from dfeatsel.core.errors import OutOfTime, SlowEngineWarning
-from dfeatsel.core.plans import Plan
-from dfeatsel.engines.chooser import prepare_fast_engine
-from dfeatsel.engines.fast import FastEngine, Unsuitable
+from dfeatsel.core.errors import OutOfTime
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.engines import refit
+from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.refit import Refit
+from dfeatsel.evaluation.coordinator import Coordinator
+from dfeatsel.evaluation.scorebook import Scorebook, Tally
 from dfeatsel.results.sheet import Sheet
 
-T = TypeVar("T")
+# Runs on a worker, given the model fitted on one fold.
+Look = Callable[[Fitted], Any]
 
 
 @dataclass(frozen=True)
@@ -31,94 +32,119 @@ class Scores:
 
 
 class Evaluator:
-    def __init__(self, problem: Problem, engine: str, on_error: str) -> None:
-        self.problem = problem
-        self.engine_reason = "engine='refit' was asked for"
-        self._may_be_fast = engine == "auto"
-        self._fast: FastEngine | None = None
-        self._early_checks: list[Subset] = []
-        self._refit = Refit(problem, skip_errors=on_error == "skip")
-        # A subset's key is the XOR of its features' keys, so a move changes it in one step.
-        # The last, which STAY picks, changes nothing.
-        self._keys = [*map(_feature_key, range(len(problem.features))), 0]
-        self._known: dict[int, tuple[Sheet, int]] = {}
+    """One algorithm's view of a scorebook, on some or all of its folds."""
+
+    def __init__(
+        self,
+        book: Scorebook,
+        tally: Tally,
+        coordinator: Coordinator,
+        folds: Sequence[int] | None = None,
+    ) -> None:
+        self.book, self.tally, self.coordinator = book, tally, coordinator
+        self.problem = book.problem
+        self.folds = list(range(len(book.problem.folds)) if folds is None else folds)
+        # Each candidate that `score` was asked about, once.
         self.sheets: list[Sheet] = []
+        self._seen: set[int] = set()
 
-    @property
-    def engine_name(self) -> str:
-        return (self._fast or self._refit).name
+    def on_folds(self, folds: Sequence[int]) -> "Evaluator":
+        return Evaluator(self.book, self.tally, self.coordinator, folds)
 
-    def check_early(self, subset: Subset) -> None:
-        """Have a fast engine spot-checked on this subset before it scores anything."""
-        self._early_checks.append(subset)
-
-    def run(
-        self, search: Callable[[], Plan[T]], relied_on: Callable[[T], Sequence[Subset]]
-    ) -> Plan[T]:
-        """Run a search. If a fast engine then disagrees with the estimator on the subsets that
-        the outcome relies on, run it again by refitting."""
-        outcome = yield from search()
-        try:
-            trusted = yield from self.confirm(relied_on(outcome))
-        except OutOfTime:
-            return outcome
-        return outcome if trusted else (yield from search())
-
-    def score(self, base: Subset, moves: Sequence[int]) -> Plan[Scores]:
+    def score(self, base: Subset, moves: Sequence[int], keep: bool = True) -> Plan[Scores]:
         """Score the base subset changed by each move: a feature to add or drop, or STAY."""
-        yield from self._choose_engine()
-        base_key = reduce(xor, (self._keys[feature] for feature in base), 0)
-        keys = [base_key ^ self._keys[move] for move in moves]
-        new = [move for move, key in zip(moves, keys, strict=True) if key not in self._known]
-        sheet = Sheet(base, np.array(new, np.intp), len(self.problem.folds))
-        if new:
-            if self._fast is not None:
-                yield from self._fast.fill(sheet)
-            if sheet.is_open.any():
-                yield from self._refit.fill(sheet)
-            self.sheets.append(sheet)
-            for row, move in enumerate(new):
-                self._known[base_key ^ self._keys[move]] = sheet, row
-        places = [self._known[key] for key in keys]
-        if len(new) == len(moves):
-            by_fold = sheet.scores
-        else:
-            by_fold = np.array([found.scores[row] for found, row in places])
-        failed = np.flatnonzero(np.isnan(by_fold).any(axis=1)).tolist()
-        return Scores(by_fold, {at: places[at][0].cause(places[at][1]) for at in failed})
+        places = yield from self.book.look_up(base, moves, self.folds, self.tally, keep)
+        sheet = Sheet.gathered(base, moves, places, self.folds)
+        if keep:
+            keys = self.book.keys(base, moves)
+            if new := [row for row, key in enumerate(keys) if key not in self._seen]:
+                self._seen.update(keys)
+                self.sheets.append(sheet if len(new) == len(keys) else sheet.only(new))
+        failed = np.flatnonzero(np.isnan(sheet.scores).any(axis=1)).tolist()
+        return Scores(sheet.scores, {row: sheet.cause(row) for row in failed})
 
-    def confirm(self, subsets: Sequence[Subset]) -> Plan[bool]:
-        """Spot-check the fast engine. If it fails, forget its scores and refit from here on."""
-        if self._fast is None:
-            return True
-        try:
-            yield from self._fast.spot_check(list(dict.fromkeys(subsets)))
-        except Unsuitable as gap:
-            self._fast, self.engine_reason = None, str(gap)
-            self._known.clear()
-            self.sheets.clear()
-            warnings.warn(
-                f"{gap}. So every subset is refitted, which is much slower. Scaling the columns, "
-                "as with StandardScaler in a pipeline, usually mends both the model and the speed.",
-                SlowEngineWarning,
-                stacklevel=2,
+    def confirm(self, *subsets: Subset) -> Plan[None]:
+        """Spot-check a fast engine on the subsets that an answer rests on, if time allows."""
+        with suppress(OutOfTime):
+            yield from self.book.confirm(subsets)
+
+    def inspect(
+        self,
+        subset: Subset,
+        look: Look,
+        whole: bool = False,
+        then: Callable[[int, Any], None] | None = None,
+    ) -> Plan[list[Any]]:
+        """Fit the subset on each fold, and return what `look` makes of each model.
+
+        `whole` fits the user's whole pipeline, and never takes a shortcut. What `look` returns
+        goes into the checkpoint, so it must be plain values and arrays, unless `then` is there
+        to take each fold's as it arrives.
+        """
+        problem = self.problem
+        if not (whole or problem.model.is_fitted):
+            yield from self.book.ready(subset)
+        fast = None if whole else self.book.fast
+        fitters = [fast and fast.fitter(subset, fold) for fold in self.folds]
+        suits: Any = "either" if any(fitters) or problem.model.is_fitted else "processes"
+        jobs = [
+            Job(
+                Kind("fit", suits, problem.token),
+                partial(_fit_and_look, problem, subset, fold, fitter, whole, look),
+                fits=1,
+                then=then and partial(_with_fold, then, fold),
+                on_crash=partial(refit.report_crash, problem, subset, fold),
             )
-            return False
-        return True
+            for fold, fitter in zip(self.folds, fitters, strict=True)
+        ]
+        if then is None:
+            what = look, subset, whole, self.book.engine_name
+            results = yield from self.compute(what, jobs, self.folds)
+        else:
+            results = yield jobs
+        for fold, (_, hint) in zip(self.folds, results, strict=True):
+            if fast is not None and hint is not None:
+                fast.note_fit(fold, hint)
+        return [seen for seen, _ in results]
 
-    def _choose_engine(self) -> Plan[None]:
-        if not self._may_be_fast:
-            return
-        self._may_be_fast = False
-        try:
-            self._fast = yield from prepare_fast_engine(self.problem)
-        except Unsuitable as reason:
-            self.engine_reason = str(reason)
-            return
-        name = type(self.problem.model.final).__name__
-        self.engine_reason = f"it gives the same scores as {name}, sooner"
-        yield from self.confirm(self._fast.risky_subsets() + self._early_checks)
+    def fit_for_user(self, subset: Subset) -> Plan[Any]:
+        """The user's estimator, really fitted on the first fold, with its own `n_jobs`."""
+        (estimator,) = yield from self.inspect(
+            subset, attrgetter("estimator"), True, lambda *_: None
+        )
+        own_threads = self.problem.model.own_threads
+        return estimator.set_params(
+            **{k: own_threads[k] for k in own_threads.keys() & estimator.get_params()}
+        )
+
+    def compute(self, what: Any, jobs: list[Job], labels: Sequence[Any]) -> Plan[list[Any]]:
+        """Run the jobs that no earlier run finished. Beside the problem, a job's result depends
+        on `what` and its label."""
+        ledger = self.book.ledger
+        name = ledger.name(what)
+        results: list[Any] = [None] * len(jobs)
+        pending = {}
+        for position, (job, label) in enumerate(zip(jobs, labels, strict=True)):
+            if name and (found := ledger.recall(f"{name} {label}")):
+                results[position] = found[0]
+                self.tally.reused += job.fits
+                self.coordinator.advance(job.fits)
+            else:
+                record = partial(ledger.append, f"{name} {label}") if name else None
+                pending[position] = replace(job, then=record)
+        for position, result in zip(pending, (yield list(pending.values())), strict=True):
+            results[position] = result
+            self.tally.computed += jobs[position].fits
+        return results
 
 
-def _feature_key(feature: int) -> int:
-    return int.from_bytes(hashlib.blake2b(b"%d" % feature, digest_size=16).digest())
+def _with_fold(then: Callable[[int, Any], None], fold: int, result: tuple[Any, Any]) -> None:
+    then(fold, result[0])
+
+
+def _fit_and_look(
+    problem: Problem, subset: Subset, fold: int, fitter: Any, whole: bool, look: Look
+) -> tuple[Any, Any]:
+    fitted, hint = (fitter and fitter()) or (refit.fit_or_raise(problem, subset, fold, whole), None)
+    with problem.model.configured():
+        return look(fitted), hint

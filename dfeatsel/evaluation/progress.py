@@ -26,9 +26,12 @@ class Progress:
         self._bar.total = max(self.expected, self.done)
         self._bar.update(self.done - self._bar.n)
 
-    def close(self, completed: bool) -> None:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error_type: object, *_: object) -> None:
         if self._bar is not None:
-            if completed:
+            if error_type is None:
                 self._bar.total = self._bar.n = self.done
             self._bar.close()
 

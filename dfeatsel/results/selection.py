@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ class SelectionResult:
         The names of the selected columns, in input order.
     score : float
         Their mean CV score. It is optimistic, because the search chose them by that score.
+        NaN for methods that score no subsets.
     baseline_score : float
         The mean CV score of predicting the mean or the class shares, with no features.
     path, evaluations, failures : pandas.DataFrame
@@ -43,6 +45,8 @@ class SelectionResult:
         The root seed. Pass it as `random_state` to repeat the run.
     n_computed, n_reused : int
         Evaluations (one candidate on one fold) done in this run, and taken from a checkpoint.
+    tables : dict of DataFrame
+        What is particular to the method, such as importances or votes.
     seconds : float
         How long the run took.
     """
@@ -51,10 +55,10 @@ class SelectionResult:
     selected: list[Hashable]
     score: float
     baseline_score: float
-    scoring: str
-    folds: str
-    engine: str
-    engine_reason: str
+    scoring: str = ""
+    folds: str = "none"
+    engine: str = "direct"
+    engine_reason: str = ""
     stop_reason: str
     seed: int
     n_computed: int
@@ -66,6 +70,21 @@ class SelectionResult:
     # The subsets behind `path`, each with its scores by fold.
     steps: list[tuple[Subset, Floats]] = field(default_factory=list)
     sheets: list[Sheet] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def subset(self) -> Subset:
+        """The numbers of the selected features."""
+        chosen = set(self.selected)
+        firsts = (self.columns[columns[0]] for columns in self.feature_columns)
+        return tuple(feature for feature, name in enumerate(firsts) if name in chosen)
+
+    def by_column(self, by_feature: Any) -> Any:
+        """Spread one value per feature over the columns, a group's over all of its own."""
+        owners = np.empty(len(self.columns), np.intp)
+        for feature, columns in enumerate(self.feature_columns):
+            owners[list(columns)] = feature
+        return np.asarray(by_feature)[owners]
 
     @cached_property
     def path(self) -> pd.DataFrame:
@@ -82,13 +101,16 @@ class SelectionResult:
             for row, by_fold in enumerate(sheet.scores.tolist()):
                 subset = sheet.subset(row)
                 candidate = step, len(subset), self._names(subset)
-                rows += [(*candidate, fold, score) for fold, score in enumerate(by_fold)]
+                rows += [
+                    (*candidate, fold, score)
+                    for fold, score in zip(sheet.folds, by_fold, strict=True)
+                ]
         return pd.DataFrame(rows, columns=["step", "n_features", "features", "fold", "score"])
 
     @cached_property
     def failures(self) -> pd.DataFrame:
         rows = [
-            (self._names(sheet.subset(row)), fold, cause)
+            (self._names(sheet.subset(row)), sheet.folds[fold], cause)
             for sheet in self.sheets
             for (row, fold), cause in sorted(sheet.causes.items())
         ]
@@ -109,9 +131,14 @@ class SelectionResult:
             "No features": f"{self.baseline_score:.5g}",
             "Method": f"{self.method} (stopped: {self.stop_reason})",
             "Folds": self.folds,
-            "Engine": f"{self.engine} ({self.engine_reason})",
+            "Engine": self.engine + f" ({self.engine_reason})" * bool(self.engine_reason),
             "Work": f"{self.n_computed:,} evaluations in {self.seconds:.3g} s, seed {self.seed}",
         }
+        if self.n_reused:
+            facts["Work"] += f"; {self.n_reused:,} more came from the checkpoint"
+        for label, score in (("CV score", self.score), ("No features", self.baseline_score)):
+            if np.isnan(score):
+                del facts[label]
         if len(self.failures):
             facts["Failures"] = f"{len(self.failures):,}. First: {self.failures['cause'].iloc[0]}"
         return facts

@@ -1,5 +1,7 @@
 """One step of a search: a score per candidate and fold. Engines fill it in, results keep it."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
@@ -16,12 +18,45 @@ def moved(base: Subset, move: int) -> Subset:
 class Sheet:
     """The candidates are one base subset, each changed by one move."""
 
-    def __init__(self, base: Subset, moves: Indices, n_folds: int) -> None:
+    def __init__(self, base: Subset, moves: Indices, folds: Sequence[int]) -> None:
         self.base = base
         self.moves = moves
+        # The fold that each column is for.
+        self.folds = list(folds)
+        n_folds = len(self.folds)
         self.scores: Floats = np.full((len(moves), n_folds), np.nan)
         self.is_open = np.ones((len(moves), n_folds), bool)
         self.causes: dict[tuple[int, int], str] = {}
+        # Told the fold and the rows of each entry.
+        self.on_entry: Callable[[int, Indices], None] | None = None
+
+    @classmethod
+    def gathered(
+        cls,
+        base: Subset,
+        moves: Sequence[int],
+        places: Sequence[tuple["Sheet", int]],
+        folds: Sequence[int],
+    ) -> "Sheet":
+        """A finished sheet, from a row of some other sheet for each move."""
+        sheet = cls(base, np.array(moves, np.intp), folds)
+        sheet.is_open[:] = False
+        first = places[0][0]
+        if all(found is first for found, _ in places):
+            sheet.scores = first.scores[[row for _, row in places]][:, folds]
+        else:
+            sheet.scores = np.array([found.scores[row] for found, row in places])[:, folds]
+        for row, column in np.argwhere(np.isnan(sheet.scores)).tolist():
+            found, at = places[row]
+            if cause := found.causes.get((at, folds[column])):
+                sheet.causes[row, column] = cause
+        return sheet
+
+    def only(self, rows: list[int]) -> "Sheet":
+        places, folds = [(self, row) for row in rows], range(self.scores.shape[1])
+        part = Sheet.gathered(self.base, self.moves[rows].tolist(), places, folds)
+        part.folds = self.folds
+        return part
 
     def subset(self, row: int) -> Subset:
         return moved(self.base, int(self.moves[row]))
@@ -29,7 +64,10 @@ class Sheet:
     def cause(self, row: int) -> str:
         """Why a candidate has no score, in the first fold where it has none."""
         fold = int(np.isnan(self.scores[row]).argmax())
-        return f"In fold {fold}: {self.causes.get((row, fold), 'it has no score.')}"
+        return f"In fold {self.folds[fold]}: {self.causes.get((row, fold), 'it has no score.')}"
+
+    def open_folds(self) -> list[int]:
+        return np.flatnonzero(self.is_open.any(axis=0)).tolist()
 
     def open_rows(self, fold: int) -> Indices:
         return np.flatnonzero(self.is_open[:, fold])
@@ -39,6 +77,8 @@ class Sheet:
         known = np.isfinite(scores)
         self.scores[rows[known], fold] = scores[known]
         self.is_open[rows[known], fold] = False
+        if self.on_entry and known.any():
+            self.on_entry(fold, rows[known])
 
     def enter_outcome(self, fold: int, row: int, outcome: float | str) -> None:
         """Enter a score, or the cause of a failure."""
@@ -47,3 +87,5 @@ class Sheet:
             self.causes[row, fold] = outcome
         else:
             self.scores[row, fold] = outcome
+        if self.on_entry:
+            self.on_entry(fold, np.array([row]))

@@ -2,42 +2,63 @@
 
 import json
 import math
+import os
 from dataclasses import fields
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
+import fsspec
 import numpy as np
+import pandas as pd
 
+from dfeatsel.core.errors import without_credentials
 from dfeatsel.core.files import replacing
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.sheet import Sheet
 
 FORMAT = "dfeatsel-result"
 VERSION = 1
+BEST_SO_FAR = "best.json"
 
 
 def save_result(result: SelectionResult, path: str | PathLike[str]) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(as_json(result))
+
+
+def as_json(result: SelectionResult) -> bytes:
     document = {field.name: getattr(result, field.name) for field in fields(result)}
     document["steps"] = [{"subset": subset, "scores": scores} for subset, scores in result.steps]
     document["sheets"] = [
         {
             "base": sheet.base,
             "moves": sheet.moves,
+            "folds": sheet.folds,
             "scores": sheet.scores,
             "causes": [[*place, cause] for place, cause in sorted(sheet.causes.items())],
         }
         for sheet in result.sheets
     ]
+    document["tables"] = {name: _from_frame(table) for name, table in result.tables.items()}
     text = json.dumps(to_json({"format": FORMAT, "version": VERSION, **document}), allow_nan=False)
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    return text.encode()
 
 
 def load_result(path: str | PathLike[str]) -> SelectionResult:
-    """Read a result that `SelectionResult.save` wrote. Reading runs no code from the file."""
+    """Read a result that `SelectionResult.save` wrote. Reading runs no code from the file.
+
+    Given a checkpoint's folder or URL, it reads the best result so far, even while the run goes on.
+    """
+    fs, location = fsspec.core.url_to_fs(os.fspath(path))
+    path = without_credentials(os.fspath(path))
+    fs.invalidate_cache()
+    if fs.isdir(location):
+        saved = (f"{location.rstrip('/')}/{name}" for name in ("result.json", BEST_SO_FAR))
+        location = next(filter(fs.exists, saved), None)
+        if location is None:
+            raise FileNotFoundError(f"{path} holds no result yet.")
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = json.loads(fs.cat_file(location))
     except ValueError as error:
         raise ValueError(f"{path} is not a dfeatsel result: it is not JSON ({error}).") from error
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
@@ -70,18 +91,40 @@ def to_json(value: Any) -> Any:
 
 def _from_document(document: dict[str, Any]) -> SelectionResult:
     for name in ("selected", "columns", "feature_columns"):
-        document[name] = [tuple(v) if isinstance(v, list) else v for v in document[name]]
+        document[name] = _tuples(document[name])
     for name in ("score", "baseline_score"):
         document[name] = math.nan if document[name] is None else document[name]
     document["steps"] = [
         (tuple(step["subset"]), np.array(step["scores"], float)) for step in document["steps"]
     ]
     document["sheets"] = [_sheet(**sheet) for sheet in document["sheets"]]
+    document["tables"] = {name: _to_frame(**table) for name, table in document["tables"].items()}
     return SelectionResult(**document)
 
 
-def _sheet(base: list[int], moves: list[int], scores: list[Any], causes: list[Any]) -> Sheet:
-    sheet = Sheet(tuple(base), np.array(moves, np.intp), len(scores[0]))
+def _from_frame(frame: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "index_name": frame.index.name,
+        "index": frame.index.tolist(),
+        "columns": [[name, str(c.dtype), c.tolist()] for name, c in frame.items()],
+    }
+
+
+def _to_frame(index_name: str | None, index: list[Any], columns: list[Any]) -> pd.DataFrame:
+    labels = pd.Index(_tuples(index), name=index_name, tupleize_cols=False)
+    cells = [pd.Series(_tuples(values), dtype=dtype) for _, dtype, values in columns]
+    frame = pd.DataFrame(dict(enumerate(cells)), range(len(labels))).set_axis(labels)
+    return frame.set_axis(pd.Index(_tuples([c[0] for c in columns]), tupleize_cols=False), axis=1)
+
+
+def _tuples(values: list[Any]) -> list[Any]:
+    return [tuple(_tuples(value)) if isinstance(value, list) else value for value in values]
+
+
+def _sheet(
+    base: list[int], moves: list[int], folds: list[int], scores: list[Any], causes: list[Any]
+) -> Sheet:
+    sheet = Sheet(tuple(base), np.array(moves, np.intp), folds)
     sheet.scores[:] = np.array(scores, float)
     sheet.is_open[:] = False
     sheet.causes = {(row, fold): cause for row, fold, cause in causes}

@@ -24,6 +24,15 @@ class Outcome:
     baseline: float
     stop_reason: str
 
+    @classmethod
+    def unscored(cls, subset: Subset, stop_reason: str) -> "Outcome":
+        """For a selection that no cross-validated score decided."""
+        return cls(Candidate(subset, np.array([np.nan])), [], np.nan, stop_reason)
+
+
+# Told after each step how to get the outcome so far.
+OnStep = Callable[[Callable[[], Outcome]], None]
+
 
 @dataclass(frozen=True)
 class SequentialSearch:
@@ -52,13 +61,13 @@ class SequentialSearch:
         n_free = self.n_features - len(self.fixed)
         return 1 + sum(range(n_free, n_free - abs(self.last_size - len(self.start)), -1))
 
-    def run(self, score: Score) -> Plan[Outcome]:
-        walk = _Walk(self, score)
+    def run(self, score: Score, on_step: OnStep = lambda _: None) -> Plan[Outcome]:
+        walk = _Walk(self, score, on_step)
         try:
             reason = yield from walk.go()
         except OutOfTime:
             reason = "max_time"
-        return Outcome(walk.choose(), list(walk.best.values()), walk.baseline, reason)
+        return walk.outcome(reason)
 
 
 @dataclass
@@ -67,6 +76,7 @@ class _Walk:
 
     search: SequentialSearch
     score: Score
+    on_step: OnStep
     best: dict[int, Candidate] = field(default_factory=dict)
     baseline: float = np.nan
     ties: Ties = field(default_factory=Ties)
@@ -92,12 +102,16 @@ class _Walk:
             while search.floating and (back := (yield from self._step_back(current, move))):
                 current = back
                 improved |= self._note(current)
+            self.on_step(lambda: self.outcome("still running"))
             n_refused = 0 if improved else n_refused + 1
             if n_refused == search.patience:
                 return "no improvement"
         if np.isnan(self.choose().score):
             raise FitError(_all_failed((), (yield from self.score(search.start, [STAY]))))
         return "size reached" if search.min_size == search.max_size else "all sizes tried"
+
+    def outcome(self, stop_reason: str) -> Outcome:
+        return Outcome(self.choose(), list(self.best.values()), self.baseline, stop_reason)
 
     def choose(self) -> Candidate:
         search = self.search

@@ -8,21 +8,21 @@ import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, OneToOneFeatureMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import assert_all_finite, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from dfeatsel.core.arrays import Mask
 from dfeatsel.core.errors import listed
-from dfeatsel.core.options import is_integer, is_number, require, require_choice
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
-from dfeatsel.data.features import Features
 from dfeatsel.data.matrices import is_finite, is_numeric, take_columns
 from dfeatsel.data.seeds import root_seed
 from dfeatsel.data.table import as_matrix, check_unique_names
 from dfeatsel.engines.columnwise import flat_steps
 from dfeatsel.engines.routing import make_router
 from dfeatsel.engines.scoring import resolve_scorer
-from dfeatsel.evaluation.coordinator import Coordinator
+from dfeatsel.evaluation.context import Context, run_algorithm
+from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.results.selection import SelectionResult
 
 
@@ -31,6 +31,17 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     # So that a pipeline with metadata routing on hands these over without being asked.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
+    # The values of shared options for selectors in which they have no meaning.
+    estimator: Any = None
+    scoring: Any = None
+    cv: Any = None
+    feature_groups: Any = None
+    fixed_features: Any = None
+    engine: str = "auto"
+    on_error: str = "raise"
+    max_time: float | None = None
+    max_fit_time: float | None = None
 
     def fit(
         self,
@@ -55,16 +66,20 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         **fit_params
             Passed to the estimator's `fit`, cut to each fold and subset.
         """
-        self._check_shared_options()
-        coordinator = Coordinator(self.n_jobs, self.verbose, self.max_time)
+        options = RunOptions(
+            self.random_state,
+            self.n_jobs,
+            self.verbose,
+            self.max_time,
+            self.checkpoint,
+            self.max_fit_time,
+        )
         if y is None and get_tags(self).target_tags.required:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         data = Dataset(X, y, groups, sample_weight, fit_params)
-        features = Features(data.table, self.feature_groups, self.fixed_features)
-        seed = root_seed(self.random_state)
-        self.result_ = coordinator.run(self._select(coordinator, data, features, seed))
+        self.result_ = run_algorithm(self._select_and_finish, data, options, **self._terms())
 
         table = data.table
         selected = set(self.result_.selected)
@@ -73,7 +88,7 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self._fitted_on_frame = isinstance(table.values, pd.DataFrame)
         # An estimator that has coped with gaps needs no tag to say that it can.
         self._refuses_gaps = not get_tags(self).input_tags.allow_nan and (
-            self.result_.engine != "refit" or is_finite(table.values)
+            self.result_.engine in ("least squares", "logistic") or is_finite(table.values)
         )
         if self._fitted_on_frame and all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
@@ -83,6 +98,10 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Keep the selected columns. A DataFrame stays one, and its columns are found by name."""
+        return self.keep_selected(X)
+
+    def keep_selected(self, X: Any) -> Any:
+        """`transform`, whatever `set_output` says."""
         check_is_fitted(self)
         values = as_matrix(X, min_rows=0)
         if isinstance(values, pd.DataFrame) and self._fitted_on_frame:
@@ -97,27 +116,47 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         return take_columns(values, np.flatnonzero(self.support_))
 
     def get_metadata_routing(self) -> Any:
+        if self.estimator is None:
+            return MetadataRouter(owner=self).add_self_request(self)
         scorer = resolve_scorer(self.estimator, self.scoring)
         return make_router(self, self.estimator, scorer, self.cv).add_self_request(self)
 
+    def select_within(self, outer: Context, data: Dataset, seed: int) -> Plan[SelectionResult]:
+        """Select as a part of another algorithm, which owns the cores and the checkpoint."""
+        seed = seed if self.random_state is None else root_seed(self.random_state)
+        context = Context(outer.coordinator, data, seed, **self._terms())
+        result = yield from context.trusted(self._select)
+        outer.tally.computed += result.n_computed
+        outer.tally.reused += result.n_reused
+        return result
+
     @abstractmethod
-    def _select(
-        self, coordinator: Coordinator, data: Dataset, features: Features, seed: int
-    ) -> Plan[SelectionResult]: ...
+    def _select(self, context: Context) -> Plan[SelectionResult]: ...
+
+    def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:
+        """Set fitted attributes that need more work than the selection did."""
+        yield from ()
+
+    def _select_and_finish(self, context: Context) -> Plan[SelectionResult]:
+        context.publishes = True
+        result = yield from self._select(context)
+        context.publish(lambda: result, is_final=True)
+        yield from self._finish(context, result)
+        return result
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments under their own names, as scikit-learn requires."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def _terms(self) -> dict[str, Any]:
+        names = "feature_groups", "fixed_features", "engine", "on_error"
+        return {name: getattr(self, name) for name in names}
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
         return self.support_
-
-    def _check_shared_options(self) -> None:
-        require("estimator", self.estimator, hasattr(self.estimator, "fit"), "an object with fit")
-        require_choice("engine", self.engine, "auto", "refit")
-        require_choice("on_error", self.on_error, "raise", "skip")
-        n_jobs, max_time = self.n_jobs, self.max_time
-        is_valid = n_jobs is None or (is_integer(n_jobs) and n_jobs != 0)
-        require("n_jobs", n_jobs, is_valid, "None or an integer other than 0")
-        is_valid = max_time is None or (is_number(max_time) and max_time >= 0)
-        require("max_time", max_time, is_valid, "None or a number of seconds")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
@@ -126,7 +165,10 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         *steps, final = flat_steps(self.estimator) or [None]
-        if hasattr(final, "__sklearn_tags__"):
+        if self.estimator is None:
+            tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+            tags.input_tags.string = True
+        elif hasattr(final, "__sklearn_tags__"):
             # Any step but a plain scaler may be there to fill gaps.
             fills_gaps = not all(isinstance(step, OneToOneFeatureMixin) for step in steps)
             tags.input_tags.allow_nan = fills_gaps or get_tags(final).input_tags.allow_nan

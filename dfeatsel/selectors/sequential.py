@@ -1,17 +1,16 @@
 """Forward and backward selection by cross-validated score."""
 
+from collections.abc import Callable
 from typing import Any
 
 from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
 from dfeatsel.core.plans import Plan
-from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
-from dfeatsel.engines.problem import Problem
-from dfeatsel.evaluation.coordinator import Coordinator
-from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import SequentialSearch
+from dfeatsel.search.sequential import Outcome, SequentialSearch
 from dfeatsel.selectors.base import Selector
+from dfeatsel.selectors.reporting import make_result
 
 
 class SequentialFeatureSelector(Selector):
@@ -47,10 +46,15 @@ class SequentialFeatureSelector(Selector):
         Seeds whatever in the estimator and the splitter has no seed of its own.
     engine : "auto" or "refit"
         "auto" takes a faster route to the same scores where there is one.
+    checkpoint : path or fsspec URL, optional
+        A folder that records each score. Running again continues from it.
     max_time : float, optional
         Seconds after which the best subset of the completed steps is returned.
+    max_fit_time : float, optional
+        Seconds after which one fit is killed and counts as an error. Each fit then runs in a
+        child process, where a crash harms nothing else.
     on_error : "raise" or "skip"
-        Whether an exception in the estimator's `fit` stops the search or fails one candidate.
+        Whether an error or a crash in the estimator's `fit` stops the search or fails one candidate.
     verbose : bool, optional
         Show progress. By default only on a terminal or in a notebook, and for slow work.
 
@@ -89,62 +93,30 @@ class SequentialFeatureSelector(Selector):
         fixed_features: Any = None,
         random_state: Any = None,
         engine: str = "auto",
+        checkpoint: Any = None,
         max_time: float | None = None,
+        max_fit_time: float | None = None,
         on_error: str = "raise",
         verbose: bool | int | None = None,
     ) -> None:
-        self.estimator = estimator
-        self.n_features_to_select = n_features_to_select
-        self.tol = tol
-        self.direction = direction
-        self.scoring = scoring
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.floating = floating
-        self.patience = patience
-        self.feature_groups = feature_groups
-        self.fixed_features = fixed_features
-        self.random_state = random_state
-        self.engine = engine
-        self.max_time = max_time
-        self.on_error = on_error
-        self.verbose = verbose
+        self._store(locals())
 
     @property
     def n_features_to_select_(self) -> int:
         return int(self.support_.sum())
 
-    def _select(
-        self, coordinator: Coordinator, data: Dataset, features: Features, seed: int
-    ) -> Plan[SelectionResult]:
-        search = self._make_search(features)
-        problem = Problem(data, features, self.estimator, self.scoring, self.cv, seed)
-        evaluator = Evaluator(problem, self.engine, self.on_error)
-        coordinator.expect(search.count_candidates() * len(problem.folds))
-        if not search.forward:
-            evaluator.check_early(search.start)
-        outcome = yield from evaluator.run(
-            lambda: search.run(evaluator.score),
-            relied_on=lambda found: [found.chosen.subset, *(c.subset for c in found.path[-1:])],
-        )
-        return SelectionResult(
-            method="floating " * self.floating + self.direction,
-            selected=features.labels(outcome.chosen.subset),
-            score=outcome.chosen.score,
-            baseline_score=outcome.baseline,
-            scoring=problem.scorer.name,
-            folds=problem.folds.description,
-            engine=evaluator.engine_name,
-            engine_reason=evaluator.engine_reason,
-            stop_reason=outcome.stop_reason,
-            seed=seed,
-            n_computed=sum(sheet.scores.size for sheet in evaluator.sheets),
-            seconds=coordinator.elapsed,
-            columns=features.column_names,
-            feature_columns=features.members,
-            steps=[(candidate.subset, candidate.by_fold) for candidate in outcome.path],
-            sheets=evaluator.sheets,
-        )
+    def _select(self, context: Context) -> Plan[SelectionResult]:
+        search = self._make_search(context.features)
+        evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
+        context.coordinator.expect(search.count_candidates() * len(evaluator.folds))
+        method = "floating " * self.floating + self.direction
+
+        def publish(so_far: Callable[[], Outcome]) -> None:
+            context.publish(lambda: make_result(context, method, so_far(), evaluator))
+
+        outcome = yield from search.run(evaluator.score, publish)
+        yield from evaluator.confirm(outcome.chosen.subset, *(c.subset for c in outcome.path[-1:]))
+        return make_result(context, method, outcome, evaluator)
 
     def _make_search(self, features: Features) -> SequentialSearch:
         require_choice("direction", self.direction, "forward", "backward")

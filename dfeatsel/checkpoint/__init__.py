@@ -1,0 +1,1 @@
+"""The append-only journal that lets a run continue, and the keys that it is filed by."""

@@ -1,0 +1,103 @@
+"""A cluster's workers: who is there, whether they can run our tasks, and what they hold."""
+
+import sys
+import time
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import dask
+from distributed import Client
+
+from dfeatsel.core.errors import ClusterError
+
+_REFRESH_SECONDS = 1.0
+_DISTRIBUTIONS = {"dfeatsel": "dfeatsel", "sklearn": "scikit-learn", "xgboost": "xgboost"}
+_checked: WeakKeyDictionary[Client, set[tuple[str, int]]] = WeakKeyDictionary()
+
+
+@dataclass
+class Worker:
+    address: str
+    n_threads: int
+    # The tasks in flight that were sent to it by name, and the residents it is known to hold.
+    n_tasks: int = 0
+    tokens: set[str] = field(default_factory=set)
+
+
+class Roster:
+    """Leaves out workers that the caller's `dask.annotate` rules out."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.workers: dict[str, Worker] = {}
+        self.n_slots = 0
+        self._refreshed: float | None = None
+        annotations = dask.get_annotations()
+        self._resources = annotations.get("resources") or {}
+        names = annotations.get("workers") or ()
+        self._names = {names} if isinstance(names, str | int) else set(names)
+        self.is_restricted = bool(self._resources or self._names)
+
+    def refresh(self) -> bool:
+        """Ask the scheduler, if it is time to. Returns whether it did."""
+        if self._refreshed is not None and time.monotonic() - self._refreshed < _REFRESH_SECONDS:
+            return False
+        threads = self._usable_threads() if self.is_restricted else self._client.nthreads()
+        _check_software(self._client, list(threads))
+        self.workers = {a: self.workers.get(a) or Worker(a, n) for a, n in threads.items()}
+        self.n_slots = sum(threads.values())
+        self._refreshed = time.monotonic()
+        return True
+
+    def suspect(self, address: str) -> None:
+        """Note that a worker lacked a resident."""
+        if address in self.workers:
+            self.workers[address].tokens.clear()
+        else:
+            self._refreshed = None
+
+    def least_busy(self) -> Worker | None:
+        return min(self.workers.values(), key=lambda w: w.n_tasks / w.n_threads, default=None)
+
+    def all_hold(self, tokens: list[str]) -> bool:
+        return bool(self.workers) and all(
+            w.tokens.issuperset(tokens) for w in self.workers.values()
+        )
+
+    def _usable_threads(self) -> dict[str, int]:
+        usable = {}
+        for address, info in self._client.scheduler_info(n_workers=-1)["workers"].items():
+            room = [
+                info["resources"].get(name, 0) // need for name, need in self._resources.items()
+            ]
+            n_threads = int(min([info["nthreads"], *room]))
+            if n_threads and (
+                not self._names or self._names & {address, info["name"], info["host"]}
+            ):
+                usable[address] = n_threads
+        return usable
+
+
+def _check_software(client: Client, addresses: list[str]) -> None:
+    """Dask's own check leaves out the libraries that decide what a fit gives."""
+    packages = [name for name in _DISTRIBUTIONS if name in sys.modules]
+    checked = _checked.setdefault(client, set())
+    wanted = {(address, len(packages)) for address in ["scheduler", *addresses]}
+    if wanted <= checked:
+        return
+    found = client.get_versions(packages=packages)
+    here = found["client"]["packages"]
+    # The scheduler only unpickles references to dfeatsel's functions.
+    places = [("The scheduler", found["scheduler"], ["dfeatsel"])]
+    places += [(f"The worker {a}", found["workers"].get(a), packages) for a in addresses]
+    for place, versions, needed in places:
+        for package in needed if versions else ():
+            there, name = versions["packages"].get(package), _DISTRIBUTIONS[package]
+            if there != here[package]:
+                problem = f"cannot import {name}" if there is None else f"has {name} {there}"
+                raise ClusterError(
+                    f"{place} {problem}, and this process has {here[package]}. Install {name} "
+                    f"{here[package]} there, or start the scheduler, the workers and this "
+                    "process from one environment or image."
+                )
+    checked |= wanted

@@ -1,0 +1,133 @@
+"""Any table as numbers, for the statistics that take no estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.errors import listed
+from dfeatsel.core.resident import size_in_bytes
+from dfeatsel.data.features import Features
+from dfeatsel.data.matrices import Matrix, as_floats, as_slice
+from dfeatsel.data.table import Table
+
+# The rarer categories of a column share one level, so that an identifier cannot fill the memory.
+MOST_LEVELS = 100
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Rows x columns, in which each feature's columns stand together."""
+
+    values: Matrix
+    # Where each feature's columns begin, and where the last one's end.
+    bounds: Indices
+    is_category: Indices
+
+    def of(self, feature: int) -> slice:
+        return slice(self.bounds[feature], self.bounds[feature + 1])
+
+    def sum_by_feature(self, by_column: Floats) -> Floats:
+        return np.add.reduceat(by_column, self.bounds[:-1], axis=0)
+
+
+class Numeric:
+    """Numbers with NaN for a gap, and categories as codes, a gap being one more category."""
+
+    def __init__(self, table: Table) -> None:
+        self._names = table.names
+        self.n_levels = np.zeros(table.n_columns, np.intp)
+        if table.is_numeric:
+            self.values = table.numbers.tocsc() if sparse.issparse(table.values) else table.numbers
+        else:
+            frame = pd.DataFrame(table.values).infer_objects()
+            self.values = np.empty(frame.shape, order="F")
+            for at, (_, column) in enumerate(frame.items()):
+                self.values[:, at], self.n_levels[at] = _as_numbers(column)
+        self.nbytes = 0 if self.values is table.values else size_in_bytes(self.values)
+
+    @classmethod
+    def of(cls, table: Table) -> "Numeric":
+        return table.cached("numeric", lambda: cls(table))
+
+    def take(
+        self, features: Features, subset: Sequence[int], rows: Indices, dummies: bool = True
+    ) -> Columns:
+        """With `dummies`, each category becomes a 0/1 column. Sparse tables stay sparse."""
+        members = [features.members[feature] for feature in subset]
+        columns = np.array([column for each in members for column in each])
+        values: Any = self.values[:, as_slice(columns)][as_slice(rows)]
+        values = values.astype(float) if sparse.issparse(values) else as_floats(values)
+        if np.isinf(values.data if sparse.issparse(values) else values).any():
+            infinite = columns[np.isinf(as_floats(values)).any(axis=0)]
+            raise ValueError(
+                f"X has infinite values in {listed([self._names[c] for c in infinite])}."
+            )
+        levels = self.n_levels[columns]
+        widths = np.maximum(levels, 1) if dummies else np.ones_like(levels)
+        is_category = np.repeat(levels > 0, widths)
+        starts = np.append(0, np.cumsum(widths))
+        if dummies and levels.any():
+            values = np.repeat(values, widths, axis=1)
+            level = np.arange(starts[-1]) - np.repeat(starts[:-1], widths)
+            values[:, is_category] = values[:, is_category] == level[is_category]
+        return Columns(values, starts[np.cumsum([0, *map(len, members)])], is_category)
+
+
+def _as_numbers(column: pd.Series) -> tuple[Floats, int]:
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan), 0
+    if column.dtype.kind in "mM":
+        return (column - column.min()).dt.total_seconds().to_numpy(np.float64), 0
+    codes, levels = pd.factorize(column, use_na_sentinel=False)
+    by_frequency = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    return np.minimum(by_frequency[codes], MOST_LEVELS - 1), min(len(levels), MOST_LEVELS)
+
+
+def centred(values: Matrix, weights: Floats | None) -> Floats:
+    """A copy with weighted mean 0, gaps at the mean, and constant columns exactly 0."""
+    values = as_floats(values)
+    shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
+    first = values[shares.argmax()]
+    moved = values - first
+    mean = shares @ moved
+    for column in np.flatnonzero(np.isnan(mean)):
+        known = ~np.isnan(values[:, column]) & (shares > 0)
+        moved[:, column], mean[column] = 0, 0
+        if known.any():
+            present = values[known, column] - values[known, column][0]
+            moved[known, column] = present - np.average(present, weights=shares[known])
+    moved -= mean
+    return moved
+
+
+def standardised(values: Matrix, weights: Floats | None) -> Floats:
+    """Centred, with each row times the root of its weight, and each column of length 1 or 0."""
+    values = centred(values, weights)
+    if weights is not None:
+        values *= np.sqrt(weights)[:, None]
+    lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
+    values /= np.where(lengths > 0, lengths, 1)
+    return values
+
+
+def orthonormal(standard: Floats) -> Floats:
+    """A basis for standardised columns, with as many columns as they have dimensions."""
+    values, vectors = np.linalg.eigh(standard.T @ standard)
+    real = values > 1e-10
+    return standard @ (vectors[:, real] / np.sqrt(values[real]))
+
+
+def ranked(values: Floats, weights: Floats | None) -> Floats:
+    """Each column's mid-ranks, a row counting as often as its weight says. Gaps stay gaps."""
+    ranks = np.full(values.shape, np.nan, order="F")
+    for at, column in enumerate(values.T):
+        known = ~np.isnan(column)
+        level = np.unique(column[known], return_inverse=True)[1]
+        mass = np.bincount(level, None if weights is None else weights[known])
+        ranks[known, at] = (np.cumsum(mass) - mass / 2)[level]
+    return ranks

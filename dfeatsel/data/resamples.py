@@ -1,0 +1,85 @@
+"""Bootstrap samples and half-samples. Groups are drawn whole, and classes keep their shares."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfeatsel.core.arrays import Indices
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.folds import Fold, Folds
+from dfeatsel.data.seeds import Purpose, generator
+
+
+class Units:
+    """What is drawn: rows or groups, each within its stratum."""
+
+    def __init__(self, data: Dataset, stratify: bool) -> None:
+        self._of_row = None if data.groups is None else pd.factorize(data.groups)[0]
+        self.n_units = data.table.n_rows if self._of_row is None else int(self._of_row.max()) + 1
+        self._strata = [np.arange(self.n_units)]
+        if stratify and self._of_row is None and data.y.ndim == 1:
+            self._strata = [np.flatnonzero(data.codes == code) for code in range(len(data.classes))]
+
+    def identity(self) -> Any:
+        return self._of_row, self._strata
+
+    def bootstrap(self, rng: np.random.Generator) -> Indices:
+        """How often each row is drawn."""
+        drawn = np.concatenate([rng.choice(units, len(units)) for units in self._strata])
+        return self._by_row(np.bincount(drawn, minlength=self.n_units))
+
+    def share(self, rng: np.random.Generator, share: float) -> Indices:
+        """1 for the rows of a random share of the units, 0 for the others."""
+        order = np.concatenate([rng.permutation(units) for units in self._strata])
+        # Evenly spaced picks along the strata, so that each gets its share to within one.
+        marks = np.floor(np.arange(self.n_units + 1) * share + rng.random())
+        drawn = np.empty(self.n_units, np.intp)
+        drawn[order] = np.diff(marks)
+        return self._by_row(drawn)
+
+    def _by_row(self, by_unit: Indices) -> Indices:
+        return by_unit if self._of_row is None else by_unit[self._of_row]
+
+
+class Resample(Fold):
+    """Tests on the rows that it did not draw. Its rows are drawn again on each use, so that a
+    thousand resamples take no room."""
+
+    def __init__(self, units: Units, seed: int, number: int, replace: bool) -> None:
+        self._units, self._draw = units, (seed, number, replace)
+        self.trains_on_rest = False
+        counts = self._counts()
+        self.n_train = int(counts.sum())
+        if counts.all():
+            raise ValueError(
+                f"A resample left no row out: {units.n_units} rows or groups are too few."
+            )
+
+    def identity(self) -> Any:
+        return self._draw, self._units.identity() if self._draw[1] == 0 else None
+
+    @property
+    def train(self) -> Indices:
+        counts = self._counts()
+        return np.repeat(np.arange(len(counts)), counts)
+
+    @property
+    def test(self) -> Indices:
+        return np.flatnonzero(self._counts() == 0)
+
+    def _counts(self) -> Indices:
+        seed, number, replace = self._draw
+        rng = generator(seed, Purpose.RESAMPLE, number)
+        for _ in range(20):
+            # Half-samples vary about as much as bootstrap samples do.
+            counts = self._units.bootstrap(rng) if replace else self._units.share(rng, 0.5)
+            if not counts.all():
+                break
+        return counts
+
+
+def make_resamples(data: Dataset, stratify: bool, seed: int, n: int, replace: bool) -> Folds:
+    units = Units(data, stratify)
+    description = f"{n} {'bootstrap samples' if replace else 'half-samples'}"
+    return Folds([Resample(units, seed, at, replace) for at in range(n)], description, True)

@@ -1,0 +1,68 @@
+"""An estimator fitted on one fold, together with the data in the form that it takes."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from dfeatsel.core.arrays import Indices
+from dfeatsel.core.resident import Resident
+from dfeatsel.data.matrices import Matrix
+from dfeatsel.engines.design import Design
+from dfeatsel.engines.problem import Problem
+
+# The method of `Problem` that gives the design.
+Source = Literal["as_given", "encoded", "without_columns"]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`estimator` is the user's whole estimator or, behind column-wise steps, the final step."""
+
+    problem: Problem
+    fold: int
+    estimator: Any
+    source: Source
+    columns: Indices
+
+    @classmethod
+    def as_given(cls, problem: Problem, fold: int) -> "Fitted":
+        """The model that the user has fitted already."""
+        model = problem.model
+        design = problem.encoded(fold) if model.steps and problem.encodes_once else None
+        if design is None:
+            everything = problem.features.columns(range(len(problem.features)))
+            return cls(problem, fold, model.template, "as_given", everything)
+        everything = design.layout.columns(range(len(problem.features)))
+        return cls(problem, fold, model.final, "encoded", everything)
+
+    @property
+    def design(self) -> Design:
+        return getattr(self.problem, self.source)(self.fold)
+
+    @property
+    def owners(self) -> Indices:
+        """The feature that each of the estimator's input columns belongs to."""
+        return self.design.layout.feature_of_column[self.columns]
+
+    def train(self) -> Matrix:
+        design = self.design
+        return design.take(design.train, self.columns)
+
+    def test(self) -> Matrix:
+        design = self.design
+        return design.take(design.test, self.columns)
+
+
+class Portable(Resident):
+    """A `Fitted` without its data, to hand from the worker that fitted it to the others."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        super().__init__()
+        # Every worker has the user's own model already.
+        self._parts = None
+        if not fitted.problem.model.is_fitted:
+            self._parts = fitted.estimator, fitted.source, fitted.columns
+
+    def attach(self, problem: Problem, fold: int) -> Fitted:
+        if self._parts is None:
+            return Fitted.as_given(problem, fold)
+        return Fitted(problem, fold, *self._parts)

@@ -1,0 +1,88 @@
+"""What an algorithm is given: the data, a seed, and evaluators for any estimator."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from dfeatsel.core.arrays import Indices
+from dfeatsel.core.errors import SlowEngineWarning
+from dfeatsel.core.options import require_choice
+from dfeatsel.core.plans import Plan
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.features import Features
+from dfeatsel.engines.problem import Problem
+from dfeatsel.evaluation.coordinator import Coordinator, RunOptions
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.evaluation.scorebook import EngineRejected, Tally
+from dfeatsel.results.selection import SelectionResult
+from dfeatsel.results.storage import as_json
+
+T = TypeVar("T")
+
+
+class Context:
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        data: Dataset,
+        seed: int,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        engine: str = "auto",
+        on_error: str = "raise",
+    ) -> None:
+        require_choice("engine", engine, "auto", "refit")
+        require_choice("on_error", on_error, "raise", "skip")
+        self.coordinator, self.data, self.seed = coordinator, data, seed
+        self.features = Features(data.table, feature_groups, fixed_features)
+        self.tally = Tally()
+        # Whether its result is the run's, and not a part of another algorithm's.
+        self.publishes = False
+        self._why_refit = "engine='refit' was asked for" if engine == "refit" else None
+        self._skip_errors = on_error == "skip"
+
+    def evaluator(
+        self, estimator: Any, scoring: Any, cv: Any, and_all_rows: bool = False
+    ) -> Evaluator:
+        """`and_all_rows` adds a last fold that trains on every row."""
+        problem = Problem(self.data, self.features, estimator, scoring, cv, self.seed, and_all_rows)
+        book = self.coordinator.scorebook(problem, self._why_refit, self._skip_errors)
+        return Evaluator(book, self.tally, self.coordinator)
+
+    def publish(self, result: Callable[[], SelectionResult], is_final: bool = False) -> None:
+        """Let others read the best result so far from the checkpoint."""
+        if self.publishes:
+            self.coordinator.publish(lambda: as_json(replace(result(), sheets=[])), is_final)
+
+    def on_rows(self, rows: Indices) -> "Context":
+        """The same, for an algorithm that must not see the other rows."""
+        narrowed = copy.copy(self)
+        narrowed.data = self.data.take(rows)
+        return narrowed
+
+    def trusted(self, algorithm: Callable[["Context"], Plan[T]]) -> Plan[T]:
+        """Run the algorithm. If a fast engine fails a spot check, run it again by refitting."""
+        try:
+            return (yield from algorithm(self))
+        except EngineRejected as gap:
+            self._why_refit = str(gap)
+        self.tally = Tally()
+        warnings.warn(
+            f"{self._why_refit}. So every subset is refitted, which is much slower. Scaling the "
+            "columns, as with StandardScaler in a pipeline, usually mends both model and speed.",
+            SlowEngineWarning,
+            stacklevel=2,
+        )
+        return (yield from algorithm(self))
+
+
+def run_algorithm(
+    algorithm: Callable[[Context], Plan[T]], data: Dataset, options: RunOptions, **terms: Any
+) -> T:
+    """Run an algorithm to its end. `terms` are the options of its `Context`."""
+    coordinator = Coordinator(options)
+    return coordinator.run(
+        data, lambda seed: Context(coordinator, data, seed, **terms).trusted(algorithm)
+    )

@@ -1,0 +1,193 @@
+"""Everything known about one problem's subsets, shared by the searches that ask about it."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import xor
+from typing import Any
+
+import numpy as np
+
+from dfeatsel.core.arrays import Indices, Subset
+from dfeatsel.core.plans import Plan
+from dfeatsel.engines.chooser import prepare_fast_engine
+from dfeatsel.engines.fast import FastEngine, Unsuitable
+from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.refit import Refit
+from dfeatsel.evaluation.ledger import Ledger
+from dfeatsel.results.sheet import STAY, Sheet
+
+
+class EngineRejected(Exception):
+    """A spot check failed, so whatever used the fast engine must start again by refitting."""
+
+
+@dataclass
+class Tally:
+    """Evaluations done now, and taken from a checkpoint."""
+
+    computed: int = 0
+    reused: int = 0
+
+
+class Scorebook:
+    """Scores each subset at most once, by the fastest engine that can be trusted."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        ledger: Ledger,
+        why_refit: str | None,
+        skip_errors: bool,
+        on_recall: Callable[[int], None],
+    ):
+        self.problem = problem
+        self.ledger = ledger
+        self._on_recall = on_recall
+        self.fast: FastEngine | None = None
+        self.engine_reason = why_refit or ""
+        self._refit = Refit(problem, skip_errors)
+        self.terms = why_refit, skip_errors
+        self._state = "ready" if why_refit else "unprepared"
+        self._checked: set[Subset] = set()
+        # A subset's key is the XOR of its features' keys, so a move changes it in one step.
+        # The last, which STAY picks, changes nothing.
+        self._keys = [*map(_random_key, range(len(problem.features))), 0]
+        self._known: dict[int, tuple[Sheet, int]] = {}
+        self._recorded: dict[int, dict[int, Any]] = {}
+
+    @property
+    def engine_name(self) -> str:
+        return (self.fast or self._refit).name
+
+    @property
+    def may_be_fast(self) -> bool:
+        return self.terms[0] is None
+
+    def keys(self, base: Subset, moves: Sequence[int], salt: int = 0) -> list[int]:
+        base_key = reduce(xor, (self._keys[feature] for feature in base), salt)
+        return [base_key ^ self._keys[move] for move in moves]
+
+    def ready(self, subset: Subset) -> Plan[None]:
+        """Choose the engine, and spot-check it on the first features that it is asked about."""
+        while self._state == "busy":
+            yield []
+        if self._state == "rejected":
+            raise EngineRejected(self.engine_reason)
+        if self._state == "unprepared":
+            yield from self._exclusively(self._prepare())
+        if subset and self.fast is not None and self._state == "unchecked":
+            yield from self._exclusively(self._first_check(subset))
+
+    def confirm(self, subsets: Sequence[Subset]) -> Plan[None]:
+        new = [subset for subset in dict.fromkeys(subsets) if subset not in self._checked]
+        self._checked.update(new)
+        if self.fast is not None and new:
+            try:
+                yield from self.fast.spot_check(new)
+            except Unsuitable as gap:
+                self._state, self.engine_reason = "rejected", str(gap)
+                raise EngineRejected(self.engine_reason) from gap
+
+    def look_up(
+        self, base: Subset, moves: Sequence[int], folds: Sequence[int], tally: Tally, keep: bool
+    ) -> Plan[list[tuple[Sheet, int]]]:
+        """The sheet and row that hold each candidate's scores on the folds."""
+        yield from self.ready(base)
+        keys = self.keys(base, moves, salt=_random_key(tuple(folds)))
+        places: dict[int, tuple[Sheet, int]] = {}
+        while len(places) < len(keys):
+            new = {
+                key: move for key, move in zip(keys, moves, strict=True) if key not in self._known
+            }
+            if new:
+                sheet = Sheet(
+                    base, np.array([*new.values()], np.intp), range(len(self.problem.folds))
+                )
+                sheet.is_open[:] = False
+                sheet.is_open[:, folds] = True
+                own = {key: (sheet, row) for row, key in enumerate(new)}
+                self._known.update(own)
+                try:
+                    yield from self._fill(sheet, tally)
+                finally:
+                    if not keep or sheet.is_open.any():
+                        for key in own:
+                            del self._known[key]
+                places.update(own)
+            # Others may be on their way, asked for by a search that runs beside this one.
+            for key in keys if len(places) < len(keys) else ():
+                place = self._known.get(key)
+                if place is not None and not place[0].is_open[place[1]].any():
+                    places[key] = place
+            if len(places) < len(keys) and not new:
+                yield []
+        return [places[key] for key in keys]
+
+    def _exclusively(self, plan: Plan[str]) -> Plan[None]:
+        """Run a plan that gives the next state, while searches beside this one wait."""
+        state, self._state = self._state, "busy"
+        try:
+            state = yield from plan
+        finally:
+            self._state = state if self._state == "busy" else self._state
+
+    def _prepare(self) -> Plan[str]:
+        try:
+            self.fast = yield from prepare_fast_engine(self.problem)
+        except Unsuitable as reason:
+            self.engine_reason = str(reason)
+            return "ready"
+        name = type(self.problem.model.final).__name__
+        self.engine_reason = f"it gives the same scores as {name}, sooner"
+        yield from self.confirm(self.fast.risky_subsets())
+        return "unchecked"
+
+    def _first_check(self, subset: Subset) -> Plan[str]:
+        yield from self.confirm([subset])
+        return "ready"
+
+    def _fill(self, sheet: Sheet, tally: Tally) -> Plan[None]:
+        n_asked = int(sheet.is_open.sum())
+        if self.ledger.is_kept:
+            self._recall(sheet)
+            sheet.on_entry = partial(self._record, sheet)
+        n_open = int(sheet.is_open.sum())
+        tally.reused += n_asked - n_open
+        self._on_recall(n_asked - n_open)
+        try:
+            for engine in (self.fast, self._refit):
+                if engine is not None and sheet.is_open.any():
+                    yield from engine.fill(sheet)
+        finally:
+            sheet.on_entry = None
+            tally.computed += n_open - int(sheet.is_open.sum())
+
+    def _record(self, sheet: Sheet, fold: int, rows: Indices) -> None:
+        cause = sheet.causes.get((int(rows[0]), fold)) if len(rows) == 1 else None
+        # A fit that raised may have met a passing fault, so a later run tries it again.
+        if cause is None or not cause.startswith("Fitting"):
+            base_key = f"{self.keys(sheet.base, [STAY])[0]:x}"
+            entry = base_key, sheet.moves[rows], sheet.scores[rows, fold], cause
+            self.ledger.append(f"scores {self.engine_name} {fold}", entry)
+
+    def _recall(self, sheet: Sheet) -> None:
+        keys = self.keys(sheet.base, sheet.moves.tolist())
+        for fold in sheet.open_folds():
+            if fold not in self._recorded:
+                self._recorded[fold] = {
+                    int(base_key, 16) ^ self._keys[move]: cause or score
+                    for base_key, moves, scores, cause in self.ledger.recall(
+                        f"scores {self.engine_name} {fold}"
+                    )
+                    for move, score in zip(moves.tolist(), scores.tolist(), strict=True)
+                }
+            if recorded := self._recorded[fold]:
+                for row, key in enumerate(keys):
+                    if key in recorded:
+                        sheet.enter_outcome(fold, row, recorded[key])
+
+
+def _random_key(value: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=16).digest())

@@ -1,0 +1,128 @@
+"""Linear association with the target: Pearson, Spearman and the F test.
+
+All three rest on the share of variance that a feature and the target have in common. That is r
+squared for two numbers, the correlation ratio squared where one is a category, and Cramer's V
+squared where both are. A row counts for a feature unless that feature is missing in it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.data.matrices import as_floats
+from dfeatsel.data.numeric import orthonormal, ranked, standardised
+from dfeatsel.engines.model import GuessedClassifier
+from dfeatsel.importance.base import Filter, TrainingRows
+
+
+class Association(NamedTuple):
+    """By feature. `correlation` is signed where both sides are one column."""
+
+    correlation: Floats
+    statistic: Floats
+    p_value: Floats
+
+
+def associate(rows: TrainingRows, subset: Subset, as_classes: bool, rank: bool) -> Association:
+    columns, target = rows.take(subset), rows.target(as_classes)
+    values = as_floats(columns.values) if rank else columns.values
+    cells = values.data if sparse.issparse(values) else values
+    has_gaps = np.isnan(np.asarray(values.sum(axis=0)).ravel()) if np.isnan(cells).any() else False
+    is_plain = (np.diff(columns.bounds) == 1) & ~columns.sum_by_feature(
+        columns.is_category | has_gaps
+    ).astype(bool)
+
+    # Correlation, rows, and the dimensions of the feature and of the target.
+    facts = np.zeros((4, len(subset)))
+    if is_plain.any():
+        plain = values if is_plain.all() else values[:, columns.bounds[:-1][is_plain]]
+        basis = _basis(target, rows.weights, rank)
+        cosines = _cosines(ranked(plain, rows.weights) if rank else plain, basis, rows.weights)
+        single = basis.shape[1] == 1
+        facts[0, is_plain] = cosines[:, 0] if single else np.linalg.norm(cosines, axis=1)
+        facts[1:, is_plain] = [[len(target)], [1], [basis.shape[1]]]
+    for feature in np.flatnonzero(~is_plain).tolist():
+        block = as_floats(values[:, columns.of(feature)])
+        known = ~np.isnan(block).any(axis=1)
+        if known.sum() > 2:
+            weights = None if rows.weights is None else rows.weights[known]
+            ours, theirs = (_basis(side[known], weights, rank) for side in (block, target))
+            cosines = ours.T @ theirs
+            size = np.linalg.norm(cosines) / np.sqrt(max(min(cosines.shape), 1))
+            facts[:, feature] = (
+                cosines.item() if cosines.size == 1 else size,
+                known.sum(),
+                *cosines.shape,
+            )
+    return _tested(*facts)
+
+
+def _basis(values: Floats, weights: Floats | None, rank: bool) -> Floats:
+    standard = standardised(ranked(values, weights) if rank else values, weights)
+    # Of two classes, the second is the positive direction.
+    if standard.shape[1] == 1 or (standard.shape[1] == 2 and (values.sum(axis=1) == 1).all()):
+        return standard[:, -1:] if standard[:, -1].any() else standard[:, :0]
+    return orthonormal(standard)
+
+
+def _cosines(values: Any, basis: Floats, weights: Floats | None) -> Floats:
+    if not sparse.issparse(values):
+        return standardised(values, weights).T @ basis
+    weights = np.ones(len(basis)) if weights is None else weights
+    squares = values.power(2).T @ weights
+    spread = squares - (values.T @ weights) ** 2 / weights.sum()
+    lengths = np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
+    return values.T @ (basis * np.sqrt(weights)[:, None]) / lengths[:, None]
+
+
+def _tested(correlation: Floats, n_rows: Floats, ours: Floats, theirs: Floats) -> Association:
+    """Pillai's F, which is the usual exact F wherever one side has one dimension."""
+    shared = np.minimum(np.square(correlation), 1)
+    between = ours * theirs
+    within = np.minimum(ours, theirs) * (n_rows - 1 - np.maximum(ours, theirs))
+    testable = (between > 0) & (within > 0)
+    between, within = np.where(testable, between, 1), np.where(testable, within, 1)
+    statistic = testable * shared / np.maximum(1 - shared, 1e-16) * within / between
+    p_value = special.fdtrc(between, within, statistic)
+    return Association(np.clip(correlation, -1, 1) * testable, statistic, p_value)
+
+
+@dataclass(frozen=True)
+class Pearson(Filter):
+    """The absolute linear correlation with the target."""
+
+    name: ClassVar[str] = "pearson"
+    is_univariate: ClassVar[bool] = True
+    _ranks: ClassVar[bool] = False
+
+    def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
+        # Whole numbers such as ratings have an order, which is what a correlation is about.
+        model = rows.problem.model
+        is_stated = model.classifies and not isinstance(model.final, GuessedClassifier)
+        as_classes = is_stated or rows.problem.data.y.dtype.kind not in "biuf"
+        found = associate(rows, subset, as_classes, self._ranks)
+        size = np.abs(found.correlation)
+        return {"importance": size, "correlation": found.correlation, "p_value": found.p_value}
+
+
+@dataclass(frozen=True)
+class Spearman(Pearson):
+    """The absolute correlation of ranks, which sees any rising or falling relation."""
+
+    name: ClassVar[str] = "spearman"
+    _ranks: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class FTest(Filter):
+    """The F statistic of each feature alone, as from `f_classif` or `f_regression`."""
+
+    name: ClassVar[str] = "f_test"
+    is_univariate: ClassVar[bool] = True
+
+    def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
+        found = associate(rows, subset, rows.problem.model.classifies, rank=False)
+        return {"importance": found.statistic, "p_value": found.p_value}

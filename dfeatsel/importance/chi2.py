@@ -1,0 +1,59 @@
+"""The chi-squared test between counts or categories and a class."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse, special
+
+from dfeatsel.core.arrays import Subset
+from dfeatsel.core.errors import listed
+from dfeatsel.importance.base import Filter, TrainingRows
+
+
+@dataclass(frozen=True)
+class Chi2(Filter):
+    """Numbers are taken as counts, as in scikit-learn. A category gets the test of independence."""
+
+    name: ClassVar[str] = "chi2"
+    is_univariate: ClassVar[bool] = True
+
+    def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
+        if not rows.problem.model.classifies:
+            raise ValueError("chi2 needs classes, and y is continuous. Use 'f_test' instead.")
+        columns = rows.take(subset)
+        values, members = columns.values, rows.target(as_classes=True)
+        is_negative = columns.sum_by_feature(np.asarray((values < 0).sum(axis=0)).ravel()) > 0
+        if is_negative.any():
+            names = [rows.problem.features.names[subset[at]] for at in np.flatnonzero(is_negative)]
+            raise ValueError(
+                f"chi2 needs counts or categories, but {listed(names)} has negative values. "
+                "Use 'f_test' or 'mutual_info' instead."
+            )
+        if rows.weights is not None:
+            members *= rows.weights[:, None]
+        gaps = values != values if not sparse.issparse(values) else _sparse_gaps(values)
+        totals = members.sum(axis=0) - gaps.T @ members
+        observed = (_without_gaps(values) if gaps.sum() else values).T @ members
+        with np.errstate(invalid="ignore", divide="ignore"):
+            expected = observed.sum(axis=1, keepdims=True) * totals / totals.sum(axis=1)[:, None]
+            cells = np.where(expected > 0, np.square(observed - expected) / expected, 0)
+        statistic = columns.sum_by_feature(cells.sum(axis=1))
+        # A category's dummies sum to one, which costs it a degree of freedom.
+        n_categories = columns.sum_by_feature(observed.sum(axis=1) * columns.is_category)
+        n_free = columns.sum_by_feature(observed.any(axis=1) * 1.0)
+        n_free -= np.round(n_categories / members.sum())
+        degrees = np.maximum(n_free * (np.count_nonzero(members.any(axis=0)) - 1), 1)
+        return {"importance": statistic, "p_value": special.chdtrc(degrees, statistic)}
+
+
+def _sparse_gaps(values: Any) -> Any:
+    gaps = values.copy()
+    gaps.data = np.isnan(values.data) * 1.0
+    return gaps
+
+
+def _without_gaps(values: Any) -> Any:
+    values = values.copy()
+    np.nan_to_num(values.data if sparse.issparse(values) else values, copy=False)
+    return values

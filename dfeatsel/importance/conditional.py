@@ -1,0 +1,83 @@
+"""Permutation that keeps a feature's relation to the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.data.numeric import Numeric, centred
+from dfeatsel.engines.problem import Problem
+from dfeatsel.importance.permutation import Permutation
+
+_NEIGHBOURS = 4
+_MOST_COLUMNS = 5000
+
+
+@dataclass(frozen=True)
+class ConditionalPermutation(Permutation):
+    """What a feature adds to the others: values are swapped only between rows for which the
+    other features predict nearly the same value. That prediction is linear."""
+
+    name: ClassVar[str] = "conditional_permutation"
+
+    def sources(
+        self, problem: Problem, fold: int, subset: Subset, feature: int
+    ) -> Callable[..., Any]:
+        orders = problem.cached("neighbours", fold, lambda: _orders(problem, fold, subset), subset)
+        return partial(_among_neighbours, orders[subset.index(feature)])
+
+
+def _among_neighbours(order: Indices, rng: np.random.Generator, n_rows: int) -> Indices:
+    """Pass values round within each run of neighbours, so that no row keeps its own."""
+    cells = (np.arange(n_rows) + rng.integers(_NEIGHBOURS)) // _NEIGHBOURS
+    # The runs at the two ends may be short, so they join the next.
+    cells = np.clip(cells, min(1, cells[-1]), max(cells[-1] - 1, min(1, cells[-1])))
+    rows = order[np.lexsort((rng.random(n_rows), cells))]
+    following = np.arange(1, n_rows + 1)
+    is_last = np.append(np.diff(cells) > 0, True)
+    following[is_last] = np.searchsorted(cells, cells[is_last])
+    sources = np.empty(n_rows, np.intp)
+    sources[rows] = rows[following]
+    return sources
+
+
+def _orders(problem: Problem, fold: int, subset: Subset) -> Indices:
+    """For each feature, the test rows in an order that puts alike predictions side by side."""
+    rows, numeric = problem.folds[fold], Numeric.of(problem.data.table)
+    columns = numeric.take(problem.features, subset, np.append(rows.train, rows.test))
+    if columns.values.shape[1] > _MOST_COLUMNS:
+        raise ValueError(
+            f"conditional_permutation takes up to {_MOST_COLUMNS:,} columns after encoding, and "
+            f"X has {columns.values.shape[1]:,}. Use 'permutation', or narrow the table first."
+        )
+    weights = (
+        np.ones(rows.n_train) if problem.data.weights is None else problem.data.weights[rows.train]
+    )
+    shares = np.append(weights / weights.sum(), np.zeros(len(rows.test)))
+    values = centred(columns.values, shares)
+    spreads = np.sqrt(shares @ np.square(values))
+    values /= np.where(spreads > 0, spreads, np.inf)
+    correlations = values.T @ (values * shares[:, None])
+    ridge = max(len(correlations) / rows.n_train / 10, 1e-6)
+    precision = np.linalg.inv(correlations + ridge * np.eye(len(correlations)))
+    test = values[rows.n_train :]
+    surprises = test @ precision
+    orders = np.empty((len(subset), len(test)), np.intp)
+    for at in range(len(subset)):
+        own = columns.of(at)
+        predicted = test[:, own] - np.linalg.solve(precision[own, own], surprises[:, own].T).T
+        # With nothing to go by, rounding must not sort the rows by the feature itself.
+        orders[at] = _by_similarity(predicted.round(7), np.arange(len(test)))
+    return orders
+
+
+def _by_similarity(points: Floats, rows: Indices) -> Indices:
+    """Halve the rows along their widest direction, again and again."""
+    widest = points[rows].var(axis=0).argmax()
+    rows = rows[np.argsort(points[rows, widest], kind="stable")]
+    if points.shape[1] == 1 or len(rows) <= 4 * _NEIGHBOURS:
+        return rows
+    return np.concatenate([_by_similarity(points, half) for half in np.array_split(rows, 2)])

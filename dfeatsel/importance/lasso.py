@@ -1,0 +1,117 @@
+"""The lasso path: how strong a penalty each feature survives."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import expit, logit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.options import is_number, require, require_count
+from dfeatsel.data.numeric import centred
+from dfeatsel.importance.base import Filter, TrainingRows
+
+_MOST_NEWTON_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Lasso(Filter):
+    """The largest penalty at which any of a feature's standardised columns is still in use, as a
+    share of the penalty that removes them all.
+
+    Classes get logistic regression, each against the rest. The path has `n_alphas` penalties,
+    down to `eps` of the largest.
+    """
+
+    n_alphas: int = 60
+    eps: float = 1e-3
+    name: ClassVar[str] = "lasso"
+
+    def __post_init__(self) -> None:
+        require_count("n_alphas", self.n_alphas, least=2)
+        require("eps", self.eps, is_number(self.eps) and 0 < self.eps < 1, "between 0 and 1")
+
+    def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
+        columns, classify = rows.take(subset), rows.problem.model.classifies
+        X = np.asfortranarray(centred(columns.values, rows.weights))
+        shares = (np.ones(len(X)) if rows.weights is None else rows.weights) / len(X)
+        spreads = np.sqrt(shares @ np.square(X))
+        X /= np.where(spreads > 0, spreads, 1)
+        targets = rows.target(classify)
+        targets = targets[:, 1:] if targets.shape[1] == 2 else targets
+        targets = targets[:, np.ptp(targets, axis=0) > 0]
+        largest = np.abs(X.T @ (targets * shares[:, None])).max(initial=0) or 1.0
+        alphas = largest * np.geomspace(1, self.eps, self.n_alphas)
+
+        lasts = np.zeros(X.shape[1])
+        squares = np.zeros((len(alphas), X.shape[1]))
+        for y in targets.T:
+            entered, pulls = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+            for at, (coefs, new_pulls) in enumerate(_path(X, y, shares, alphas, classify)):
+                # Between two penalties, the pull on a column says which entered first.
+                is_new = (coefs != 0) & (entered == 0)
+                entered[is_new] = np.maximum(pulls[is_new], alphas[at])
+                pulls = np.minimum(new_pulls, alphas[at])
+                squares[at] += np.square(coefs)
+            lasts = np.maximum(lasts, np.where(entered > 0, entered, pulls))
+        importance = np.maximum.reduceat(lasts, columns.bounds[:-1]) / largest
+        sizes = np.sqrt(columns.sum_by_feature(squares.T))
+        used = np.flatnonzero(sizes.any(axis=1)).tolist()
+        table = [("alpha", alphas), *((feature, sizes[feature]) for feature in used)]
+        return {"importance": importance, "tables": {"lasso_path": table}}
+
+
+def _path(
+    X: Floats, y: Floats, shares: Floats, alphas: Floats, logistic: bool
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each penalty, the coefficients and the size of the loss's gradient.
+
+    Proximal Newton steps on the columns that the gradient calls for, so that a wide table needs
+    no columns x columns matrix.
+    """
+    coefs, mean = np.zeros(X.shape[1]), shares @ y
+    linear = np.full(len(y), logit(mean) if logistic else mean)
+    residuals = shares * (y - mean)
+    pulls = np.abs(X.T @ residuals)
+    used, gram = np.empty(0, np.intp), np.empty((0, 0))
+    for alpha in alphas:
+        for _ in range(_MOST_NEWTON_STEPS):
+            wanted = np.flatnonzero((coefs != 0) | (pulls > alpha * 0.85))
+            if not len(wanted):
+                break
+            if logistic or not np.isin(wanted, used).all():
+                fitted = expit(linear)
+                curvature = shares * (np.maximum(fitted * (1 - fitted), 1e-5) if logistic else 1)
+                used = wanted
+                block = X[:, used] - curvature @ X[:, used] / curvature.sum()
+                scaled = block * np.sqrt(curvature)[:, None]
+                gram = scaled.T @ scaled
+            step = _solve(gram, block.T @ residuals, coefs[used], alpha) - coefs[used]
+            change = block @ step + residuals.sum() / curvature.sum()
+            # Far from the optimum, the logistic loss is not the quadratic that was solved.
+            damping = min(1, 4 / (np.abs(change).max() or 1)) if logistic else 1
+            coefs[used] += damping * step
+            linear += damping * change
+            residuals = shares * (y - (expit(linear) if logistic else linear))
+            pulls = np.abs(X.T @ residuals)
+            misses = np.where(coefs != 0, np.abs(pulls - alpha), pulls - alpha)
+            if misses.max() < 0.01 * alpha:
+                break
+        yield coefs, pulls
+
+
+def _solve(gram: Floats, pull: Floats, start: Floats, alpha: float) -> Floats:
+    """Minimise the quadratic plus the penalty, by scikit-learn's coordinate descent."""
+    # It wants rows, so it gets a square root of the quadratic.
+    ridge = 1e-9 * (gram.trace() / len(gram) or 1) * np.eye(len(gram))
+    root = np.linalg.cholesky(gram + ridge)
+    target = root.T @ start + solve_triangular(root, pull, lower=True, check_finite=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        options = {"coef_init": start.copy(), "precompute": False, "tol": 1e-7, "max_iter": 300}
+        return lasso_path(root.T, target, alphas=[alpha / len(gram)], **options)[1][:, 0]

@@ -1,0 +1,179 @@
+"""Importances read off a fitted model: its own, and SHAP values."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.plans import Plan
+from dfeatsel.data.matrices import as_floats, take_columns
+from dfeatsel.data.numeric import centred
+from dfeatsel.engines.fitted import Fitted
+from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.refit import score_fitted
+from dfeatsel.engines.unwrapping import FinalStep, final_step
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.importance.base import Measure, Reading
+
+_CELLS = 1 << 20
+
+
+class _FromModel(Measure):
+    needs_estimator: ClassVar[bool] = True
+
+    @property
+    def _wants_whole_model(self) -> bool:
+        return False
+
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+        look = partial(self._look, subset)
+        answers = yield from evaluator.inspect(subset, look, whole=self._wants_whole_model)
+        values, scores = zip(*answers, strict=True)
+        return Reading(np.array(values).T, scores=np.array(scores, float))
+
+    def _look(self, subset: Subset, fitted: Fitted) -> Any:
+        problem, fold = fitted.problem, fitted.fold
+        values = np.zeros(len(problem.features))
+        if len(fitted.columns):
+            values = self._by_feature(problem, fold, fitted)
+        score = score_fitted(fitted) if problem.folds[fold].holds_out else np.nan
+        return values[list(subset)], np.nan if isinstance(score, str) else score
+
+    @abstractmethod
+    def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Model(_FromModel):
+    """The model's `feature_importances_`, or the spread that each feature's coefficients give to
+    the prediction, so that units do not matter.
+
+    `getter` may name an attribute, or be a function of the fitted estimator. Its values are
+    taken as they are, as in scikit-learn.
+    """
+
+    getter: str | Callable[[Any], Any] | None = None
+    name: ClassVar[str] = "model"
+
+    @property
+    def _wants_whole_model(self) -> bool:
+        return self.getter not in (None, "coef_", "feature_importances_")
+
+    def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats:
+        step, n_features = final_step(fitted), len(problem.features)
+        if self.getter is None and hasattr(step.estimator, "coef_"):
+            return _spreads(problem, fold, fitted, step)
+        getter = self.getter or "feature_importances_"
+        owner = fitted.estimator if self._wants_whole_model else step.estimator
+        try:
+            raw = _rows(
+                attrgetter(getter)(owner) if isinstance(getter, str) else getter(owner), step
+            )
+        except AttributeError as error:
+            wanted = "coef_ or feature_importances_" if self.getter is None else getter
+            raise ValueError(
+                f"{type(owner).__name__} has no {wanted} attribute. Use the 'permutation' measure "
+                "(in RFE, importance_getter='permutation'), which works with any model."
+            ) from error
+        if getter == "feature_importances_":
+            return _summed(raw[0], step.owners, n_features)
+        return np.sqrt(_summed(np.square(raw).sum(axis=0), step.owners, n_features))
+
+
+@dataclass(frozen=True)
+class Shap(_FromModel):
+    """The mean absolute SHAP value on the training rows, for XGBoost and linear models."""
+
+    name: ClassVar[str] = "shap"
+
+    def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats:
+        step, weights = final_step(fitted), _weights(problem, fold)
+        values = np.zeros(len(problem.features))
+        if type(step.estimator).__module__.startswith("xgboost"):
+            by_column = _xgboost_contributions(step)
+            contribution = lambda columns: by_column[..., columns].sum(axis=2)  # noqa: E731
+        elif hasattr(step.estimator, "coef_"):
+            contribution = partial(_linear_contribution, step, weights)
+        else:
+            raise ValueError(
+                f"The 'shap' measure serves XGBoost and linear models, not "
+                f"{type(step.estimator).__name__}. 'permutation' works with any model."
+            )
+        for feature in np.unique(step.owners[step.owners >= 0]):
+            sizes = np.abs(contribution(np.flatnonzero(step.owners == feature))).sum(axis=1)
+            values[feature] = np.average(sizes, weights=weights)
+        return values
+
+
+def _xgboost_contributions(step: FinalStep) -> Floats:
+    """Rows x outputs x columns."""
+    import xgboost
+
+    model = step.estimator
+    matrix = xgboost.DMatrix(
+        step.X, missing=model.missing, enable_categorical=True, feature_types=model.feature_types
+    )
+    rounds = (0, getattr(model, "best_iteration", -1) + 1)
+    options = {"pred_contribs": True, "strict_shape": True, "iteration_range": rounds}
+    return model.get_booster().predict(matrix, **options)[..., :-1].astype(float)
+
+
+def _linear_contribution(step: FinalStep, weights: Floats | None, columns: Indices) -> Floats:
+    """Rows x outputs: what some columns add to the mean prediction."""
+    coefs = _rows(step.estimator.coef_, step)[:, columns]
+    values = take_columns(step.X, columns)
+    return centred((values if sparse.issparse(values) else as_floats(values)) @ coefs.T, weights)
+
+
+def _spreads(problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Floats:
+    weights, n_features = _weights(problem, fold), len(problem.features)
+    if step.estimator is fitted.estimator:
+        # A fold's columns are the same for every subset.
+        design = fitted.design
+        key = "variances", fitted.source
+        variances = problem.cached(key, fold, lambda: _variances(design.train, weights))
+        variances = variances[fitted.columns]
+    else:
+        variances = _variances(step.X, weights)
+    squares = np.square(_rows(step.estimator.coef_, step)).sum(axis=0)
+    spreads = _summed(squares * variances, step.owners, n_features)
+    for feature in np.flatnonzero(_summed(np.ones(len(squares)), step.owners, n_features) > 1):
+        contribution = _linear_contribution(step, weights, np.flatnonzero(step.owners == feature))
+        spreads[feature] = np.average(np.square(contribution).sum(axis=1), weights=weights)
+    return np.sqrt(spreads)
+
+
+def _variances(X: Any, weights: Floats | None) -> Floats:
+    n_rows, n_columns = X.shape
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    if sparse.issparse(X):
+        return np.maximum(X.astype(float).power(2).T @ shares - np.square(X.T @ shares), 0)
+    blocks = np.array_split(np.arange(n_columns), min(1 + n_rows * n_columns // _CELLS, n_columns))
+    return np.concatenate(
+        [shares @ np.square(centred(take_columns(X, b), weights)) for b in blocks]
+    )
+
+
+def _weights(problem: Problem, fold: int) -> Floats | None:
+    weights = problem.data.weights
+    return None if weights is None else weights[problem.folds[fold].train]
+
+
+def _rows(importances: Any, step: FinalStep) -> Floats:
+    values = np.atleast_2d(as_floats(importances))
+    if values.shape[1] != len(step.owners):
+        raise ValueError(
+            f"The model gave {values.shape[1]} importances for {len(step.owners)} columns. "
+            "Use the 'permutation' measure, which works with any model."
+        )
+    return values
+
+
+def _summed(by_column: Floats, owners: Indices, n_features: int) -> Floats:
+    return np.bincount(owners + 1, by_column, n_features + 1)[1:]

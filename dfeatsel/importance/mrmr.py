@@ -1,0 +1,103 @@
+"""Minimum redundancy, maximum relevance."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.options import require_choice, require_count
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.matrices import as_floats
+from dfeatsel.data.numeric import orthonormal, ranked, standardised
+from dfeatsel.engines.problem import Problem
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.importance.association import FTest, Pearson, Spearman
+from dfeatsel.importance.base import Measure, Reading, TrainingRows
+from dfeatsel.importance.chi2 import Chi2
+from dfeatsel.importance.mutual_info import MutualInfo
+
+_RELEVANCES = {kind.name: kind for kind in (FTest, Pearson, Spearman, MutualInfo, Chi2)}
+# Keeps a chance correlation near zero from blowing up the quotient.
+_LEAST_CORRELATION = 0.001
+
+
+@dataclass(frozen=True)
+class MRMR(Measure):
+    """Pick features one by one, each relevant to the target and unlike those picked so far.
+
+    The importance is the place in that order, from 1 for the first down toward 0. After
+    `n_features` picks, the rest follow by their score at that point.
+    """
+
+    relevance: str = "f_test"
+    redundancy: str = "pearson"
+    form: str = "quotient"
+    n_features: int = 500
+    name: ClassVar[str] = "mrmr"
+
+    def __post_init__(self) -> None:
+        require_choice("relevance", self.relevance, *_RELEVANCES)
+        require_choice("redundancy", self.redundancy, "pearson", "spearman")
+        require_choice("form", self.form, "quotient", "difference")
+        require_count("n_features", self.n_features)
+
+    @property
+    def minds_duplicates(self) -> bool:
+        return _RELEVANCES[self.relevance]().minds_duplicates
+
+    def for_top(self, n_features: int) -> Self:
+        return replace(self, n_features=max(n_features, 1))
+
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+        problem, folds = evaluator.problem, evaluator.folds
+        relevance = (yield from _RELEVANCES[self.relevance]().read(evaluator, subset)).values
+        kind = Kind(self.name, "threads", problem.token)
+        jobs = [
+            Job(kind, partial(self._order, problem, fold, subset, relevance[:, at]))
+            for at, fold in enumerate(folds)
+        ]
+        values = yield from evaluator.compute((self, subset, problem.seed), jobs, folds)
+        return Reading(np.array(values).T, {"relevance": relevance[:, 0]}, engine="direct")
+
+    def _order(self, problem: Problem, fold: int, subset: Subset, relevance: Floats) -> Floats:
+        rows = TrainingRows(problem, fold)
+        columns = rows.take(subset)
+        values = as_floats(columns.values)
+        is_ranked = self.redundancy == "spearman"
+        values = standardised(ranked(values, rows.weights) if is_ranked else values, rows.weights)
+        for feature in np.flatnonzero(np.diff(columns.bounds) > 1).tolist():
+            block = values[:, columns.of(feature)]
+            basis = orthonormal(block)
+            block[:] = np.pad(basis, ((0, 0), (0, block.shape[1] - basis.shape[1])))
+        dimensions = columns.sum_by_feature(np.asarray(values.any(axis=0), int))
+
+        # Constant features are never picked. Only the picked features' correlations are needed.
+        waiting = dimensions > 0
+        order: list[int] = []
+        scores, redundancy = relevance, np.zeros(len(subset))
+        while waiting.any() and len(order) < self.n_features:
+            pick = _first_best(np.where(waiting, scores, -np.inf))
+            waiting[pick] = False
+            order.append(pick)
+            cosines = values.T @ values[:, columns.of(pick)]
+            shared = columns.sum_by_feature(np.square(cosines).sum(axis=1))
+            correlation = np.sqrt(shared / np.clip(dimensions, 1, dimensions[pick]))
+            redundancy += np.maximum(correlation, _LEAST_CORRELATION)
+            mean = redundancy / len(order)
+            scores = relevance / mean if self.form == "quotient" else relevance - mean
+            # A copy of a picked feature adds nothing, however relevant it is.
+            relevance = np.where(
+                (correlation > 1 - 1e-9) & (dimensions <= dimensions[pick]), 0, relevance
+            )
+            scores = np.where(relevance > 0, scores, -1 - mean)
+        rest = np.flatnonzero(waiting)
+        order += rest[np.argsort(-scores[rest], kind="stable")].tolist()
+        importance = np.zeros(len(subset))
+        importance[order] = 1 - np.arange(len(order)) / len(subset)
+        return importance
+
+
+def _first_best(scores: Floats) -> int:
+    return int(np.argmax(scores >= scores.max() - 1e-10 * abs(scores.max())))

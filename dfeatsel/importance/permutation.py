@@ -1,0 +1,186 @@
+"""Shuffle a feature among the held-out rows, and see how much of the score is lost."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.errors import FitError
+from dfeatsel.core.options import require_count
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.seeds import Purpose, generator
+from dfeatsel.engines.fitted import Fitted, Portable
+from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.shuffling import Shuffler
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.importance.base import Measure, Reading
+
+# Shuffles that take less than this are done where the model was fitted, to save sending it.
+_WORTH_SHARING_SECONDS = 0.1
+# Repeats x rows that a shortcut predicts at once.
+_BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Permutation(Measure):
+    """The held-out score that a fitted model loses when the feature is shuffled."""
+
+    n_repeats: int = 5
+    name: ClassVar[str] = "permutation"
+    needs_estimator: ClassVar[bool] = True
+    holds_out: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        require_count("n_repeats", self.n_repeats)
+
+    def count_fits(self, n_features: int) -> int:
+        return 1 + n_features * self.n_repeats
+
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+        work, coordinator = _Work(self, evaluator, subset), evaluator.coordinator
+        folds = [fold for fold in evaluator.folds if work.is_open[fold].any()]
+        # With folds enough for every worker, none needs to share its model.
+        patience = np.inf if len(folds) >= 4 * coordinator.n_slots else _WORTH_SHARING_SECONDS
+        look = partial(work.shuffles.begin, patience if coordinator.packs else 0.0)
+        starts = yield from evaluator.on_folds(folds).inspect(subset, look, then=work.begun)
+        yield [job for pair in zip(folds, starts, strict=True) for job in work.jobs(*pair)]
+        return work.reading()
+
+    def sources(
+        self, problem: Problem, fold: int, subset: Subset, feature: int
+    ) -> Callable[..., Any]:
+        """A function from a generator and a row count to the row that each row's value is from."""
+        return np.random.Generator.permutation
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The outcome of fitting one fold: all its drops, a model to share, or a failure."""
+
+    engine: str
+    n_rows: int
+    drops: Floats | None = None
+    model: Portable | None = None
+    cause: str | None = None
+
+
+@dataclass(frozen=True)
+class _Shuffles:
+    """The part that runs on workers."""
+
+    measure: Permutation
+    subset: Subset
+    takes_shortcuts: bool
+
+    def begin(self, patience: float, fitted: Fitted) -> _Start:
+        shuffler = self._shuffler(fitted)
+        facts = shuffler.engine, shuffler.n_rows
+        if isinstance(shuffler.baseline, str):
+            return _Start(*facts, cause=shuffler.baseline)
+        drops, started = np.empty((len(self.subset), self.measure.n_repeats)), time.perf_counter()
+        blocks = list(product(enumerate(self.subset), _blocks(self.measure.n_repeats, *facts)))
+        for n_done, ((at, feature), repeats) in enumerate(blocks):
+            if (time.perf_counter() - started) * len(blocks) / max(n_done, 1) >= patience:
+                model = Portable(fitted)
+                fitted.problem.cached("shuffler", fitted.fold, lambda: shuffler, model.token)
+                return _Start(*facts, model=model)
+            drops[at, repeats] = self._drops(
+                shuffler, fitted.problem, fitted.fold, feature, repeats
+            )
+        return _Start(*facts, drops=drops)
+
+    def drops(
+        self, problem: Problem, fold: int, model: Portable, feature: int, repeats: range
+    ) -> Floats:
+        shuffler = problem.cached(
+            "shuffler", fold, lambda: self._shuffler(model.attach(problem, fold)), model.token
+        )
+        return self._drops(shuffler, problem, fold, feature, repeats)
+
+    def _drops(
+        self, shuffler: Shuffler, problem: Problem, fold: int, feature: int, repeats: range
+    ) -> Floats:
+        draw = self.measure.sources(problem, fold, self.subset, feature)
+        sources = [
+            draw(generator(problem.seed, Purpose.SHUFFLE, fold, feature, repeat), shuffler.n_rows)
+            for repeat in repeats
+        ]
+        return shuffler.drops(feature, np.array(sources))
+
+    def _shuffler(self, fitted: Fitted) -> Shuffler:
+        n_shuffles = len(self.subset) * self.measure.n_repeats * len(fitted.problem.folds)
+        return Shuffler(fitted, n_shuffles if self.takes_shortcuts else 0)
+
+
+class _Work:
+    """The coordinator's account of one reading: features x repeats for each fold."""
+
+    def __init__(self, measure: Permutation, evaluator: Evaluator, subset: Subset) -> None:
+        self.shuffles = _Shuffles(measure, subset, evaluator.book.may_be_fast)
+        self._evaluator, self._ledger = evaluator, evaluator.book.ledger
+        self._name = self._ledger.name(self.shuffles, evaluator.problem.seed)
+        shape = len(subset), measure.n_repeats
+        self._drops = {fold: np.full(shape, np.nan) for fold in evaluator.folds}
+        self.is_open = {fold: np.ones(shape, bool) for fold in evaluator.folds}
+        self._causes: dict[int, str] = {}
+        self._engine = "refit"
+        for fold in evaluator.folds:
+            for first, drops, engine in self._ledger.recall(f"{self._name} {fold}"):
+                self._engine = engine
+                self._enter(fold, first, drops)
+            n_known = int((~self.is_open[fold]).sum())
+            evaluator.tally.reused += n_known
+            evaluator.coordinator.advance(n_known)
+
+    def begun(self, fold: int, start: _Start) -> None:
+        self._engine = start.engine
+        if start.cause is not None:
+            self._causes[fold] = start.cause
+        elif start.drops is not None:
+            self._evaluator.coordinator.advance(start.drops.size)
+            self._record(fold, 0, start.drops.ravel())
+
+    def jobs(self, fold: int, start: _Start) -> list[Job]:
+        if start.model is None:
+            return []
+        problem, n_repeats = self._evaluator.problem, self.shuffles.measure.n_repeats
+        suits: Any = "processes" if start.engine == "refit" else "threads"
+        kind = Kind("permutation", suits, problem.token)
+        return [
+            Job(
+                kind,
+                partial(self.shuffles.drops, problem, fold, start.model, feature, repeats),
+                cost=len(repeats),
+                fits=len(repeats),
+                then=partial(self._record, fold, at * n_repeats + repeats.start),
+            )
+            for at, feature in enumerate(self.shuffles.subset)
+            for repeats in _blocks(n_repeats, start.engine, start.n_rows)
+            if self.is_open[fold][at, repeats].any()
+        ]
+
+    def reading(self) -> Reading:
+        may_skip = self._evaluator.problem.folds.are_resamples
+        if len(self._causes) >= (len(self._drops) if may_skip else 1):
+            fold, cause = min(self._causes.items())
+            raise FitError(f"The model has no score to lose. In fold {fold}: {cause}")
+        return Reading(np.concatenate(list(self._drops.values()), axis=1), engine=self._engine)
+
+    def _record(self, fold: int, first: int, drops: Floats) -> None:
+        self._enter(fold, first, drops)
+        self._evaluator.tally.computed += len(drops)
+        self._ledger.append(f"{self._name} {fold}", (first, drops, self._engine))
+
+    def _enter(self, fold: int, first: int, drops: Floats) -> None:
+        self._drops[fold].ravel()[first : first + len(drops)] = drops
+        self.is_open[fold].ravel()[first : first + len(drops)] = False
+
+
+def _blocks(n_repeats: int, engine: str, n_rows: int) -> list[range]:
+    step = 1 if engine == "refit" else max(_BLOCK_CELLS // n_rows, 1)
+    return [range(first, min(first + step, n_repeats)) for first in range(0, n_repeats, step)]

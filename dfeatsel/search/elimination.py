@@ -1,0 +1,47 @@
+"""Recursive elimination: measure, drop the least important, repeat."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.plans import Plan
+from dfeatsel.importance.base import Reading
+from dfeatsel.results.importances import rank_order
+
+Read = Callable[[Subset], Plan[Reading]]
+
+
+def most_important_first(subset: Subset, importances: Floats, fixed: Subset) -> list[int]:
+    """Fixed features lead. So do those with no importance, since dropping them failed."""
+    order = [subset[at] for at in rank_order(np.nan_to_num(importances, nan=np.inf, posinf=np.inf))]
+    return [*fixed, *(feature for feature in order if feature not in fixed)]
+
+
+@dataclass
+class Elimination:
+    """Its lists grow as it runs, so they hold the completed steps if time runs out."""
+
+    # Falling, from the number of features.
+    sizes: Sequence[int]
+    fixed: Subset = ()
+    subsets: list[Subset] = field(default_factory=list)
+    # The test score of each subset that was measured, where it came for free.
+    scores: list[float] = field(default_factory=list)
+
+    def run(self, read: Read) -> Plan[None]:
+        self.subsets.append(tuple(range(self.sizes[0])))
+        for size in self.sizes[1:]:
+            subset = self.subsets[-1]
+            reading = yield from read(subset)
+            self.scores.append(np.nan if reading.scores is None else float(reading.scores[0]))
+            kept = most_important_first(subset, reading.mean, self.fixed)[:size]
+            self.subsets.append(tuple(sorted(kept)))
+
+    def ranking(self, n_steps: int) -> Indices:
+        """By feature after so many steps: 1 if kept, 2 if dropped last, and so on."""
+        ranks = np.full(self.sizes[0], n_steps + 2)
+        for subset in self.subsets[: n_steps + 1]:
+            ranks[list(subset)] -= 1
+        return ranks

@@ -1,0 +1,53 @@
+"""Puts an algorithm's outcome into a `SelectionResult`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from dfeatsel.evaluation.context import Context
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.results.selection import SelectionResult
+from dfeatsel.search.sequential import Outcome
+
+
+def make_result(
+    context: Context,
+    method: str,
+    outcome: Outcome,
+    evaluator: Evaluator | None = None,
+    **overrides: Any,
+) -> SelectionResult:
+    facts: dict[str, Any] = {}
+    if evaluator is not None:
+        facts = {
+            "scoring": evaluator.problem.scorer.name,
+            "folds": evaluator.problem.folds.description,
+            "engine": evaluator.book.engine_name,
+            "engine_reason": evaluator.book.engine_reason,
+            "sheets": evaluator.sheets,
+        }
+    return SelectionResult(
+        method=method,
+        selected=context.features.labels(outcome.chosen.subset),
+        score=outcome.chosen.score,
+        baseline_score=outcome.baseline,
+        stop_reason=outcome.stop_reason,
+        seed=context.seed,
+        n_computed=context.tally.computed,
+        n_reused=context.tally.reused,
+        seconds=context.coordinator.elapsed,
+        columns=context.features.column_names,
+        feature_columns=context.features.members,
+        steps=[(candidate.subset, candidate.by_fold) for candidate in outcome.path],
+        **facts | overrides,
+    )
+
+
+def feature_index(context: Context, features: Iterable[int]) -> pd.Index:
+    names = [context.features.names[feature] for feature in features]
+    return pd.Index(names, name="feature", tupleize_cols=False)
+
+
+def by_feature(context: Context, **columns: Any) -> pd.DataFrame:
+    return pd.DataFrame(columns, feature_index(context, range(len(context.features))))
