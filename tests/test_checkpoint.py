@@ -176,7 +176,8 @@ def test_pruning_deletes_what_no_run_has_used(X, tmp_path, monkeypatch):
 
     (tmp_path / "notes.txt").write_text("mine")
     with monkeypatch.context() as patch:
-        patch.setattr(time, "time", lambda now=time.time(): now - 10 * 86_400)
+        ten_days_ago = time.time() - 10 * 86_400
+        patch.setattr(time, "time", lambda: ten_days_ago)
         reused(X.a), reused(X.b)
     reused(X.a)
     assert prune_checkpoint(tmp_path, older_than_days=7) == 1

@@ -130,7 +130,7 @@ import sys
 import numpy as np
 from tests.helpers import Slow, select
 X = np.random.default_rng(0).normal(size=(60, 6))
-select(Slow(0.03, "fits"), X, X @ np.arange(6), 4, checkpoint="checkpoint", n_jobs=1).save("out.json")
+select(Slow(0.06, "fits"), X, X @ np.arange(6), 4, checkpoint="run", n_jobs=1).save("out.json")
 """
 
 
@@ -138,7 +138,7 @@ def test_killed_again_and_again_only_the_fit_in_flight_is_redone(hosts, tmp_path
     for how, n_fits in ((signal.SIGKILL, 7), (signal.SIGTERM, 40), (signal.SIGKILL, 70)):
         run = hosts.start(sys.executable, "-c", SCRIPT, stderr=subprocess.PIPE)
         wait_until(lambda n=n_fits: len(logged_fits(tmp_path / "fits")) >= n)
-        time.sleep(rng.uniform(0, 0.03))
+        time.sleep(rng.uniform(0, 0.06))
         run.send_signal(how)
         if how == signal.SIGTERM:
             assert run.wait() == 143

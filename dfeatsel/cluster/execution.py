@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 class Reply(NamedTuple):
     results: list[Any]
     seconds: float
+    # Leaves out the wait for the GIL, and for anything else.
+    cpu_seconds: float = 0.0
 
 
 _this_thread = threading.local()
@@ -29,8 +31,9 @@ def run_calls(calls: Sequence[Callable[[], Any]]) -> Reply:
     _this_thread.inside_task = True
     try:
         with one_native_thread():
-            started = time.perf_counter()
-            return Reply([call() for call in calls], time.perf_counter() - started)
+            started, cpu_started = time.perf_counter(), time.thread_time()
+            results = [call() for call in calls]
+            return Reply(results, time.perf_counter() - started, time.thread_time() - cpu_started)
     finally:
         _this_thread.inside_task = was_inside
 

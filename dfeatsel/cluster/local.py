@@ -16,7 +16,8 @@ from dfeatsel.cluster.files import SharedFiles
 from dfeatsel.cluster.packing import Batch, Habits, Pack
 
 # Work below these many seconds is finished sooner here than by handing it out.
-_WORTH_THREADS = 0.002
+# Jobs that suit "either" must each take this long, or threads only fight over the GIL.
+_WORTH_THREADS = 0.0025
 _WORTH_WARM_PROCESSES = 0.02
 _WORTH_NEW_PROCESSES = 3.0
 _FEW_THREADS = 4
@@ -71,7 +72,8 @@ class LocalRunner:
             repays_start = is_warm or seconds * (1 + batches_to_come) > _WORTH_NEW_PROCESSES
             if seconds > _WORTH_WARM_PROCESSES and repays_start and self._can_pickle:
                 return "processes"
-        if "processes" in suits or (batch.next_is_timed and seconds < _WORTH_THREADS):
+        least = _WORTH_THREADS * (len(batch.waiting) if "either" in suits else 1)
+        if "processes" in suits or (batch.next_is_timed and seconds < least):
             return "here"
         return "threads"
 

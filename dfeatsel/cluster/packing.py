@@ -112,7 +112,8 @@ class Batch:
 
     def finish(self, pack: Pack, reply: Reply) -> None:
         jobs = [self.jobs[position] for position in pack.positions]
-        self.habits.record(pack.kind, reply.seconds / sum(job.cost for job in jobs))
+        seconds = reply.cpu_seconds if pack.kind.suits == "either" else reply.seconds
+        self.habits.record(pack.kind, seconds / sum(job.cost for job in jobs))
         for position, job, result in zip(pack.positions, jobs, reply.results, strict=True):
             if isinstance(result, Crash):
                 if job.on_crash is None:

@@ -3,9 +3,10 @@
 import sys
 import time
 from dataclasses import dataclass, field
+from typing import Any
 from weakref import WeakKeyDictionary
 
-import dask
+from dask.base import get_annotations
 from distributed import Client
 
 from dfeatsel.core.errors import ClusterError
@@ -32,7 +33,7 @@ class Roster:
         self.workers: dict[str, Worker] = {}
         self.n_slots = 0
         self._refreshed: float | None = None
-        annotations = dask.get_annotations()
+        annotations = get_annotations()
         self._resources = annotations.get("resources") or {}
         names = annotations.get("workers") or ()
         self._names = {names} if isinstance(names, str | int) else set(names)
@@ -80,24 +81,35 @@ class Roster:
 
 def _check_software(client: Client, addresses: list[str]) -> None:
     """Dask's own check leaves out the libraries that decide what a fit gives."""
+
+    # Nested, so that it travels by value to places that may lack dfeatsel.
+    def versions(packages: list[str]) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
+        for package in packages:
+            try:
+                found[package] = __import__(package).__version__
+            except Exception:
+                found[package] = None
+        return found
+
     packages = [name for name in _DISTRIBUTIONS if name in sys.modules]
     checked = _checked.setdefault(client, set())
-    wanted = {(address, len(packages)) for address in ["scheduler", *addresses]}
-    if wanted <= checked:
-        return
-    found = client.get_versions(packages=packages)
-    here = found["client"]["packages"]
-    # The scheduler only unpickles references to dfeatsel's functions.
-    places = [("The scheduler", found["scheduler"], ["dfeatsel"])]
-    places += [(f"The worker {a}", found["workers"].get(a), packages) for a in addresses]
-    for place, versions, needed in places:
-        for package in needed if versions else ():
-            there, name = versions["packages"].get(package), _DISTRIBUTIONS[package]
+    found: dict[str, Any] = {}
+    if not checked:
+        # The scheduler only unpickles references to dfeatsel's functions.
+        found["The scheduler"] = client.run_on_scheduler(versions, ["dfeatsel"])
+    if new := [address for address in addresses if (address, len(packages)) not in checked]:
+        answers: Any = client.run(versions, packages, workers=new, on_error="ignore")
+        found |= {f"The worker {address}": answer for address, answer in answers.items()}
+    here = versions(packages)
+    for place, answer in found.items():
+        for package, there in answer.items():
             if there != here[package]:
+                name = _DISTRIBUTIONS[package]
                 problem = f"cannot import {name}" if there is None else f"has {name} {there}"
                 raise ClusterError(
                     f"{place} {problem}, and this process has {here[package]}. Install {name} "
                     f"{here[package]} there, or start the scheduler, the workers and this "
                     "process from one environment or image."
                 )
-    checked |= wanted
+    checked.update((address, len(packages)) for address in ["scheduler", *addresses])

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 import cloudpickle
 
+from dfeatsel.cluster.allocator import reuse_memory
 from dfeatsel.core.resident import Resident
 
 _ALIGNMENT = 64
@@ -118,6 +119,7 @@ def settle(token: str, read: Callable[[], Any], is_abandoned: Callable[[float], 
         if is_here(token):
             return
         _guests[token] = _Guest(_unframe(memoryview(read())), is_abandoned, time.monotonic())
+        reuse_memory(True)
         if _sweeper is None:
             _sweeper = threading.Thread(target=_sweep, name="dfeatsel-sweeper", daemon=True)
             _sweeper.start()
@@ -126,7 +128,8 @@ def settle(token: str, read: Callable[[], Any], is_abandoned: Callable[[float], 
 def evict(tokens: Iterable[str]) -> None:
     with _guests_lock:
         for token in tokens:
-            _guests.pop(token, None)
+            if _guests.pop(token, None) and not _guests:
+                reuse_memory(False)
 
 
 def _look_up(token: str) -> Resident:

@@ -1,18 +1,19 @@
 """Picks the engine for a problem. A new engine is named here, and nowhere else."""
 
 from dfeatsel.core.plans import Plan
+from dfeatsel.engines.boosting import Boosting
 from dfeatsel.engines.fast import FastEngine, Unsuitable
 from dfeatsel.engines.least_squares import LeastSquares
 from dfeatsel.engines.logistic import Logistic
 from dfeatsel.engines.problem import Problem
 
-FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic)
+FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting)
 
 
 def prepare_fast_engine(problem: Problem) -> Plan[FastEngine]:
     """Return the engine that can stand in for the estimator, or raise `Unsuitable`."""
     model, y = problem.model, problem.data.y
-    engine = next((e for e in FAST_ENGINES if type(model.final) in e.estimators), None)
+    engine = next((e for e in FAST_ENGINES if e.serves(model.final)), None)
     if engine is None:
         raise Unsuitable(f"no fast engine serves {type(model.final).__name__}")
     if not model.routes.weights_only:

@@ -26,7 +26,13 @@ class FastEngine(ABC):
 
     name: ClassVar[str]
     # Exact classes only: a subclass may fit something else.
-    estimators: ClassVar[tuple[type, ...]]
+    estimators: ClassVar[tuple[type, ...]] = ()
+    # Whether it is so much faster than fitting that nothing is gained by racing.
+    is_cheap: ClassVar[bool] = True
+
+    @classmethod
+    def serves(cls, estimator: Any) -> bool:
+        return type(estimator) in cls.estimators
 
     @classmethod
     @abstractmethod
@@ -60,8 +66,12 @@ def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict
     """Return the parameters if each has a value whose effect the engine reproduces."""
     params = estimator.get_params()
     for name, value in params.items():
-        if name not in known or not (known[name] is ANY or value in known[name]):
+        if name not in known or not (
+            known[name] is ANY or (np.ndim(value) == 0 and value in known[name])
+        ):
             raise Unsuitable(f"no fast engine knows {type(estimator).__name__}({name}={value!r})")
+    if not type(estimator).__module__.startswith("sklearn."):
+        return params
     try:
         # On made-up rows, so that the estimator itself reports a parameter that is not valid.
         type(estimator)(**params).fit(np.eye(4)[:, :1], None)

@@ -14,7 +14,7 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.engines import fast
+from dfeatsel.engines import fast, sweep
 from dfeatsel.engines.design import Layout, column_vectors
 from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
 from dfeatsel.engines.fitted import Fitted
@@ -102,8 +102,7 @@ class LeastSquares(FastEngine, Resident):
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._problem
-        from_grams = bool(self._grams) and problem.scorer.name in FROM_SQUARED_ERROR
-        from_grams &= problem.model.routes.same_weights and problem.scorer.metric is not None
+        from_grams = self._scores_from_grams
         jobs, blocks = [], {}
         for number in sheet.open_folds():
             fold = problem.folds[number]
@@ -135,6 +134,50 @@ class LeastSquares(FastEngine, Resident):
         if self._iterates:
             respond = partial(self._respond_if_solved, FOLD)
             yield from spot_check(self._problem, self._layout(FOLD), subsets, respond)
+
+    @property
+    def widths(self) -> Indices:
+        """By feature, its most columns in any fold."""
+        return np.max([gram.layout.widths for gram in self._grams], axis=0)
+
+    def can_sweep(self) -> bool:
+        return (
+            self._scores_from_grams
+            and len(self._problem.features) <= sweep.MOST_FEATURES
+            and all(
+                gram.test_variance > 0
+                and self._solver.discards_nothing(gram.train, np.arange(len(gram.centre) - 1))
+                for gram in self._grams
+            )
+        )
+
+    def sweep_part(self, part: sweep.Part) -> tuple[Indices, Floats]:
+        """The masks of the part's subsets, and their scores by fold."""
+        widths = self.widths
+        columns_of = np.split(np.arange(widths.sum()), np.cumsum(widths)[:-1])
+        pairs = np.array([self._aligned(gram, widths) for gram in self._grams])
+        masks, errors = sweep.sweep(pairs[:, 0], pairs[:, 1], columns_of, part)
+        weights, variances = np.array([(g.test_weight, g.test_variance) for g in self._grams]).T
+        metric = FROM_SQUARED_ERROR[self._problem.scorer.name]
+        return masks, metric(np.maximum(errors, 0) / weights, variances)
+
+    def _aligned(self, gram: _FoldGram, widths: Indices) -> Floats:
+        """Training and test cross-products by feature, padded to `widths`, with unit columns."""
+        grid = gram.layout.grid(np.arange(len(widths)))
+        grid = np.pad(grid, ((0, 0), (0, widths.max())), constant_values=PADDING)
+        columns = grid[np.arange(grid.shape[1]) < widths[:, None]]
+        squares = gram.train.squares(columns) + self._solver.alpha
+        scales = np.append((columns != PADDING) / np.sqrt(np.where(squares > 0, squares, 1)), 1)
+        columns = np.append(columns, TARGET)
+        pair = np.array([each.cross(columns, columns) for each in (gram.train, gram.test)])
+        pair[0, :-1, :-1] += self._solver.alpha * np.eye(len(squares))
+        return pair * scales * scales[:, None]
+
+    @property
+    def _scores_from_grams(self) -> bool:
+        scorer, routes = self._problem.scorer, self._problem.model.routes
+        is_squared = scorer.metric is not None and scorer.name in FROM_SQUARED_ERROR
+        return bool(self._grams) and is_squared and routes.same_weights
 
     def _layout(self, fold: int) -> Layout:
         return (self._grams or self._surveys)[fold].layout

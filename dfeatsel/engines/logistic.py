@@ -15,7 +15,7 @@ from dfeatsel.engines import fast
 from dfeatsel.engines.design import PADDING, column_vectors
 from dfeatsel.engines.fast import ANY, Block, FastEngine
 from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.logistic_solver import BlockSolver, Objective, Solution, newton
+from dfeatsel.engines.logistic_solver import BlockSolver, Objective, Solution, newton, shrink
 from dfeatsel.engines.logistic_starts import Hints, Memory, Solved
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import LogitResponse
@@ -62,14 +62,23 @@ class _Solver:
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
 
-    def fit(self, fold: int, block: Block, hints: Hints) -> tuple[Fitted, Any] | None:
+    def fit(self, fold: int, block: Block, latest: Any) -> tuple[Fitted, Any] | None:
+        """`latest` holds the columns, coefficients and inverse Hessian of the fold's last fit."""
         objective, first = self._objective(fold), int(self.has_intercept)
-        start, _ = hints.lay_out(block, objective.n_classes - 1, first)
+        X, found = self._base_columns(fold, block), None
         with np.errstate(all="ignore"):
-            solution = newton(objective, self._base_columns(fold, block), start)
-        if solution is None:
-            return None
-        coefs = solution.coefs
+            if latest is not None:
+                kept = np.append(np.ones(first, bool), np.isin(latest[0], block.base))
+                found = shrink(objective, X, *latest[1:], kept) if kept.sum() == len(X) else None
+            if found is None:
+                start, _ = Hints(latest and latest[:2]).lay_out(
+                    block, objective.n_classes - 1, first
+                )
+                solution = newton(objective, X, start)
+                if solution is None:
+                    return None
+                found = solution.coefs, solution.inverse
+        coefs = found[0]
         if len(coefs) > 1:
             coefs = np.concatenate([np.zeros_like(coefs[:1]), coefs])
             coefs -= coefs.mean(axis=0)
@@ -77,7 +86,7 @@ class _Solver:
         fitted = fast.as_fitted(
             self.problem, fold, block.base, *parts, classes_=self.problem.data.classes
         )
-        return fitted, (block.base, solution.coefs)
+        return fitted, (block.base, *found)
 
     def respond(self, block: Block) -> LogitResponse | None:
         coefs = self._solve(FOLD, block, Hints()).coefs
@@ -192,7 +201,7 @@ class Logistic(FastEngine):
         block = Block.of(subset, self._surveys[fold].layout)
         if block is None or self._is_too_large(fold, block):
             return None
-        return partial(self._solver.fit, fold, block, Hints(self._latest_fits.get(fold)))
+        return partial(self._solver.fit, fold, block, self._latest_fits.get(fold))
 
     def note_fit(self, fold: int, hint: Any) -> None:
         self._latest_fits[fold] = hint

@@ -20,6 +20,7 @@ from dfeatsel.engines.fast import times_own_columns
 
 _TILE_CELLS = 1 << 16
 _MOST_SHARED_STEPS = 24
+_MOST_SHRINK_STEPS = 8
 _MOST_NEWTON_STEPS = 60
 # Keeps a Hessian invertible where unpenalised columns are collinear.
 _JITTER = 1e-11
@@ -88,7 +89,7 @@ class Solution:
 def newton(objective: Objective, X: Floats, start: Floats) -> Solution | None:
     """Damped Newton's method for one model. X is columns x rows. None if it does not converge."""
     coefs = start
-    loss, probabilities = _loss(objective, X, coefs)
+    loss, probabilities = log_loss(objective, X, coefs)
     for _ in range(_MOST_NEWTON_STEPS):
         expected = probabilities * objective.weights
         gradient = ((expected - objective.observed) @ X.T + objective.pull(coefs)).ravel()
@@ -104,14 +105,50 @@ def newton(objective: Objective, X: Floats, start: Floats) -> Solution | None:
             expected -= (curvature * (step @ X)).sum(axis=1)
             return Solution(coefs - step, inverse, curvature, expected)
         for length in 0.5 ** np.arange(30):
-            new_loss, probabilities = _loss(objective, X, coefs - length * step)
+            new_loss, probabilities = log_loss(objective, X, coefs - length * step)
             if new_loss <= loss * (1 + 1e-13) - 1e-4 * length * decrement:
                 break
         coefs, loss = coefs - length * step, new_loss
     return None
 
 
-def _loss(objective: Objective, X: Floats, coefs: Floats) -> tuple[float, Floats]:
+def shrink(
+    objective: Objective, X: Floats, coefs: Floats, inverse: Floats, kept: Mask
+) -> tuple[Floats, Floats] | None:
+    """Solve for the `kept` columns, which X holds, from a wider model's coefficients and inverse
+    Hessian. BFGS keeps that inverse up to date. None if Newton's method would be quicker."""
+    stays = np.tile(kept, len(coefs))
+    link, flat = inverse[~stays], coefs.ravel()
+    pull = _solve(link[None][..., ~stays], link[None][..., stays])[0]
+    inverse = inverse[stays][:, stays] - link[:, stays].T @ pull
+    coefs = (flat[stays] - flat[~stays] @ pull).reshape(len(coefs), -1)
+    step = earlier = None
+    for _ in range(_MOST_SHRINK_STEPS):
+        expected = -(coefs @ X)[None]
+        objective.expect(expected, slice(None))
+        slope = ((expected[0] - objective.observed) @ X.T + objective.pull(coefs)).ravel()
+        if step is not None:
+            other = _bfgs_partner(-step, slope - earlier, inverse @ (slope - earlier), objective)
+            update = np.outer(-step, other)
+            inverse += update + update.T
+        step, earlier = inverse @ slope, slope
+        coefs = coefs - step.reshape(coefs.shape)
+        if abs(slope @ step) <= objective.threshold:
+            return coefs, inverse
+    return None
+
+
+def _bfgs_partner(step: Floats, change: Floats, bent: Floats, objective: Objective) -> Floats:
+    """BFGS adds this vector's outer products with the step to the inverse Hessian. `change` is
+    the gradient's over that step, and `bent` is `change` times the inverse."""
+    curvature = np.vecdot(step, change)[..., None]
+    # A step too short to change the gradient teaches nothing.
+    rho = np.where(curvature > 1e-6 * objective.threshold, 1 / curvature, 0)
+    return rho * ((1 + rho * np.vecdot(change, bent)[..., None]) / 2 * step - bent)
+
+
+def log_loss(objective: Objective, X: Floats, coefs: Floats) -> tuple[float, Floats]:
+    """The penalised loss, and the probabilities of all classes but the first."""
     logits = coefs @ X
     top = np.maximum(logits.max(axis=0), 0)
     odds = np.exp(logits - top)
@@ -304,11 +341,7 @@ class _Descent:
         return vectors @ self._shared + (vectors[:, None] @ self._left.mT @ self._right)[:, 0]
 
     def _learn(self, step: Floats, change: Floats) -> None:
-        bent = self._times_inverse(change)
-        curvature = np.vecdot(step, change)[:, None]
-        # A step too short to change the gradient teaches nothing.
-        rho = np.where(curvature > 1e-6 * self._objective.threshold, 1 / curvature, 0)
-        other = rho * ((1 + rho * np.vecdot(change, bent)[:, None]) / 2 * step - bent)
+        other = _bfgs_partner(step, change, self._times_inverse(change), self._objective)
         step, other = step[:, None], other[:, None]
         self._left = np.concatenate([self._left, step, other], axis=1)
         self._right = np.concatenate([self._right, other, step], axis=1)

@@ -52,6 +52,11 @@ class Solver:
                 coefs[candidate, used] = fit.coefs
         return coefs
 
+    def discards_nothing(self, products: Products, columns: Indices) -> bool:
+        """Whether these columns, and so their subsets, are fitted by plain least squares."""
+        fit = self._fit(products, columns)
+        return fit is not None and not fit.is_truncated
+
     def _add_each(self, products: Products, block: Block, base: "_Fit") -> tuple[Floats, Mask]:
         added = block.changed[:, 0]
         cross = products.cross(np.append(block.base, TARGET), added)

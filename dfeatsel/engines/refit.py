@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.errors import FitError, describe, listed
@@ -18,6 +19,8 @@ from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.narrowing import drops_everything, names_columns
 from dfeatsel.engines.problem import Problem
 from dfeatsel.results.sheet import STAY, Sheet, moved
+
+_TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
 
 
 class Refit:
@@ -97,8 +100,12 @@ def _fit_final_step(
     train = design.take(design.train, columns)
     estimator = copy.deepcopy(trainer.final)
     checked = {"assume_finite": design.is_finite, "skip_parameter_validation": trainer.is_validated}
+    params = copy.deepcopy(trainer.weights)
+    if type(estimator) in _TREES and design.is_finite and isinstance(train, np.ndarray):
+        # Their checks take a fifth of a small fit, and come down to this.
+        train, params["check_input"] = train.astype(np.float32), not trainer.is_validated
     with problem.model.configured(**checked):
-        estimator.fit(train, _writable(trainer.y), **copy.deepcopy(trainer.weights))
+        estimator.fit(train, _writable(trainer.y), **params)
     trainer.is_validated = True
     return Fitted(problem, fold, estimator, "encoded", columns)
 

@@ -62,6 +62,11 @@ class Context:
         narrowed.data = self.data.take(rows)
         return narrowed
 
+    def skipping_errors(self) -> "Context":
+        lenient = copy.copy(self)
+        lenient._skip_errors = True
+        return lenient
+
     def trusted(self, algorithm: Callable[["Context"], Plan[T]]) -> Plan[T]:
         """Run the algorithm. If a fast engine fails a spot check, run it again by refitting."""
         try:

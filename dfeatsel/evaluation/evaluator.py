@@ -99,7 +99,7 @@ class Evaluator:
         ]
         if then is None:
             what = look, subset, whole, self.book.engine_name
-            results = yield from self.compute(what, jobs, self.folds)
+            results = yield from self.compute(what, jobs, self.folds, lambda r: (r[0], None))
         else:
             results = yield jobs
         for fold, (_, hint) in zip(self.folds, results, strict=True):
@@ -117,11 +117,21 @@ class Evaluator:
             **{k: own_threads[k] for k in own_threads.keys() & estimator.get_params()}
         )
 
-    def compute(self, what: Any, jobs: list[Job], labels: Sequence[Any]) -> Plan[list[Any]]:
+    def compute(
+        self,
+        what: Any,
+        jobs: list[Job],
+        labels: Sequence[Any],
+        kept: Callable[[Any], Any] = lambda result: result,
+    ) -> Plan[list[Any]]:
         """Run the jobs that no earlier run finished. Beside the problem, a job's result depends
-        on `what` and its label."""
+        on `what` and its label. `kept` gives the part of a result that is worth recording."""
         ledger = self.book.ledger
         name = ledger.name(what)
+
+        def record(label: Any, result: Any) -> None:
+            ledger.append(f"{name} {label}", kept(result))
+
         results: list[Any] = [None] * len(jobs)
         pending = {}
         for position, (job, label) in enumerate(zip(jobs, labels, strict=True)):
@@ -130,8 +140,7 @@ class Evaluator:
                 self.tally.reused += job.fits
                 self.coordinator.advance(job.fits)
             else:
-                record = partial(ledger.append, f"{name} {label}") if name else None
-                pending[position] = replace(job, then=record)
+                pending[position] = replace(job, then=partial(record, label)) if name else job
         for position, result in zip(pending, (yield list(pending.values())), strict=True):
             results[position] = result
             self.tally.computed += jobs[position].fits

@@ -1,6 +1,6 @@
 """Binds a measure to the rows that it may learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,11 +42,13 @@ class Gauge:
         rows = outer.problem.folds[fold]
         if not self.measure.holds_out:
             return outer.on_folds([fold])
-        # Splits given as row positions mean nothing for other rows.
-        can_split_again = self.cv is None or np.isscalar(self.cv) or hasattr(self.cv, "split")
-        is_predefined = hasattr(self.cv, "test_fold")
-        cv = self.cv if can_split_again and not is_predefined else 5
-        return self._evaluator(context.on_rows(rows.train) if rows.holds_out else context, cv)
+        training = context.on_rows(rows.train) if rows.holds_out else context
+        return self._evaluator(training, self.for_other_rows().cv)
+
+    def for_other_rows(self) -> "Gauge":
+        """Splits given as row positions mean nothing for other rows, so five folds stand in."""
+        can_split = self.cv is None or np.isscalar(self.cv) or hasattr(self.cv, "split")
+        return self if can_split and not hasattr(self.cv, "test_fold") else replace(self, cv=5)
 
     def importances(self, context: Context, n_bootstrap: int = 0) -> Plan[Importances]:
         """Measure every feature."""
@@ -55,11 +57,11 @@ class Gauge:
         evaluators = []
         if n_bootstrap:
             classifies = is_classifier(self._model(context))
-            replace = not (
+            repeats = not (
                 measure.minds_duplicates
                 or (measure.needs_estimator and _uses_neighbours(self.estimator))
             )
-            resamples = make_resamples(context.data, classifies, context.seed, n_bootstrap, replace)
+            resamples = make_resamples(context.data, classifies, context.seed, n_bootstrap, repeats)
             evaluators.append(self._evaluator(context, resamples))
         # A filter's p-values and tables describe the whole table, not a resample.
         if not (n_bootstrap and measure.needs_estimator):

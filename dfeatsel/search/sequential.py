@@ -25,9 +25,10 @@ class Outcome:
     stop_reason: str
 
     @classmethod
-    def unscored(cls, subset: Subset, stop_reason: str) -> "Outcome":
+    def unscored(cls, subset: Subset, stop_reason: str, path: Sequence[Subset] = ()) -> "Outcome":
         """For a selection that no cross-validated score decided."""
-        return cls(Candidate(subset, np.array([np.nan])), [], np.nan, stop_reason)
+        chosen, *passed = (Candidate(each, np.array([np.nan])) for each in (subset, *path))
+        return cls(chosen, passed, np.nan, stop_reason)
 
 
 # Told after each step how to get the outcome so far.
@@ -176,6 +177,6 @@ class _Walk:
 
 def _all_failed(base: Subset, scores: Scores) -> str:
     return (
-        f"Every candidate failed ({len(scores.by_fold)} of them, from a subset of {len(base)} "
-        f"features). {scores.causes[0]}"
+        f"Every candidate failed ({len(scores.causes)} of them, from a subset of {len(base)} "
+        f"features). {next(iter(scores.causes.values()))}"
     )

@@ -38,6 +38,7 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     cv: Any = None
     feature_groups: Any = None
     fixed_features: Any = None
+    random_state: Any = None
     engine: str = "auto"
     on_error: str = "raise"
     max_time: float | None = None
@@ -121,10 +122,10 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         scorer = resolve_scorer(self.estimator, self.scoring)
         return make_router(self, self.estimator, scorer, self.cv).add_self_request(self)
 
-    def select_within(self, outer: Context, data: Dataset, seed: int) -> Plan[SelectionResult]:
+    def select_within(self, outer: Context, seed: int) -> Plan[SelectionResult]:
         """Select as a part of another algorithm, which owns the cores and the checkpoint."""
         seed = seed if self.random_state is None else root_seed(self.random_state)
-        context = Context(outer.coordinator, data, seed, **self._terms())
+        context = Context(outer.coordinator, outer.data, seed, **self._terms())
         result = yield from context.trusted(self._select)
         outer.tally.computed += result.n_computed
         outer.tally.reused += result.n_reused

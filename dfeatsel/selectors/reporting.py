@@ -8,7 +8,7 @@ import pandas as pd
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import OnStep, Outcome
 
 
 def make_result(
@@ -44,10 +44,15 @@ def make_result(
     )
 
 
+def publisher(context: Context, method: str, evaluator: Evaluator) -> OnStep:
+    """Lets others read a search's outcome so far from the checkpoint."""
+    return lambda so_far: context.publish(lambda: make_result(context, method, so_far(), evaluator))
+
+
 def feature_index(context: Context, features: Iterable[int]) -> pd.Index:
     names = [context.features.names[feature] for feature in features]
     return pd.Index(names, name="feature", tupleize_cols=False)
 
 
-def by_feature(context: Context, **columns: Any) -> pd.DataFrame:
+def by_feature(context: Context, /, **columns: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, feature_index(context, range(len(context.features))))

@@ -136,10 +136,9 @@ class RFE(Selector):
             yield from chain.run(partial(gauge.measure.read, evaluator))
             reason = "size reached"
             yield from evaluator.confirm(*chain.subsets[-2:-1])
-        path = [Candidate(subset, np.array([np.nan])) for subset in chain.subsets]
-        ranks = by_feature(context, rank=chain.ranking(len(path) - 1))
+        ranks = by_feature(context, rank=chain.ranking(len(chain.subsets) - 1))
         method = f"RFE by {gauge.measure.name}"
-        outcome = Outcome(path[-1], path, np.nan, reason)
+        outcome = Outcome.unscored(chain.subsets[-1], reason, chain.subsets)
         return make_result(context, method, outcome, evaluator, tables={"ranking": ranks})
 
     def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:

@@ -1,6 +1,5 @@
 """Forward and backward selection by cross-validated score."""
 
-from collections.abc import Callable
 from typing import Any
 
 from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
@@ -8,9 +7,10 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.features import Features
 from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import Outcome, SequentialSearch
+from dfeatsel.search.racing import Race
+from dfeatsel.search.sequential import SequentialSearch
 from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import make_result
+from dfeatsel.selectors.reporting import make_result, publisher
 
 
 class SequentialFeatureSelector(Selector):
@@ -38,6 +38,9 @@ class SequentialFeatureSelector(Selector):
         After each step, undo earlier ones for as long as that gives a better subset.
     patience : int, optional
         Stop after this many steps in a row without improvement. By default 1 if `tol` is set.
+    race : bool, default=False
+        Screen each step's candidates with fewer trees or rows, and score only the best few in
+        full. It is several times faster for costly models, and may miss the best candidate.
     feature_groups : dict of {name: [columns]}, optional
         Columns that move as one feature.
     fixed_features : list, optional
@@ -54,7 +57,7 @@ class SequentialFeatureSelector(Selector):
         Seconds after which one fit is killed and counts as an error. Each fit then runs in a
         child process, where a crash harms nothing else.
     on_error : "raise" or "skip"
-        Whether an error or a crash in the estimator's `fit` stops the search or fails one candidate.
+        Whether an error or crash in the estimator's `fit` stops the search or fails one candidate.
     verbose : bool, optional
         Show progress. By default only on a terminal or in a notebook, and for slow work.
 
@@ -89,6 +92,7 @@ class SequentialFeatureSelector(Selector):
         n_jobs: int | None = None,
         floating: bool = False,
         patience: int | None = None,
+        race: bool = False,
         feature_groups: Any = None,
         fixed_features: Any = None,
         random_state: Any = None,
@@ -110,11 +114,12 @@ class SequentialFeatureSelector(Selector):
         evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
         context.coordinator.expect(search.count_candidates() * len(evaluator.folds))
         method = "floating " * self.floating + self.direction
-
-        def publish(so_far: Callable[[], Outcome]) -> None:
-            context.publish(lambda: make_result(context, method, so_far(), evaluator))
-
-        outcome = yield from search.run(evaluator.score, publish)
+        race = Race(context, evaluator, self.estimator, self.scoring) if self.race else None
+        outcome = yield from search.run(
+            (race or evaluator).score, publisher(context, method, evaluator)
+        )
+        if race and race.is_on:
+            method += ", raced (approximate)"
         yield from evaluator.confirm(outcome.chosen.subset, *(c.subset for c in outcome.path[-1:]))
         return make_result(context, method, outcome, evaluator)
 

@@ -1,0 +1,22 @@
+"""Lets a Dask worker reuse freed memory while it holds our data.
+
+A nanny sets MALLOC_TRIM_THRESHOLD_, under which glibc asks the kernel anew for every array above
+128 KB. The page faults nearly double the time of a small fit.
+"""
+
+import ctypes
+import os
+import sys
+from contextlib import suppress
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+def reuse_memory(is_wanted: bool) -> None:
+    """Use the thresholds that glibc settles on by itself, or go back to the nanny's."""
+    nannys = os.environ.get("MALLOC_TRIM_THRESHOLD_")
+    if nannys and sys.platform == "linux" and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
+        with suppress(AttributeError, OSError, ValueError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_TRIM_THRESHOLD, 64 << 20 if is_wanted else int(nannys))
+            mallopt(_MMAP_THRESHOLD, 32 << 20 if is_wanted else 128 << 10)

@@ -1,0 +1,169 @@
+"""Boruta: keep the features that keep beating the best of the shuffled copies."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
+from dfeatsel.core.errors import OutOfTime
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.fit_params import cut_params
+from dfeatsel.data.matrices import Matrix, take_columns, with_shuffled
+from dfeatsel.data.numeric import Numeric
+from dfeatsel.data.resamples import Units
+from dfeatsel.data.seeds import Purpose, derive_seed, generator
+from dfeatsel.engines.columnwise import flat_steps
+from dfeatsel.engines.narrowing import names_columns
+from dfeatsel.engines.problem import Problem
+from dfeatsel.evaluation.context import run_algorithm
+from dfeatsel.evaluation.coordinator import RunOptions
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.importance.gauge import Gauge
+
+# Iterations that run side by side between decisions. It is fixed, so the workers do not matter.
+_ROUND = 8
+# Each iteration sees this share of the rows, so that a chance pattern cannot win every time.
+_ROW_SHARE = 0.632
+_LEAST_SHADOWS = 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One iteration, which runs on a worker."""
+
+    gauge: Gauge
+    # Whether to number the categories, for the default model.
+    as_numbers: bool
+    engine: str
+
+    def run(self, problem: Problem, active: Subset, iteration: int) -> Floats:
+        """The importance of each active feature, and last that of the best shadow."""
+        features, rng = problem.features, generator(problem.seed, Purpose.SHADOWS, iteration)
+        rows = np.flatnonzero(Units(problem.data, problem.model.classifies).share(rng, _ROW_SHARE))
+        data = problem.data.take(rows)
+        values = (
+            Numeric.of(problem.data.table).values if self.as_numbers else problem.data.table.values
+        )
+        values = values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
+        # Every feature keeps its shadow, or the bar would sink as features are rejected.
+        copies = [range(len(features))] * -(-_LEAST_SHADOWS // len(features))
+        parts = [(features.columns(active), None), *((features.columns(c), rng) for c in copies)]
+        blocks = [
+            _block(values, columns, features.of_column, shuffle) for columns, shuffle in parts
+        ]
+        owners = np.concatenate(
+            [
+                at * len(features) + features.of_column[columns]
+                for at, (columns, _) in enumerate(parts)
+            ]
+        )
+        groups = {
+            f"feature {owner}": np.flatnonzero(owners == owner) for owner in np.unique(owners)
+        }
+        gauge = self.gauge
+        if gauge.estimator is not None and names_columns(gauge.estimator):
+            gauge = replace(gauge, estimator=_widened(problem, [columns for columns, _ in parts]))
+        params = cut_params(data.params, data.table, np.arange(len(rows)))
+        found = run_algorithm(
+            gauge.importances,
+            Dataset(_joined(blocks), data.y, data.groups, data.weights, params),
+            RunOptions(derive_seed(problem.seed, Purpose.SHADOWS, iteration), 1, False),
+            feature_groups=groups,
+            engine=self.engine,
+        ).importances_mean
+        return np.append(found[: len(active)], np.nanmax(found[len(active) :]))
+
+
+def _block(values: Matrix, columns: Indices, owners: Indices, rng: Any) -> Matrix:
+    block = take_columns(values, columns)
+    if rng is None:
+        return block
+    if isinstance(block, np.ndarray) and len(np.unique(owners)) == len(owners):
+        return rng.permuted(block, axis=0)
+    for feature in np.unique(owners):
+        block = with_shuffled(
+            block, np.flatnonzero(owners == feature), rng.permutation(block.shape[0])
+        )
+    return block
+
+
+def _joined(blocks: list[Matrix]) -> Matrix:
+    if sparse.issparse(blocks[0]):
+        return sparse.hstack(blocks, "csr")
+    if isinstance(blocks[0], np.ndarray):
+        return np.hstack(blocks)
+    joined = pd.concat([block.reset_index(drop=True) for block in blocks], axis=1)
+    return joined.set_axis([f"x{at}" for at in range(joined.shape[1])], axis=1)
+
+
+def _widened(problem: Problem, parts: list[Indices]) -> Any:
+    """A pipeline written for the table's columns, applied to the real ones and to the shadows."""
+    table, branches, start = problem.data.table, [], 0
+    for at, columns in enumerate(parts):
+        *steps, final = flat_steps(
+            problem.model.narrowed(problem.model.template, table.names, columns)
+        )
+        names = [table.names[column] for column in columns]
+        rename = FunctionTransformer(_renamed, kw_args={"names": names})
+        branch = Pipeline([(str(n), step) for n, step in enumerate([rename, *steps])])
+        branches.append((str(at), branch, list(range(start, start + len(columns)))))
+        start += len(columns)
+    if names_columns(final):
+        raise ValueError(
+            f"Boruta adds shadow columns, which the per-column parameters of "
+            f"{type(final).__name__} do not cover. Leave them out, or use category dtypes."
+        )
+    return Pipeline([("sides", ColumnTransformer(branches, sparse_threshold=0)), ("model", final)])
+
+
+def _renamed(X: Matrix, names: list[Any]) -> Matrix:
+    return X.set_axis(names, axis=1) if isinstance(X, pd.DataFrame) else X
+
+
+class Boruta:
+    def __init__(self, n_features: int, fixed: Subset, alpha: float, max_iter: int) -> None:
+        self._alpha, self._max_iter = alpha, max_iter
+        self.hits, self.trials = np.zeros(n_features, int), np.zeros(n_features, int)
+        self.totals = np.zeros(n_features)
+        self.confirmed: Mask = np.isin(np.arange(n_features), fixed)
+        self.rejected: Mask = np.zeros(n_features, bool)
+
+    def run(self, evaluator: Evaluator, trial: Trial) -> Plan[str]:
+        problem = evaluator.problem
+        kind = Kind("boruta", "processes", problem.token)
+        evaluator.coordinator.expect(self._max_iter)
+        with suppress(OutOfTime):
+            for first in range(0, self._max_iter, _ROUND):
+                if (self.confirmed | self.rejected).all():
+                    break
+                active = tuple(np.flatnonzero(~self.rejected).tolist())
+                numbers = range(first, min(first + _ROUND, self._max_iter))
+                jobs = [Job(kind, partial(trial.run, problem, active, n), fits=1) for n in numbers]
+                what = trial, active, problem.seed, problem.data.groups
+                self._decide(
+                    list(active), np.array((yield from evaluator.compute(what, jobs, numbers)))
+                )
+            return "all decided" if (self.confirmed | self.rejected).all() else "max_iter"
+        return "max_time"
+
+    def _decide(self, active: list[int], importances: Floats) -> None:
+        self.hits[active] += (importances[:, :-1] > importances[:, -1:]).sum(axis=0)
+        self.trials[active] += len(importances)
+        self.totals[active] += importances[:, :-1].sum(axis=0)
+        is_open = ~(self.confirmed | self.rejected)
+        # Only confirming is corrected for the number of features: a wrong pick is the worse error.
+        too_many = stats.binom.sf(self.hits - 1, self.trials, 0.5) < self._alpha / len(self.hits)
+        too_few = (
+            stats.binom.cdf(self.hits, self.trials, 0.5) < self._alpha / self._max_iter * _ROUND
+        )
+        self.confirmed |= is_open & too_many
+        self.rejected |= is_open & too_few

@@ -1,0 +1,114 @@
+"""The linear and logistic models that stepwise selection tests. This runs on workers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.data.numeric import standardised
+from dfeatsel.engines.logistic_solver import Objective, log_loss, newton
+from dfeatsel.engines.normal_equations import TARGET, GramProducts, VectorProducts
+from dfeatsel.engines.problem import Problem
+from dfeatsel.importance.base import TrainingRows
+from dfeatsel.results.sheet import STAY, moved
+
+# A column that the others explain to within this share adds no parameter.
+_REDUNDANT = 1e-10
+_MOST_GRAM_COLUMNS = 1000
+
+
+class Fits(NamedTuple):
+    """By candidate: minus twice the log-likelihood, and the number of slopes."""
+
+    deviances: Floats
+    ranks: Indices
+    n_rows: int
+
+
+def fit_moves(problem: Problem, binomial: bool, base: Subset, moves: Sequence[int]) -> Fits:
+    table = problem.cached("likelihood", 0, lambda: _Table(problem, binomial))
+    unexplained, ranks = table.least_squares(base, moves)
+    deviances = table.logistic(base, moves) if binomial else table.gaussian(unexplained)
+    return Fits(deviances, ranks, len(table.weights))
+
+
+class _Table:
+    """All rows, with gaps at the mean and categories as dummies."""
+
+    def __init__(self, problem: Problem, binomial: bool) -> None:
+        rows = TrainingRows(problem, 0)
+        self._columns = rows.take(tuple(range(len(problem.features))))
+        self._y = rows.target(as_classes=binomial)[:, -1]
+        self.weights = np.ones(len(self._y)) if rows.weights is None else rows.weights
+        both = [standardised(v, rows.weights).T for v in (self._y[:, None], self._columns.values)]
+        self._vectors = np.concatenate(both)
+        self.nbytes = 2 * self._vectors.nbytes
+        n_columns = len(self._vectors) - 1
+        self._products: GramProducts | VectorProducts
+        if n_columns > _MOST_GRAM_COLUMNS:
+            self._products = VectorProducts(np.arange(-1, n_columns), self._vectors)
+        else:
+            self._products = GramProducts(np.roll(self._vectors @ self._vectors.T, -1, (0, 1)))
+
+    def gaussian(self, unexplained: Floats) -> Floats:
+        n_rows, mean = len(self._y), np.average(self._y, weights=self.weights)
+        # Below the floor the fit is perfect, and only rounding is left to explain.
+        variance = np.maximum(unexplained, 1e-12) * (np.square(self._y - mean) @ self.weights or 1)
+        return n_rows * (np.log(2 * np.pi * variance / n_rows) + 1) - np.log(self.weights).sum()
+
+    def least_squares(self, base: Subset, moves: Sequence[int]) -> tuple[Floats, Indices]:
+        """The share of the target's variance that is left, and the rank."""
+        products, columns = self._products, self._of(base)
+        whitener = _whitener(products.cross(columns, columns))
+        fitted = whitener @ products.cross(columns, TARGET)[:, 0]
+        left = np.full(len(moves), 1 - fitted @ fitted)
+        ranks = np.full(len(moves), len(whitener))
+        widths = np.diff(self._columns.bounds)
+        single = [
+            at for at, m in enumerate(moves) if m != STAY and m not in base and widths[m] == 1
+        ]
+        added = self._columns.bounds[[moves[at] for at in single]]
+        explained = whitener @ products.cross(columns, added)
+        spare = products.squares(added) - np.square(explained).sum(axis=0)
+        gains = np.square(products.cross(TARGET, added)[0] - fitted @ explained)
+        left[single] -= gains / np.where(spare > _REDUNDANT, spare, np.inf)
+        ranks[single] += spare > _REDUNDANT
+        for at in sorted({*range(len(moves))} - {*single}):
+            own = self._of(moved(base, moves[at]))
+            whitener = _whitener(products.cross(own, own))
+            left[at] = 1 - np.square(whitener @ products.cross(own, TARGET)).sum()
+            ranks[at] = len(whitener)
+        return left, ranks
+
+    def logistic(self, base: Subset, moves: Sequence[int]) -> Floats:
+        """NaN where Newton's method does not converge."""
+        start = np.zeros(len(self._vectors))
+        start[np.append(0, 1 + self._of(base))] = np.nan_to_num(self._solve(base, start)[1])
+        return np.array([self._solve(moved(base, move), start)[0] for move in moves])
+
+    def _solve(self, subset: Subset, start: Floats) -> tuple[float, Floats]:
+        places = np.append(0, 1 + self._of(subset))
+        X = self._vectors[places] * np.sqrt(len(self._y) / self.weights)
+        X[0] = 1
+        with np.errstate(all="ignore"):
+            solution = newton(self._objective, X, start[None, places])
+        if solution is None:
+            return np.nan, np.full(len(places), np.nan)
+        return 2 * log_loss(self._objective, X, solution.coefs)[0], solution.coefs[0]
+
+    @cached_property
+    def _objective(self) -> Objective:
+        return Objective(self._y.astype(np.intp), self.weights, 2, 0.0, True, 1e-7)
+
+    def _of(self, subset: Subset) -> Indices:
+        bounds = self._columns.bounds.tolist() if len(subset) else []
+        return np.array([c for f in subset for c in range(bounds[f], bounds[f + 1])], np.intp)
+
+
+def _whitener(gram: Floats) -> Floats:
+    """Rank x columns: turns the columns into an orthonormal basis of what they span."""
+    values, vectors = np.linalg.eigh(gram)
+    real = values > _REDUNDANT / 4
+    return (vectors[:, real] / np.sqrt(values[real])).T

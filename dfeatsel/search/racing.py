@@ -1,0 +1,86 @@
+"""Successive halving within a step: screen with cheap stand-ins, and score the survivors in full."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import clone
+from sklearn.ensemble import (
+    BaggingClassifier,
+    BaggingRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+
+from dfeatsel.core.arrays import Subset
+from dfeatsel.core.plans import Plan
+from dfeatsel.data.folds import Fold, Folds
+from dfeatsel.data.resamples import Units
+from dfeatsel.data.seeds import Purpose, generator
+from dfeatsel.engines.columnwise import flat_steps
+from dfeatsel.evaluation.context import Context
+from dfeatsel.evaluation.evaluator import Evaluator, Scores
+from dfeatsel.results.importances import rank_order
+
+_AVERAGES = (
+    *(RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor),
+    *(BaggingClassifier, BaggingRegressor),
+)
+# The share of the trees or rows in each round, and of the candidates that survive it.
+_EFFORTS, _SURVIVORS = (1 / 16, 1 / 4), 1 / 5
+_FINALISTS, _LEAST_TREES, _LEAST_ROWS = 3, 8, 300
+
+
+class Race:
+    def __init__(self, context: Context, full: Evaluator, estimator: Any, scoring: Any) -> None:
+        self._full = full
+        folds, final = full.problem.folds, full.problem.model.final
+        n_trees = final.n_estimators if isinstance(final, _AVERAGES) else 0
+        # What a stand-in cannot fit is for the full model to report.
+        lenient, n_rows = context.skipping_errors(), min(fold.n_train for fold in folds)
+        if n_trees >= 4 * _LEAST_TREES:
+            counts = sorted({max(int(n_trees * effort), _LEAST_TREES) for effort in _EFFORTS})
+            rounds = [(_with_trees(estimator, count), folds) for count in counts]
+        else:
+            shares = sorted({max(effort, _LEAST_ROWS / n_rows) for effort in _EFFORTS})
+            rounds = [(estimator, _with_rows(full, share)) for share in shares if share <= 0.5]
+        self._rounds = [lenient.evaluator(model, scoring, cv) for model, cv in rounds]
+
+    @property
+    def is_on(self) -> bool:
+        """An engine that is exact and cheap leaves nothing to save."""
+        engine = self._full.book.fast
+        return bool(self._rounds) and not (engine and engine.is_cheap)
+
+    def score(self, base: Subset, moves: Sequence[int]) -> Plan[Scores]:
+        """Candidates that drop out have no score."""
+        # Among equals, the move that keeps the earlier column goes on.
+        alive = np.arange(len(moves))[:: -1 if moves[0] in base else 1]
+        for stand_in in self._rounds if self.is_on else ():
+            if len(alive) > _FINALISTS + 1:
+                screen = yield from stand_in.score(base, [moves[at] for at in alive], keep=False)
+                means = screen.by_fold.mean(axis=1)
+                stays = np.isnan(means)
+                stays[rank_order(means)[: max(int(len(alive) * _SURVIVORS), _FINALISTS)]] = True
+                alive = alive[stays]
+        alive = np.sort(alive)
+        final = yield from self._full.score(base, [moves[at] for at in alive])
+        by_fold = np.full((len(moves), final.by_fold.shape[1]), np.nan)
+        by_fold[alive] = final.by_fold
+        return Scores(by_fold, {int(alive[row]): cause for row, cause in final.causes.items()})
+
+
+def _with_trees(estimator: Any, n_trees: int) -> Any:
+    smaller = clone(estimator)
+    flat_steps(smaller)[-1].set_params(n_estimators=n_trees)
+    return smaller
+
+
+def _with_rows(full: Evaluator, share: float) -> Folds:
+    problem = full.problem
+    units = Units(problem.data, problem.model.classifies)
+    is_drawn = units.share(generator(problem.seed, Purpose.RACE), share) > 0
+    folds = [Fold(f.train[is_drawn[f.train]], f.test, len(is_drawn)) for f in problem.folds]
+    return Folds(folds, problem.folds.description)

@@ -1,0 +1,116 @@
+"""All-relevant selection against shuffled shadows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from dfeatsel.core.options import is_number, require, require_count
+from dfeatsel.core.plans import Plan
+from dfeatsel.data.folds import NO_FOLDS
+from dfeatsel.evaluation.context import Context
+from dfeatsel.importance import as_measure
+from dfeatsel.importance.gauge import Gauge
+from dfeatsel.results.selection import SelectionResult
+from dfeatsel.search.boruta import Boruta, Trial
+from dfeatsel.search.sequential import Outcome
+from dfeatsel.selectors.base import Selector
+from dfeatsel.selectors.reporting import by_feature, make_result
+
+
+class BorutaSelector(Selector):
+    """Find every feature that carries information, including those that repeat one another.
+
+    Each iteration adds a shuffled copy of each feature, and notes the features that are more
+    important than the best copy. A binomial test then confirms or rejects them.
+
+    Parameters
+    ----------
+    estimator : estimator or pipeline, optional
+        By default a small random forest, which takes categories and missing values.
+    method : str or object from `dfeatsel.importance`, default="model"
+    alpha : float, default=0.05
+        The level of the tests.
+    max_iter : int, default=100
+        Features still undecided then are tentative, and are not selected.
+
+    The other parameters are as for `SequentialFeatureSelector`.
+
+    Attributes
+    ----------
+    result_ : SelectionResult
+    confirmed_, tentative_, rejected_ : list
+        Feature names.
+    decisions_ : DataFrame
+        By feature: the decision, its hits and trials, and its mean importance.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        method: Any = "model",
+        alpha: float = 0.05,
+        max_iter: int = 100,
+        scoring: Any = None,
+        cv: Any = 3,
+        n_jobs: int | None = None,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        random_state: Any = None,
+        engine: str = "auto",
+        checkpoint: Any = None,
+        max_time: float | None = None,
+        verbose: bool | int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    @property
+    def decisions_(self) -> Any:
+        return self.result_.tables["decisions"]
+
+    confirmed_ = property(lambda self: self._decided("confirmed"))
+    tentative_ = property(lambda self: self._decided("tentative"))
+    rejected_ = property(lambda self: self._decided("rejected"))
+
+    def _decided(self, decision: str) -> list[Any]:
+        return self.decisions_.index[self.decisions_["decision"] == decision].tolist()
+
+    def _select(self, context: Context) -> Plan[SelectionResult]:
+        require(
+            "alpha", self.alpha, is_number(self.alpha) and 0 < self.alpha < 1, "between 0 and 1"
+        )
+        require_count("max_iter", self.max_iter)
+        estimator, features = self.estimator, context.features
+        if estimator is None:
+            estimator = _default_forest(
+                context.data.looks_like_classes(), context.data.table.n_rows
+            )
+        gauge = Gauge(as_measure(self.method), estimator, self.scoring, self.cv).for_other_rows()
+        all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
+        evaluator = context.evaluator(estimator, self.scoring, all_rows)
+        search = Boruta(len(features), features.fixed, self.alpha, self.max_iter)
+        reason = yield from search.run(evaluator, Trial(gauge, self.estimator is None, self.engine))
+        decisions = by_feature(
+            context,
+            decision=np.select(
+                [search.confirmed, search.rejected], ["confirmed", "rejected"], "tentative"
+            ),
+            hits=search.hits,
+            trials=search.trials,
+            mean_importance=search.totals / np.maximum(search.trials, 1),
+        )
+        outcome = Outcome.unscored(tuple(np.flatnonzero(search.confirmed).tolist()), reason)
+        method = f"Boruta by {gauge.measure.name}"
+        return make_result(
+            context, method, outcome, tables={"decisions": decisions}, engine="refit"
+        )
+
+
+def _default_forest(classify: bool, n_rows: int) -> Any:
+    # Shallow trees on a bounded sample: their splits are the ones that the data really support.
+    options = {"n_estimators": 50, "max_depth": 7, "min_samples_leaf": 3}
+    options["max_samples"] = 5000 if n_rows > 10_000 else None
+    if classify:
+        return RandomForestClassifier(class_weight="balanced", **options)
+    return RandomForestRegressor(max_features="sqrt", **options)

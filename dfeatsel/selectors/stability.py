@@ -1,0 +1,125 @@
+"""Stability selection."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfeatsel.core.errors import OutOfTime
+from dfeatsel.core.options import is_number, require, require_count
+from dfeatsel.core.plans import Plan, together
+from dfeatsel.data.features import Features
+from dfeatsel.data.resamples import Units
+from dfeatsel.data.seeds import Purpose, derive_seed, generator
+from dfeatsel.evaluation.context import Context
+from dfeatsel.results.selection import SelectionResult
+from dfeatsel.search.sequential import Outcome
+from dfeatsel.selectors.base import Selector
+from dfeatsel.selectors.nesting import require_selector, support_of
+from dfeatsel.selectors.reporting import by_feature, make_result
+
+
+class StabilitySelector(Selector):
+    """Run a selector on many halves of the rows, and keep the features that it usually picks.
+
+    Halves come in complementary pairs. They keep the class shares, and `groups` stay whole.
+
+    Parameters
+    ----------
+    selector : selector
+        One of dfeatsel's or scikit-learn's. The fewer features it picks, the tighter the bound.
+    n_resamples : int, default=50
+        The number of halves. An odd number is rounded up.
+    threshold : float, default=0.75
+        Keep features picked at least this often.
+
+    The other parameters are as for `SequentialFeatureSelector`.
+
+    Attributes
+    ----------
+    result_ : SelectionResult
+    frequencies_ : Series
+        By column, the share of halves on which it was picked.
+    false_pick_bound_ : float
+        A bound on the expected number of selected features that are noise:
+        q^2 / ((2 * threshold - 1) * p), where the selector picks q of p on average. It assumes
+        that noise features are alike, and is infinite for a threshold of 0.5 or less.
+    """
+
+    def __init__(
+        self,
+        selector: Any,
+        *,
+        n_resamples: int = 50,
+        threshold: float = 0.75,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        checkpoint: Any = None,
+        max_time: float | None = None,
+        max_fit_time: float | None = None,
+        verbose: bool | int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    @property
+    def frequencies_(self) -> pd.Series:
+        return self.result_.tables["frequencies"]["frequency"]
+
+    @property
+    def false_pick_bound_(self) -> float:
+        return float(self.result_.tables["bound"]["false_picks"].fillna(np.inf).iloc[0])
+
+    def _select(self, context: Context) -> Plan[SelectionResult]:
+        require_selector("selector", self.selector)
+        require_count("n_resamples", self.n_resamples, least=2)
+        is_valid = is_number(self.threshold) and 0 < self.threshold <= 1
+        require("threshold", self.threshold, is_valid, "a share up to 1.0")
+        units = Units(context.data, context.data.looks_like_classes())
+        pairs = range(-(-self.n_resamples // 2))
+        # Enough side by side to fill the workers, and few enough for their caches.
+        step, supports, reason = max(context.coordinator.n_slots // 2, 2), [], "all halves done"
+        for first in pairs[::step]:
+            wave = [self._pair(context, units, number) for number in pairs[first : first + step]]
+            finished = [pair for pair in (yield from together(wave)) if pair is not None]
+            supports += [support for pair in finished for support in pair]
+            if len(finished) < len(wave):
+                reason = "max_time"
+                break
+        if not supports:
+            raise OutOfTime
+        frequencies = np.mean(supports, axis=0)
+        chosen = tuple(np.flatnonzero(frequencies >= self.threshold - 1e-12).tolist())
+        tables = {
+            "frequencies": by_feature(context, frequency=frequencies),
+            "bound": self._bound(context, frequencies),
+        }
+        method = f"stability of {type(self.selector).__name__}"
+        facts: dict[str, Any] = {
+            "folds": f"{len(supports)} half-samples",
+            "engine": "the selector's",
+        }
+        return make_result(
+            context, method, Outcome.unscored(chosen, reason), tables=tables, **facts
+        )
+
+    def _pair(self, context: Context, units: Units, number: int) -> Plan[Any]:
+        is_drawn = units.share(generator(context.seed, Purpose.RESAMPLE, number), 0.5)
+        halves = [context.on_rows(np.flatnonzero(is_drawn == side)) for side in (0, 1)]
+        seed = derive_seed(context.seed, Purpose.RESAMPLE, number)
+        try:
+            answers = yield from together(support_of(self.selector, half, seed) for half in halves)
+        except OutOfTime:
+            return None
+        return [support for support, _ in answers] if all(done for _, done in answers) else None
+
+    def _bound(self, context: Context, by_column: Any) -> pd.DataFrame:
+        terms = (
+            getattr(self.selector, name, None) for name in ("feature_groups", "fixed_features")
+        )
+        features = Features(context.data.table, *terms)
+        free = [
+            columns[0] for at, columns in enumerate(features.members) if at not in features.fixed
+        ]
+        q, margin = by_column[free].sum(), 2 * self.threshold - 1
+        bound = q**2 / (margin * max(len(free), 1)) if margin > 0 else np.nan
+        return pd.DataFrame({"threshold": [self.threshold], "mean_picks": q, "false_picks": bound})
