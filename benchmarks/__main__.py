@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 
-from benchmarks import importance, sequential  # noqa: F401
+from benchmarks import importance, methods, sequential  # noqa: F401
 from benchmarks.tables import MissingTable
 from benchmarks.workload import WORKLOADS, measure
 

@@ -6,6 +6,14 @@ from pathlib import Path
 import pandas as pd
 from sklearn.preprocessing import scale
 
+MADELON_RELEVANT = [
+    f"V{number}"
+    for number in (
+        *(29, 49, 65, 106, 129, 154, 242, 282, 319, 337),
+        *(339, 379, 434, 443, 452, 454, 456, 473, 476, 494),
+    )
+]
+
 
 class MissingTable(Exception):
     pass

@@ -110,7 +110,7 @@ class _Trainer:
         import xgboost
 
         design = self.problem.encoded(fold)
-        columns = () if design is None else design.layout.columns(subset)
+        columns: Any = () if design is None else design.layout.columns(subset)
         if (
             design is None
             or not len(columns)

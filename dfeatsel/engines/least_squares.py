@@ -15,7 +15,7 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.engines import fast, sweep
-from dfeatsel.engines.design import Layout, column_vectors
+from dfeatsel.engines.design import PADDING, Layout, column_vectors
 from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.metrics import FROM_SQUARED_ERROR

@@ -69,7 +69,11 @@ class _Solver:
         with np.errstate(all="ignore"):
             if latest is not None:
                 kept = np.append(np.ones(first, bool), np.isin(latest[0], block.base))
-                found = shrink(objective, X, *latest[1:], kept) if kept.sum() == len(X) else None
+                found = (
+                    shrink(objective, X, latest[1], latest[2], kept)
+                    if kept.sum() == len(X)
+                    else None
+                )
             if found is None:
                 start, _ = Hints(latest and latest[:2]).lay_out(
                     block, objective.n_classes - 1, first

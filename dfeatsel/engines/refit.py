@@ -100,7 +100,7 @@ def _fit_final_step(
     train = design.take(design.train, columns)
     estimator = copy.deepcopy(trainer.final)
     checked = {"assume_finite": design.is_finite, "skip_parameter_validation": trainer.is_validated}
-    params = copy.deepcopy(trainer.weights)
+    params: dict[str, Any] = copy.deepcopy(trainer.weights)
     if type(estimator) in _TREES and design.is_finite and isinstance(train, np.ndarray):
         # Their checks take a fifth of a small fit, and come down to this.
         train, params["check_input"] = train.astype(np.float32), not trainer.is_validated

@@ -1,4 +1,4 @@
-"""Successive halving within a step: screen with cheap stand-ins, and score the survivors in full."""
+"""Successive halving within a step: screen with cheap stand-ins, and score survivors in full."""
 
 from collections.abc import Sequence
 from typing import Any

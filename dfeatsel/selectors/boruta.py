@@ -109,7 +109,7 @@ class BorutaSelector(Selector):
 
 def _default_forest(classify: bool, n_rows: int) -> Any:
     # Shallow trees on a bounded sample: their splits are the ones that the data really support.
-    options = {"n_estimators": 50, "max_depth": 7, "min_samples_leaf": 3}
+    options: dict[str, Any] = {"n_estimators": 50, "max_depth": 7, "min_samples_leaf": 3}
     options["max_samples"] = 5000 if n_rows > 10_000 else None
     if classify:
         return RandomForestClassifier(class_weight="balanced", **options)

@@ -38,6 +38,8 @@ class ConsensusSelector(Selector):
         The columns that all, some and none of the selectors chose.
     """
 
+    selectors: list[tuple[str, Any]]
+
     def __init__(
         self,
         selectors: list[tuple[str, Any]],

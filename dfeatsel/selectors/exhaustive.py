@@ -79,8 +79,11 @@ class ExhaustiveFeatureSelector(Selector):
         require_count("n_best", self.n_best)
         least = max(self.min_features, len(features.fixed))
         most = min(self.max_features or len(features), len(features))
-        allowed = f"at most max_features and the {len(features)} feature(s) of X, like the number of fixed features"
-        require("min_features", self.min_features, least <= most, allowed)
+        if least > most:
+            raise ValueError(
+                f"No subset is allowed: min_features and fixed_features ask for {least}, and "
+                f"max_features and the {len(features)} feature(s) of X allow {most}."
+            )
         evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
         search = Exhaustive(evaluator, features.fixed, least, most, self.n_best)
         outcome = yield from search.run(publisher(context, "best subset", evaluator))
