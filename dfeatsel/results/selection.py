@@ -5,14 +5,20 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import listed
+from dfeatsel.core.files import replacing
 from dfeatsel.results.sheet import Sheet
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from dfeatsel.render.findings import Findings
 
 
 def standard_error(by_fold: Floats) -> float:
@@ -122,6 +128,32 @@ class SelectionResult:
 
         save_result(self, path)
 
+    def plot(
+        self, kind: str | None = None, *, top: int | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the plot that suits the method, or another of `plot_kinds`.
+
+        `top` is how many features are named: by default 25, or 8 on the lasso path.
+        """
+        from dfeatsel.render.kinds import plot_selection
+
+        return plot_selection(self._findings(), kind, top, ax)
+
+    @property
+    def plot_kinds(self) -> list[str]:
+        """The plots that this result has, the default first."""
+        from dfeatsel.render.kinds import sources
+
+        return [*sources(self._findings())]
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write a report as one file, which needs no network and no script."""
+        from dfeatsel.render.report import report_page
+
+        with replacing(path) as temporary:
+            page = report_page(self._findings())
+            temporary.write_text(page, encoding="utf-8", errors="replace")
+
     def summary(self) -> dict[str, str]:
         """The main facts in words, by label."""
         facts = {
@@ -153,6 +185,25 @@ class SelectionResult:
         )
         # The classes keep a notebook from typesetting names that hold a dollar sign.
         return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
+
+    def _findings(self) -> "Findings":
+        from dfeatsel.render.findings import Findings
+
+        return Findings(
+            method=self.method,
+            columns=self.columns,
+            selected=self.selected,
+            n_features=len(self.feature_columns),
+            n_selected=len(self.subset),
+            score=self.score,
+            baseline_score=self.baseline_score,
+            scoring=self.scoring,
+            stop_reason=self.stop_reason,
+            path=self.path,
+            failures=self.failures,
+            tables=self.tables,
+            summary=self.summary(),
+        )
 
     def _names(self, subset: Subset) -> tuple[Hashable, ...]:
         positions = sorted(at for feature in subset for at in self.feature_columns[feature])
