@@ -1,0 +1,128 @@
+"""Splits CSV and its relatives into cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from dfeatsel.data.reading.grid import Grid, logger, stripped
+from dfeatsel.data.reading.options import ReadOptions
+
+# Legacy code pages cannot be told apart from a few letters, so only the commonest is guessed.
+GUESSED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+SEPARATORS = "\t;|,"  # The least likely to occur inside a value wins a tie.
+SAMPLE_CHARACTERS = 2**17
+PLAIN_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
+
+
+def split_text(content: bytes, options: ReadOptions) -> Grid:
+    text = _decoded(content, options.encoding).removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    skipped = options.skip_rows or 0
+    *above, text = text.split("\n", skipped)
+    if len(above) < skipped:
+        raise ValueError(f"--skip-rows {skipped} leaves no rows.")
+    separator = options.separator_character
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text):  # Excel's hint.
+        separator, text, skipped = separator or declared[1], text[declared.end() :], skipped + 1
+    if re.match(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)', text, re.IGNORECASE):
+        raise ValueError("it holds JSON, XML or HTML. Save it as CSV, Parquet or Excel.")
+    separator = separator or _guess_separator(text)
+    if separator != ",":
+        logger.info("Columns are separated by %r.", separator)
+    return _split_even(text, separator, skipped) or _split_uneven(text, separator, skipped)
+
+
+def _decoded(content: bytes, encoding: str | None) -> str:
+    if encoding:
+        try:
+            return content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"--encoding {encoding} does not fit: {error}.") from None
+    guess = charset_normalizer.from_bytes(
+        content, cp_isolation=GUESSED_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if guess is None or "\0" in str(guess):
+        raise ValueError(
+            "it is not Parquet, Excel or text in a common encoding. If it is text, give "
+            "--encoding, such as cp1252, cp1251 or shift_jis. If it is compressed, its name "
+            "must end in .gz, .bz2 or .xz."
+        )
+    if guess.encoding == "cp1252":
+        logger.warning("The file was read as cp1252. If letters look wrong, give --encoding.")
+    return str(guess)
+
+
+def _guess_separator(text: str) -> str:
+    lines = [line for line in text[: SAMPLE_CHARACTERS - 1].split("\n")[:200] if line.strip()]
+
+    def fit(separator: str) -> tuple[int, float]:
+        """How many rows share one width, and what share of the cells are numbers."""
+        rows = [row for row in _records(lines, separator) if len(row) > 1]
+        cells = [cell for row in rows[-3:] for cell in row[:50]]
+        numbers = sum(bool(PLAIN_NUMBER.fullmatch(cell)) for cell in cells)
+        return max(Counter(map(len, rows)).values(), default=0), numbers / max(len(cells), 1)
+
+    fits = {separator: fit(separator) for separator in SEPARATORS}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best][0] < len(lines) / 2:
+        even_rows, numbers = fit(" ")
+        if numbers and even_rows > max(fits[best][0], 0.8 * len(lines)):
+            return " "
+    return best if fits[best][0] else ","
+
+
+def _records(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _split_even(text: str, separator: str, skipped: int) -> Grid | None:
+    """Arrow's fast reader, for files in which each line is one row and all are equally wide."""
+    if separator == " " or not separator.isascii() or ('"' in text and f'{separator} "' in text):
+        return None
+    try:
+        width = len(next(_records([text[: text.find("\n") + 1]], separator)))
+        names = [str(position) for position in range(width)]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except (pa.ArrowInvalid, csv.Error):
+        return None
+    if len(table) != text.count("\n") + (not text.endswith("\n")):
+        return None
+    columns = [stripped(column.combine_chunks()) for column in table.columns]
+    return Grid(columns, np.arange(len(table)) + skipped + 1, np.full(len(table), width), separator)
+
+
+def _split_uneven(text: str, separator: str, skipped: int) -> Grid:
+    lines = io.StringIO(text).readlines()
+    reader = _records(lines, separator)
+    rows, starts, start = [], [], 0
+    try:
+        for row in reader:
+            end = reader.line_num
+            if end - start > 1:
+                # A stray quote swallows the lines after it, and only strict parsing objects.
+                list(_records(lines[start:end], separator, strict=True))
+            rows.append(row)
+            starts.append(start + skipped + 1)
+            start = end
+    except csv.Error as error:
+        raise ValueError(
+            f"a quote on line {start + skipped + 1} is not closed properly ({error}). Mend that "
+            "line, or give --skip-rows if it is above the table."
+        ) from None
+    return Grid.of_rows(rows, starts, separator)
