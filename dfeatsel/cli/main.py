@@ -1,11 +1,30 @@
 """The `dfeatsel` command. Heavy imports wait until a command runs, so `--help` is instant."""
 
-import json
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from dfeatsel.cli import options
+from dfeatsel.cli.methods import DEFAULT_MEASURE, MEASURES
+from dfeatsel.cli.terminal import Exit, keeping_output_clean, logger, reporting
+from dfeatsel.cli.wording import counted, require_known
 from dfeatsel.core.version import __version__
+
+if TYPE_CHECKING:
+    from dfeatsel.cli.preparing import Prepared
+    from dfeatsel.cli.settings import Settings
+    from dfeatsel.cli.study import Findings
+
+_SAVED = click.Path(exists=True, path_type=Path)
+_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class _Command(click.Command):
+    def invoke(self, context: click.Context) -> Any:
+        with reporting(context.params.pop("quiet", False)):
+            return super().invoke(context)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -14,48 +33,171 @@ def main() -> None:
     """Find the columns that a model needs."""
 
 
-@main.command()
-@click.argument("data")
-@click.option("--target", required=True, help="The column to predict.")
-@click.option("--method", type=click.Choice(["forward", "backward"]), default="forward")
-@click.option("--model", type=click.Choice(["linear", "ridge", "logistic", "forest", "xgboost"]))
-@click.option("--n-features", default="parsimonious", help="A count, 'best' or 'parsimonious'.")
-@click.option("--scoring", help="A scikit-learn metric.")
-@click.option("--cv", default=5, help="The number of folds.")
-@click.option("--drop", multiple=True, help="A column to leave out. May be repeated.")
-@click.option("--holdout", default=0.2, help="The share of rows kept from the search.")
-@click.option("--seed", default=0)
-@click.option("--scheduler", help="The address of a Dask scheduler. By default, local cores.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def select(data: str, as_json: bool, n_features: str, **options: Any) -> None:
-    """Select features from a CSV or Parquet file."""
-    from dfeatsel.cli.study import Settings, run_study
-    from dfeatsel.data.reading import read_table
-
-    size = int(n_features) if n_features.isdigit() else n_features
-    try:
-        outcome = run_study(read_table(data), Settings(n_features=size, **options))
-    except (OSError, ValueError) as error:
-        raise click.ClickException(str(error)) from error
-    _show(*outcome, as_json=as_json)
+main.command_class = _Command
 
 
 @main.command()
-def demo() -> None:
+@click.argument("path", metavar="DATA")
+@options.problem
+@options.selection
+@options.output
+@options.reading
+def select(out: Path | None, as_json: bool, **given: Any) -> None:
+    """Select features from a CSV, Parquet or Excel file."""
+    from dfeatsel.cli.settings import from_options
+
+    settings = from_options(given)
+    from dfeatsel.cli.study import load_and_prepare
+
+    _select(settings, load_and_prepare, out, as_json)
+
+
+@main.command()
+@options.output
+def demo(out: Path | None, as_json: bool) -> None:
     """Run a selection on scikit-learn's breast cancer table."""
     from sklearn.datasets import load_breast_cancer
 
-    from dfeatsel.cli.study import Settings, run_study
+    from dfeatsel.cli.preparing import prepare
+    from dfeatsel.cli.settings import from_options
 
-    click.echo("Which of 30 measurements tell benign from malignant tumours?\n")
-    _show(*run_study(load_breast_cancer(as_frame=True).frame, Settings("target")), as_json=False)
+    logger.info("Which of 30 measurements tell benign from malignant tumours?")
+    cancer = load_breast_cancer(as_frame=True)
+    frame = cancer.data.assign(diagnosis=cancer.target_names[cancer.target])
+    given = {"target": "diagnosis", "method": "forward", "model": "logistic"}
+    settings = from_options({"path": "scikit-learn's breast cancer table", **given})
+    _select(settings, lambda _: prepare(frame, settings), out, as_json)
 
 
-def _show(result: Any, holdout_score: float | None, as_json: bool) -> None:
-    if as_json:
-        summary = {"selected": result.selected, "cv_score": result.score, "engine": result.engine}
-        click.echo(json.dumps({**summary, "holdout_score": holdout_score}))
-    else:
-        click.echo(repr(result))
-        if holdout_score is not None:
-            click.echo(f"Holdout      {holdout_score:.5g} on rows that the search never saw")
+@main.command()
+@click.argument("path", metavar="DATA")
+@options.problem
+@click.option("--method", type=click.Choice(MEASURES), default=DEFAULT_MEASURE, help="The measure.")
+@click.option(
+    "--bootstrap",
+    type=click.IntRange(0),
+    default=0,
+    help="Measure on so many resamples, for intervals.",
+)
+@options.output
+@options.reading
+def importance(bootstrap: int, out: Path | None, as_json: bool, **given: Any) -> None:
+    """Measure how much each column matters."""
+    from dfeatsel.cli import outputs, study, summaries
+    from dfeatsel.cli.settings import from_options
+
+    settings = from_options(given | {"holdout": 0.0})
+    study.check_settings(settings)
+    if out is not None:
+        outputs.open_folder(out, outputs.IMPORTANCE_FILES, settings.data.path)
+    checkpoint = None if out is None else out / outputs.CHECKPOINT
+    with keeping_output_clean():
+        table = study.load_and_prepare(settings)
+        found, notes = study.measure_importance(table, settings, bootstrap, checkpoint)
+    summarise = summaries.importance_json if as_json else summaries.importance_text
+    try:
+        if out is not None:
+            outputs.save_importances(found, notes, out)
+    finally:
+        click.echo(summarise(found, notes))
+
+
+@main.command()
+@click.argument("path", metavar="JOB", type=click.Path(path_type=Path))
+@click.option("--check", is_flag=True, help="Only validate the job file.")
+@options.as_json
+@options.quiet
+def run(path: Path, check: bool, as_json: bool) -> None:
+    """Run the selection that a TOML file describes.
+
+    Exit codes: 0 done, 1 failed, 2 invalid job, 3 degraded, 4 no cluster.
+    """
+    from dfeatsel.cli.jobs import read_job, run_job
+
+    with keeping_output_clean():
+        job = read_job(path)
+        if check:
+            logger.info("%s is a valid job.", path)
+            return
+        findings = run_job(job)
+    _show(findings, as_json)
+    if findings.degraded:
+        raise click.exceptions.Exit(Exit.DEGRADED)
+
+
+@main.command()
+@click.argument("saved", metavar="DIR", type=_SAVED)
+@click.option("--out", type=_NEW_FILE, help="By default report.html beside the result.")
+@options.quiet
+def report(saved: Path, out: Path | None) -> None:
+    """Draw the report of a saved result again."""
+    from dfeatsel.cli.outputs import REPORT, RESULT, refuse_overwriting
+    from dfeatsel.results.storage import load_result
+
+    source = saved / RESULT if saved.is_dir() else saved
+    out = out or source.with_name(REPORT)
+    refuse_overwriting(out, source)
+    load_result(saved).to_html(out)
+    logger.info("Wrote %s.", out)
+
+
+@main.command()
+@click.argument("saved", metavar="DIR", type=_SAVED)
+@click.argument("path", metavar="DATA")
+@click.option("--out", type=_NEW_FILE, required=True, help="A .csv, .tsv or .parquet file.")
+@click.option(
+    "--keep",
+    metavar="COLUMN",
+    multiple=True,
+    help="Another column to write, such as a key or the target. May be repeated.",
+)
+@click.option("--escape-formulas", is_flag=True, help="Mark text such as =A1 as text.")
+@options.quiet
+@options.reading
+def apply(
+    saved: Path, out: Path, keep: tuple[str, ...], escape_formulas: bool, **given: Any
+) -> None:
+    """Write the selected columns of another file."""
+    from dfeatsel.cli.loading import load_table
+    from dfeatsel.cli.outputs import refuse_overwriting, table_writer
+    from dfeatsel.cli.settings import file_from_options
+    from dfeatsel.results.storage import load_result
+
+    file = file_from_options(given)
+    refuse_overwriting(out, file.path)
+    write = table_writer(out, escape_formulas)
+    names = [*dict.fromkeys([*keep, *map(str, load_result(saved).selected)])]
+    if not names:
+        raise ValueError(f"The result in {saved} selects no columns, so there is nothing to write.")
+    frame = load_table(file)
+    require_known(names, [*frame], f"{file.path} has no column")
+    write(frame[names])
+    size = f"{counted(len(frame), 'row')} of {counted(len(names), 'column')}"
+    logger.info("Wrote %s to %s.", size, out)
+
+
+def _select(
+    settings: "Settings", load: Callable[["Settings"], "Prepared"], out: Path | None, as_json: bool
+) -> None:
+    from dfeatsel.cli import outputs
+    from dfeatsel.cli.study import check_settings, select_features
+
+    check_settings(settings)
+    checkpoint = previous = None
+    if out is not None:
+        outputs.open_folder(out, outputs.SELECTION_FILES, settings.data.path)
+        checkpoint, previous = out / outputs.CHECKPOINT, outputs.previous_selection(out)
+    with keeping_output_clean():
+        findings = select_features(load(settings), settings, checkpoint, previous)
+    # A full disk must not cost the answer, nor a closed pipe the files.
+    try:
+        if out is not None:
+            outputs.save_selection(findings, out)
+    finally:
+        _show(findings, as_json)
+
+
+def _show(findings: "Findings", as_json: bool) -> None:
+    from dfeatsel.cli.summaries import selection_json, selection_text
+
+    click.echo(selection_json(findings) if as_json else selection_text(findings))

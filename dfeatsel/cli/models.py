@@ -1,19 +1,107 @@
-"""The models that `--model` names, each behind the preparation that it needs."""
+"""The models that `--model` names, each behind the preparation that it needs.
+
+`--help` reads the table of names, so heavy imports wait until a model is built.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from dfeatsel.cli.wording import require_known
 
+if TYPE_CHECKING:
+    from dfeatsel.cli.settings import ModelSettings
+
+DEFAULT_MODEL = "xgboost"
 _MOST_DUMMIES = 50
 
 
-def _behind(numbers: Any, categories: Any, model: Any) -> Pipeline:
+@dataclass(frozen=True)
+class Recipe:
+    """The import paths of a model's classes. None where it cannot learn such a target."""
+
+    classifier: str | None
+    regressor: str | None
+    prepare: str
+    params: dict[str, Any]
+
+
+MODELS = {
+    "linear": Recipe(None, "sklearn.linear_model.LinearRegression", "scale", {}),
+    "ridge": Recipe(None, "sklearn.linear_model.Ridge", "scale", {}),
+    "logistic": Recipe(
+        "sklearn.linear_model.LogisticRegression", None, "scale", {"max_iter": 1000}
+    ),
+    "forest": Recipe(
+        "sklearn.ensemble.RandomForestClassifier",
+        "sklearn.ensemble.RandomForestRegressor",
+        "codes",
+        {"n_estimators": 50, "min_samples_leaf": 3},
+    ),
+    "xgboost": Recipe(
+        "xgboost.XGBClassifier",
+        "xgboost.XGBRegressor",
+        "codes",
+        {"n_estimators": 50, "max_depth": 4, "learning_rate": 0.2},
+    ),
+}
+
+
+def recipe_for(settings: "ModelSettings") -> Recipe:
+    path = settings.class_path
+    if path is None:
+        return MODELS[settings.name or DEFAULT_MODEL]
+    from sklearn.base import is_classifier
+
+    try:
+        classifies = is_classifier(_construct(path, settings.params))
+    except AttributeError as error:
+        raise ValueError(f"{path} is not a scikit-learn estimator: it has no tags.") from error
+    return Recipe(path, None, "scale", {}) if classifies else Recipe(None, path, "scale", {})
+
+
+def build_model(settings: "ModelSettings", classify: bool) -> Any:
+    recipe = recipe_for(settings)
+    path = recipe.classifier if classify else recipe.regressor
+    if path is None:
+        target, usual = ("classes", "logistic") if classify else ("numbers", "ridge")
+        raise ValueError(
+            f"The model {settings.label} cannot predict {target}. Choose another, such as "
+            f"{usual} or {DEFAULT_MODEL}."
+        )
+    estimator = _construct(path, recipe.params | settings.params)
+    return PREPARATIONS[settings.prepare or recipe.prepare](estimator)
+
+
+def _construct(path: str, params: dict[str, Any]) -> Any:
+    module, _, name = path.rpartition(".")
+    try:
+        kind = getattr(import_module(module), name)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"Cannot import the model {path!r} ({error}). Give its module and class, as in "
+            "'sklearn.svm.SVR'."
+        ) from error
+    if not (isinstance(kind, type) and hasattr(kind, "fit") and hasattr(kind, "get_params")):
+        raise ValueError(f"{path} is not a scikit-learn estimator class.")
+    try:
+        plain = kind()
+    except TypeError:
+        # It has required parameters, so its own signature does the checking.
+        try:
+            return kind(**params)
+        except TypeError as error:
+            raise ValueError(f"Cannot build {path}: {error}.") from error
+    # Some constructors, such as XGBoost's, would swallow a misspelt name.
+    require_known(params, plain.get_params(), f"{name} has no parameter")
+    return kind(**params)
+
+
+def _behind(numbers: Any, categories: Any, model: Any) -> Any:
+    from sklearn.compose import ColumnTransformer, make_column_selector
+    from sklearn.pipeline import Pipeline
+
     branches = [
         ("numbers", numbers, make_column_selector(dtype_include="number")),
         ("categories", categories, make_column_selector(dtype_exclude="number")),
@@ -23,8 +111,12 @@ def _behind(numbers: Any, categories: Any, model: Any) -> Pipeline:
     )
 
 
-def with_scaling(model: Any) -> Pipeline:
+def with_scaling(model: Any) -> Any:
     """Fill gaps, scale numbers and one-hot encode categories."""
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
     numbers = make_pipeline(
         SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
     )
@@ -34,31 +126,17 @@ def with_scaling(model: Any) -> Pipeline:
     return _behind(numbers, dummies, model)
 
 
-def with_codes(model: Any) -> Pipeline:
+def with_codes(model: Any) -> Any:
     """Number the categories. Trees need no scaling, and route missing values themselves."""
+    from sklearn.preprocessing import OrdinalEncoder
+
     codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     return _behind("passthrough", codes, model)
 
 
-def _forest(classify: bool) -> Pipeline:
-    kind = RandomForestClassifier if classify else RandomForestRegressor
-    return with_codes(kind(n_estimators=50, min_samples_leaf=3))
-
-
-def _xgboost(classify: bool) -> Pipeline:
-    from xgboost import XGBClassifier, XGBRegressor
-
-    kind = XGBClassifier if classify else XGBRegressor
-    return with_codes(kind(n_estimators=50, max_depth=4, learning_rate=0.2))
-
-
-# Each maps "is the target a class?" to a model, or to None if it cannot learn such a target.
-MODELS: dict[str, Callable[[bool], Pipeline | None]] = {
-    "linear": lambda classify: None if classify else with_scaling(LinearRegression()),
-    "ridge": lambda classify: None if classify else with_scaling(Ridge()),
-    "logistic": lambda classify: (
-        with_scaling(LogisticRegression(max_iter=1000)) if classify else None
-    ),
-    "forest": _forest,
-    "xgboost": _xgboost,
+# Every step treats each column on its own, which keeps the fast engines on.
+PREPARATIONS: dict[str, Callable[[Any], Any]] = {
+    "scale": with_scaling,
+    "codes": with_codes,
+    "none": lambda model: model,
 }

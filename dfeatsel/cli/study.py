@@ -1,84 +1,244 @@
-"""One selection from a table: split off a holdout, select, and score on the held-out rows."""
+"""One study of a table: prepare it, hold rows out, select, and score what was selected."""
 
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+from sklearn.metrics import get_scorer_names
 
-from dfeatsel.cli.models import MODELS
-from dfeatsel.core.errors import listed
+from dfeatsel.cli.columns import Encoded
+from dfeatsel.cli.leaks import describe_leak, find_leaks
+from dfeatsel.cli.loading import load_table
+from dfeatsel.cli.methods import DEFAULT_MEASURE, Kit, build_selector
+from dfeatsel.cli.models import build_model, recipe_for
+from dfeatsel.cli.preparing import Prepared, looks_like_classes, prepare
+from dfeatsel.cli.scoring import Judge, default_metric
+from dfeatsel.cli.settings import ClusterSettings, InvalidSettings, Settings
+from dfeatsel.cli.splitting import Split, make_splitter, split_holdout
+from dfeatsel.cli.terminal import RanOutOfTime, recording_log
+from dfeatsel.cli.wording import counted, require_known
+from dfeatsel.core.errors import ClusterError, FitError, listed, without_credentials
+from dfeatsel.results.importances import Importances
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.selectors.sequential import SequentialFeatureSelector
+
+logger = logging.getLogger("dfeatsel")
+_MOST_TO_MEASURE = 200
 
 
 @dataclass(frozen=True)
-class Settings:
-    target: str
-    method: str = "forward"
-    model: str | None = None
-    n_features: int | str = "parsimonious"
-    scoring: str | None = None
-    cv: int = 5
-    drop: tuple[str, ...] = ()
-    holdout: float = 0.2
-    seed: int = 0
-    scheduler: str | None = None
+class Findings:
+    """A selection, and what the command has to say about it."""
+
+    result: SelectionResult
+    leaks: list[list[str]]
+    # Why the selection may not be the one that was asked for.
+    degraded: list[str]
+    # Since the previous run, if there was one.
+    gained: list[Any] | None = None
+    lost: list[Any] | None = None
 
 
-def run_study(frame: pd.DataFrame, settings: Settings) -> tuple[SelectionResult, float | None]:
-    """Return the result, and the selected columns' score on rows that the search never saw."""
-    if unknown := [name for name in (settings.target, *settings.drop) if name not in frame]:
-        raise ValueError(f"There is no column {listed(unknown)}. There are {listed([*frame])}.")
-    X, y = frame.drop(columns=[settings.target, *settings.drop]), frame[settings.target]
-    if y.isna().any():
-        raise ValueError(f"The target {settings.target!r} is missing in {y.isna().sum()} row(s).")
-    classify = settings.model == "logistic" or (
-        settings.model not in ("linear", "ridge") and (y.dtype.kind not in "iuf" or y.nunique() < 3)
+def check_settings(settings: Settings) -> None:
+    """Raise now for mistakes that only building the model and the selector would show."""
+    try:
+        if settings.validation.scoring is not None:
+            require_known([settings.validation.scoring], get_scorer_names(), "There is no metric")
+        task = settings.data.task
+        classify = task == "classification" if task else not recipe_for(settings.model).regressor
+        try:
+            model = build_model(settings.model, classify)
+        except ValueError:
+            # A parameter may belong to the classifier alone, and the task is not known yet.
+            if task or not recipe_for(settings.model).classifier:
+                raise
+            model = build_model(settings.model, True)
+        build_selector(settings.method, settings.search, Kit(model, 1))
+    except ValueError as error:
+        raise InvalidSettings(str(error)) from error
+
+
+def load_and_prepare(settings: Settings) -> Prepared:
+    with recording_log() as remarks:
+        frame = load_table(settings.data)
+    table = prepare(frame, settings)
+    return replace(table, notes=[*remarks, *table.notes])
+
+
+def select_features(
+    table: Prepared,
+    settings: Settings,
+    checkpoint: Path | None = None,
+    previous: list[Any] | None = None,
+) -> Findings:
+    split = split_holdout(table, settings.validation)
+    training = table.on_rows(split.train)
+    judge, splitter = _judge(table, settings), make_splitter(training, settings.validation)
+    leaks = find_leaks(training)
+    notes = [*map(describe_leak, leaks), *table.notes, split.note]
+    logger.info(
+        "Selecting among %s on %s by %s.",
+        counted(len(table.names), "column"),
+        counted(len(split.train), "row"),
+        ", ".join(choice.name for choice in settings.method),
     )
-    model = MODELS[settings.model or ("logistic" if classify else "ridge")](classify)
-    if classify:
-        y = pd.Series(pd.factorize(y, sort=True)[0])
-    scoring = settings.scoring or (
-        "r2" if not classify else "roc_auc" if y.nunique() == 2 else "neg_log_loss"
-    )
-    train = test = np.arange(len(X))
-    if settings.holdout:
-        train, test = train_test_split(
-            train,
-            test_size=settings.holdout,
-            random_state=settings.seed,
-            stratify=y if classify else None,
-        )
-    splitter = StratifiedKFold if classify else KFold
-    shared: dict[str, Any] = {"scoring": scoring, "random_state": settings.seed}
-    selector = SequentialFeatureSelector(
-        model,
-        direction=settings.method,
-        n_features_to_select=settings.n_features,
-        cv=splitter(settings.cv, shuffle=True, random_state=settings.seed),
-        **shared,
-    )
-    with _connect(settings.scheduler):
-        result = selector.fit(X.iloc[train], y.iloc[train]).result_
-        if not (settings.holdout and result.selected):
-            return result, None
-        final = SequentialFeatureSelector(
-            model,
-            n_features_to_select=len(result.selected),
-            fixed_features=result.selected,
-            cv=[(train, test)],
-            engine="refit",
-            **shared,
-        )
-        return result, final.fit(X, y).result_.score
+    with _connected(settings.cluster):
+        result = _search(training, settings, judge, splitter, checkpoint)
+        logger.info("Scoring the %s.", counted(len(result.selected), "selected column"))
+        result = _scored(result, table, split, judge, splitter, notes)
+    degraded = _shortcomings(result)
+    gained = lost = None
+    if previous is not None:
+        gained = [name for name in result.selected if name not in previous]
+        lost = [name for name in previous if name not in result.selected]
+        changes = (listed(names, 30) or "nothing" for names in (gained, lost))
+        notes.append("Since the previous run: gained {}; lost {}.".format(*changes))
+    tables = {
+        "notes": pd.DataFrame({"note": [without_credentials(n) for n in (*degraded, *notes)]}),
+        "run": _describe_run(table, settings),
+    }
+    result = replace(result, seed=settings.validation.seed, tables=result.tables | tables)
+    return Findings(result, leaks, degraded, gained, lost)
 
 
-def _connect(scheduler: str | None) -> AbstractContextManager[Any]:
-    if scheduler is None:
-        return nullcontext()
+def measure_importance(
+    table: Prepared, settings: Settings, n_bootstrap: int, checkpoint: Path | None
+) -> tuple[Importances, list[str]]:
+    """Returns the importances of every candidate, and notes on the table."""
+    judge, splitter = _judge(table, settings), make_splitter(table, settings.validation)
+    judge = replace(judge, shared=judge.shared | {"checkpoint": checkpoint})
+    with _connected(settings.cluster):
+        measure = settings.method[0].name
+        found = judge.importances(table, table.names, measure, splitter, n_bootstrap)
+    return found, [*map(describe_leak, find_leaks(table)), *table.notes]
+
+
+def _judge(table: Prepared, settings: Settings) -> Judge:
+    model = build_model(settings.model, table.classify)
+    shared = {
+        "scoring": settings.validation.scoring or default_metric(table, model),
+        "random_state": settings.validation.seed,
+        "n_jobs": settings.cluster.n_jobs,
+    }
+    return Judge(model, shared)
+
+
+def _search(
+    table: Prepared, settings: Settings, judge: Judge, splitter: Any, checkpoint: Path | None
+) -> SelectionResult:
+    shared = judge.shared | {
+        "cv": splitter,
+        "feature_groups": table.features.groups,
+        "fixed_features": settings.data.keep or None,
+        "checkpoint": checkpoint,
+    }
+    is_evident = looks_like_classes(table.y) == table.classify
+    kit = Kit(judge.model, len(table.names), shared, is_evident)
+    selector = build_selector(settings.method, settings.search, kit)
+    try:
+        selector.fit(table.features.X, table.y, **table.by_row)
+    except TimeoutError as error:
+        if "max_time" not in str(error):
+            raise
+        raise RanOutOfTime(str(error)) from error
+    return _in_users_columns(selector.result_, table.features)
+
+
+def _in_users_columns(result: SelectionResult, features: Encoded) -> SelectionResult:
+    """Take out the columns that were derived from dates."""
+    derived = {part for parts in features.parts.values() for part in parts[1:]}
+    if not derived:
+        return result
+    return replace(
+        result,
+        selected=[name for name in result.selected if name not in derived],
+        columns=[*features.parts],
+        feature_columns=[(at,) for at in range(len(features.parts))],
+        tables={name: table[~table.index.isin(derived)] for name, table in result.tables.items()},
+    )
+
+
+def _scored(
+    result: SelectionResult,
+    table: Prepared,
+    split: Split,
+    judge: Judge,
+    splitter: Any,
+    notes: list[str],
+) -> SelectionResult:
+    """Add the scores that the method did not give. One that fails costs only itself."""
+    names, tables = [str(name) for name in result.selected], dict(result.tables)
+    if math.isnan(result.score):
+        with _noting_failure("cross-validated score", notes):
+            score, baseline = judge.score(table.on_rows(split.train), names, splitter)
+            folds = " ".join(repr(splitter).split()) if result.folds == "none" else result.folds
+            result = replace(
+                result, score=score, baseline_score=baseline, scoring=judge.metric, folds=folds
+            )
+    if len(split.test):
+        with _noting_failure("score on the held-out rows", notes):
+            tables["holdout"] = judge.score_holdout(table, names, split)
+    is_cheap = 0 < len(names) <= _MOST_TO_MEASURE and result.stop_reason != "max_time"
+    if "importances" not in tables and is_cheap and ("holdout" in tables or not len(split.test)):
+        cv = [(split.train, split.test)] if len(split.test) else splitter
+        with _noting_failure("table of importances", notes):
+            tables["importances"] = judge.importances(table, names, DEFAULT_MEASURE, cv).to_frame()
+    return replace(result, tables=tables)
+
+
+@contextmanager
+def _noting_failure(what: str, notes: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except FitError as error:
+        notes.append(f"There is no {what}. {error}")
+
+
+def _shortcomings(result: SelectionResult) -> list[str]:
+    found = []
+    if result.stop_reason == "max_time":
+        found.append("Time ran out, so this is the best selection so far.")
+    if len(result.failures):
+        failed = counted(result.failures["features"].nunique(), "candidate")
+        found.append(f"Skipped {failed} that failed. First: {result.failures['cause'].iloc[0]}")
+    if not result.selected:
+        found.append("Nothing was selected: no column was shown to help.")
+    if math.isnan(result.score):
+        found.append("The model could not be scored on the selected columns.")
+    return found
+
+
+def _describe_run(table: Prepared, settings: Settings) -> pd.DataFrame:
+    data = settings.data
+    facts = {
+        "Data": data.path,
+        "Target": data.target,
+        "Task": f"classification: {listed(table.classes)}" if table.classes else "regression",
+        "Model": settings.model.label,
+        "Rows": f"{len(table.y):,}",
+        "Dropped": listed(data.drop, 30),
+        "Always kept": listed(data.keep, 30),
+        "Weights": data.weight_column,
+        "Cluster": settings.cluster.scheduler,
+    }
+    values = {label: without_credentials(text) for label, text in facts.items() if text}
+    return pd.Series(values, name="value").to_frame()
+
+
+@contextmanager
+def _connected(cluster: ClusterSettings) -> Iterator[None]:
+    if cluster.scheduler is None:
+        yield
+        return
     from distributed import Client
 
-    return Client(scheduler)
+    try:
+        client = Client(cluster.scheduler, timeout=cluster.connect_timeout)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise ClusterError(f"Cannot reach the scheduler {cluster.scheduler}: {error}") from error
+    with client:
+        yield

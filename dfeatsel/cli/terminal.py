@@ -1,0 +1,114 @@
+"""Logs, errors and exit codes. Standard output carries the answer and nothing else."""
+
+import logging
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from enum import IntEnum
+from typing import Any
+
+import click
+
+from dfeatsel.cli.wording import for_terminal
+from dfeatsel.core.errors import ClusterError, describe
+
+logger = logging.getLogger("dfeatsel")
+
+
+class Exit(IntEnum):
+    FAILED = 1
+    INVALID = 2
+    DEGRADED = 3
+    NO_CLUSTER = 4
+    INTERRUPTED = 130
+
+
+class RanOutOfTime(RuntimeError):
+    """The time ended before there was any result."""
+
+
+class _Recorder(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "Warning: " if record.levelno == logging.WARNING else ""
+        click.echo(for_terminal(label + record.getMessage()), err=True)
+
+
+@contextmanager
+def _handling(handler: logging.Handler) -> Iterator[None]:
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@contextmanager
+def recording_log() -> Iterator[list[str]]:
+    recorder = _Recorder()
+    with _handling(recorder):
+        yield recorder.messages
+
+
+def keeping_output_clean() -> redirect_stdout[Any]:
+    """Sends what a model prints to standard error."""
+    return redirect_stdout(sys.stderr)
+
+
+@contextmanager
+def reporting(quiet: bool) -> Iterator[None]:
+    """Log to standard error, and turn any failure into a message and an exit code."""
+    seen = set()
+
+    def show_once(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            logger.warning("%s", message)
+
+    handler = _StandardError(logging.WARNING if quiet else logging.INFO)
+    with _handling(handler), warnings.catch_warnings():
+        warnings.showwarning = show_once
+        try:
+            yield
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            logger.error("Interrupted. With an output folder, running again continues from here.")
+            raise click.exceptions.Exit(Exit.INTERRUPTED) from None
+        except Exception as error:
+            if os.environ.get("DFEATSEL_DEBUG"):
+                logger.error("%s", traceback.format_exc())
+            code, message = _explain(error)
+            logger.error("Error: %s", message)
+            raise click.exceptions.Exit(code) from None
+
+
+def _explain(error: Exception) -> tuple[Exit, str]:
+    from dfeatsel.cli.settings import InvalidSettings
+
+    codes = {
+        InvalidSettings: Exit.INVALID,
+        RanOutOfTime: Exit.DEGRADED,
+        ClusterError: Exit.NO_CLUSTER,
+        ValueError: Exit.FAILED,
+        OSError: Exit.FAILED,
+        ImportError: Exit.FAILED,
+    }
+    for kind, code in codes.items():
+        if isinstance(error, kind):
+            return code, str(error)
+    return Exit.FAILED, f"{describe(error)}\nSet DFEATSEL_DEBUG=1 to see where this happened."
