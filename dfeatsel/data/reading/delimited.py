@@ -3,27 +3,35 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
 from dfeatsel.data.reading.grid import Grid, logger, stripped
 from dfeatsel.data.reading.options import ReadOptions
 
-# Legacy code pages cannot be told apart from a few letters, so only the commonest is guessed.
-GUESSED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Legacy code pages cannot be told apart from a few letters, so only Western ones are tried.
+GUESSED_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 SEPARATORS = "\t;|,"  # The least likely to occur inside a value wins a tie.
 SAMPLE_CHARACTERS = 2**17
 PLAIN_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
 
 
 def split_text(content: bytes, options: ReadOptions) -> Grid:
-    text = _decoded(content, options.encoding).removeprefix("\ufeff")
+    text = unicodedata.normalize("NFC", _decoded(content, options.encoding)).removeprefix("\ufeff")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(
+            f"line {line} holds a NUL character, so the file is damaged or is not a table. "
+            "If it is UTF-16 text, give --encoding utf-16-le. If it is compressed, its name must "
+            "end in .gz, .bz2 or .xz."
+        )
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     skipped = options.skip_rows or 0
@@ -47,18 +55,13 @@ def _decoded(content: bytes, encoding: str | None) -> str:
             return content.decode(encoding)
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not fit: {error}.") from None
-    guess = charset_normalizer.from_bytes(
-        content, cp_isolation=GUESSED_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if guess is None or "\0" in str(guess):
-        raise ValueError(
-            "it is not Parquet, Excel or text in a common encoding. If it is text, give "
-            "--encoding, such as cp1252, cp1251 or shift_jis. If it is compressed, its name "
-            "must end in .gz, .bz2 or .xz."
+    guess = UnicodeDammit(content, user_encodings=GUESSED_ENCODINGS)
+    if not (guess.original_encoding or "utf").startswith("utf"):
+        logger.warning(
+            "The file was read as %s. If letters look wrong, give --encoding.",
+            guess.original_encoding,
         )
-    if guess.encoding == "cp1252":
-        logger.warning("The file was read as cp1252. If letters look wrong, give --encoding.")
-    return str(guess)
+    return guess.unicode_markup or ""
 
 
 def _guess_separator(text: str) -> str:

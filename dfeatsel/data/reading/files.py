@@ -12,8 +12,8 @@ import pandas as pd
 from fsspec.utils import infer_compression
 
 from dfeatsel.core.errors import describe, listed, without_credentials
-from dfeatsel.data.reading.columns import typed_frame
 from dfeatsel.data.reading.delimited import split_text
+from dfeatsel.data.reading.frame import typed_frame
 from dfeatsel.data.reading.layout import find_table
 from dfeatsel.data.reading.options import ReadOptions
 from dfeatsel.data.reading.parquet import read_parquet

@@ -23,6 +23,8 @@ class Grid:
     lines: Positions  # Where each row starts in the file, counted from 1.
     widths: Positions  # How many cells the file gave each row.
     separator: str | None = None  # None if the format has types of its own.
+    # Values such as 2.850 that a workbook stores as text, whose point may mark thousands.
+    typed_as_text: frozenset[str] = frozenset()
 
     @classmethod
     def of_rows(
@@ -49,8 +51,11 @@ class Grid:
         if not len(positions):
             return self
         kept = np.delete(np.arange(len(self)), positions)
-        indices = pa.array(kept)
-        columns = [column.take(indices) for column in self.columns]
+        if positions.max() < len(positions):  # Rows at the top go without a copy.
+            columns = [column[len(positions) :] for column in self.columns]
+        else:
+            indices = pa.array(kept, pa.int64())
+            columns = [column.take(indices) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[kept], widths=self.widths[kept])
 
     def rows_equal_to(self, cells: Sequence[str | None]) -> Positions:

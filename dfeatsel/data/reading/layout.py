@@ -2,20 +2,23 @@
 
 import re
 from dataclasses import replace
-from itertools import count, pairwise
-from statistics import median_low
+from itertools import count
 
 import numpy as np
 import pyarrow.compute as pc
 
 from dfeatsel.core.errors import listed
 from dfeatsel.data.reading.grid import Grid, Positions, as_mask, logger
-from dfeatsel.data.reading.missing import MARKERS
+from dfeatsel.data.reading.header import (
+    SAMPLE_COLUMNS,
+    SAMPLE_ROWS,
+    VALUE,
+    find_start,
+    mostly_values,
+)
+from dfeatsel.data.reading.missing import DASHES, MARKERS
 from dfeatsel.data.reading.options import ReadOptions
 
-SAMPLE_ROWS, SAMPLE_COLUMNS = 100, 100
-# A number or a date, however it is spelled.
-VALUE = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d[-+\d.,:/'\u2019\s]*([eET][-+]?[\d:.+]+Z?)?[%)$€£]*")
 TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|average|mean|summe|gesamt|totale|totaal)\s*:?", re.IGNORECASE
 )
@@ -26,12 +29,15 @@ def find_table(grid: Grid, options: ReadOptions) -> tuple[list[str], Grid]:
     grid = grid.without(grid.rows_equal_to([""] * len(grid.columns)))
     if not len(grid):
         raise ValueError("it has no rows.")
-    start, has_header = _start(grid, options)
+    start, has_header = find_start(grid, options)
     if start:
         logger.info("Skipped the text above %s. --skip-rows overrides this.", grid.place(start))
     header = grid.row(start) if has_header else [""] * len(grid.columns)
     width = int(grid.widths[start])
     body = grid.without(np.arange(start + has_header))
+    if has_header and len(body) > 1 and _starts_with_units(body):
+        logger.warning("Skipped %s, which holds units or more names.", body.place(0))
+        body = body.without(np.array([0]))
     body = _without_notes(body, header)
     if not len(body):
         raise ValueError("it has column names but no rows. If that line is data, give --no-header.")
@@ -41,7 +47,7 @@ def find_table(grid: Grid, options: ReadOptions) -> tuple[list[str], Grid]:
         width = int(np.bincount(body.widths).argmax())
     body = _without_uneven_rows(body, width, header, options)
     used = [i for i, name in enumerate(header) if name or _filled(body, i).size]
-    _refuse_unsplit(body, header, used, options)
+    _refuse_unsplit(body, header, used)
     names = unique_names([header[i] for i in used])
     return names, replace(body, columns=[body.columns[i] for i in used])
 
@@ -61,60 +67,15 @@ def unique_names(header: list[str]) -> list[str]:
     return list(names)
 
 
-def _start(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
-    """The table's first row, and whether it holds names."""
-    if options.skip_rows is not None:
-        return 0, options.header is not False
-    columns = grid.columns[: SAMPLE_COLUMNS - 1] + grid.columns[SAMPLE_COLUMNS - 1 :][-1:]
-    rows = list(zip(*(column[:SAMPLE_ROWS].to_pylist() for column in columns), strict=True))
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = median_low([n for n in filled if n > 1] or [1])
-    wide = [i for i, n in enumerate(filled) if n >= min(usual, max(2, usual * 0.6))]
-    wide = [i for i in wide if not rows[i][0].startswith("# ") or filled[i] == usual] or wide
-    if options.header is False:
-        return wide[0], False
-    markers = MARKERS | set(options.missing) | {""}
-    later = [rows[i] for i in wide[max(1, len(wide) // 3) :]]
-    numeric = [j for j in range(len(columns)) if _mostly_values([r[j] for r in later], markers)]
-
-    def words(i: int) -> int:
-        return sum(rows[i][j] not in markers and not VALUE.fullmatch(rows[i][j]) for j in numeric)
-
-    if not numeric:
-        return max(wide[:10], key=lambda i: min(filled[i], usual)), True
-    first_data = next((i for i in wide if not words(i) and filled[i] >= usual), len(rows))
-    named = [i for i in wide if i < first_data and words(i)]
-    # One odd word among many numbers is a flaw in the data, unless the names start above it.
-    named = [i for i in named if i == wide[0] or words(i) > len(numeric) / 2]
-    if named:
-        return max(named, key=lambda i: (filled[i], words(i))), True
-    if options.header or _numbers_are_names([rows[i] for i in wide], numeric):
-        return wide[0], True
-    logger.warning(
-        "The first row looks like data, so the columns are named column_1, column_2 and so on. "
-        "If it holds the names, give --skip-rows %d.",
-        grid.lines[wide[0]] - 1,
-    )
-    return wide[0], False
-
-
-def _mostly_values(cells: list[str], markers: set[str]) -> bool:
-    known = [cell for cell in cells if cell not in markers]
-    return sum(bool(VALUE.fullmatch(cell)) for cell in known) > 0.7 * len(known)
-
-
-def _numbers_are_names(rows: list[tuple[str, ...]], numeric: list[int]) -> bool:
-    """Years, wavelengths and positions run in order, and labels beside them do not recur."""
-
-    def is_series(row: tuple[str, ...]) -> bool:
-        numbers = [float(row[j]) for j in numeric if re.fullmatch(r"\d+(\.\d+)?", row[j])]
-        return len(numbers) >= max(3, len(numeric) - 1) and all(a < b for a, b in pairwise(numbers))
-
-    first, *others = rows
-    labels = [j for j, cell in enumerate(first) if cell and j not in numeric]
-    if any(row[j] == first[j] for row in others for j in labels):
+def _starts_with_units(body: Grid) -> bool:
+    cells = body.row(0)
+    if any(map(VALUE.fullmatch, cells)):
         return False
-    return is_series(first) and sum(map(is_series, others)) <= len(others) / 20
+    words = [i for i, cell in enumerate(cells) if cell and cell not in MARKERS]
+    if not words:
+        return bool(DASHES.intersection(cells))
+    below = (body.columns[i][1:SAMPLE_ROWS].to_pylist() for i in words[:SAMPLE_COLUMNS])
+    return sum(mostly_values(column, MARKERS | {""}) for column in below) > 1
 
 
 def _without_notes(body: Grid, header: list[str]) -> Grid:
@@ -125,13 +86,13 @@ def _without_notes(body: Grid, header: list[str]) -> Grid:
     if len(body.columns) - first > 1:
         cells = body.columns[first]
         lone = body.rows_equal_to([None if i == first else "" for i in range(len(header))])
-        markers = set(MARKERS)
-        among_values = _mostly_values(cells[:SAMPLE_ROWS].to_pylist(), markers)
+        among_values = mostly_values(cells[:SAMPLE_ROWS].to_pylist(), MARKERS | {""})
         for position in reversed(lone.tolist()):
             text = cells[position].as_py()
-            if text in markers or VALUE.fullmatch(text):
+            if text in MARKERS or VALUE.fullmatch(text):
                 continue
             ends_block = position + 1 in notes or position + 1 == len(body)
+            ends_block &= len(header) > 2 or " " in text  # Not a name whose one value is missing.
             if (
                 among_values
                 or text.startswith("#")
@@ -195,10 +156,12 @@ def _without_uneven_rows(body: Grid, width: int, header: list[str], options: Rea
     return body.without(rows)
 
 
-def _refuse_unsplit(body: Grid, header: list[str], used: list[int], options: ReadOptions) -> None:
-    if len(used) > 1 or options.separator:
+def _refuse_unsplit(body: Grid, header: list[str], used: list[int]) -> None:
+    if len(used) > 1:
         return
     cell = body.columns[used[0]][0].as_py()
     if any(mark in cell and mark in (header[used[0]] or cell) for mark in ",;\t|:~^ "):
-        remedy = "Give --separator" if body.separator else "Split it into columns"
+        remedy = (
+            "Name the separator with --separator" if body.separator else "Split it into columns"
+        )
         raise ValueError(f"each row is a single cell, such as {cell[:60]!r}. {remedy}.")

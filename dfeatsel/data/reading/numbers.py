@@ -1,5 +1,6 @@
 """Numbers as they are written in different countries and programs."""
 
+import re
 from decimal import Decimal
 
 import pyarrow as pa
@@ -46,9 +47,9 @@ def are_codes(cells: pa.Array, numbers: pa.Array) -> bool:
 
 def undecorated(cells: pa.Array) -> tuple[pa.Array, str]:
     """Spell signs and spaces one way, and take off a currency or unit that the column shares."""
+    cells = pc.utf8_normalize(cells, "NFKC")  # Full-width digits and unusual spaces.
     for odd, usual in (
         (r"[\x{2212}\x{2013}]", "-"),
-        (r"\p{Zs}+", " "),
         (r"\x{2019}", "'"),
         ("^'", ""),
     ):
@@ -63,8 +64,15 @@ def undecorated(cells: pa.Array) -> tuple[pa.Array, str]:
         units = pc.utf8_trim_whitespace(
             pc.replace_substring_regex(with_unit, pattern, r"\2")
         ).unique()
-        if len(units) == 1 and 2 * len(with_unit) >= len(cells):
-            cells, unit = pc.replace_substring_regex(cells, pattern, kept), units[0].as_py()
+        if len(units) != 1 or 2 * len(with_unit) < len(cells):
+            continue
+        shared = units[0].as_py()
+        # 0.5 beside 50%, or 2 beside "2 plus", is not the same number without its suffix.
+        if (
+            re.fullmatch(CURRENCY, shared)
+            or not matching(cells, r"-?[\d.,]*[1-9][\d.,]*").true_count
+        ):
+            cells, unit = pc.replace_substring_regex(cells, pattern, kept), shared
             break
     # Accountants write a negative amount as (12) or 12-.
     return pc.replace_substring_regex(cells, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2"), unit

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from dfeatsel.core.errors import listed
-from dfeatsel.data.reading.columns import typed_frame
+from dfeatsel.data.reading.frame import typed_frame
 from dfeatsel.data.reading.grid import Grid, logger, stripped
 from dfeatsel.data.reading.layout import unique_names
 from dfeatsel.data.reading.options import ReadOptions

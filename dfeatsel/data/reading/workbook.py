@@ -1,6 +1,9 @@
 """Takes the cells of one sheet of a workbook."""
 
 import io
+import re
+import unicodedata
+from dataclasses import replace
 from datetime import timedelta
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -9,19 +12,25 @@ from dfeatsel.core.errors import listed
 from dfeatsel.data.reading.grid import Grid, logger
 from dfeatsel.data.reading.options import ReadOptions
 
+POINTED = re.compile(r"[-+]?\d*\.\d+")
+
 
 def read_sheet(content: bytes, options: ReadOptions) -> Grid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         name = _only_table(book) if options.sheet is None else _named(book, str(options.sheet))
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     except CalamineError as error:
         raise ValueError(f"the workbook is damaged or has a password ({error}).") from None
     if len(book.sheet_names) > 1:
         logger.info("Read the sheet %r.", name)
     skipped = options.skip_rows or 0
     rows = [[_as_text(cell) for cell in row] for row in cells[skipped:]]
-    return Grid.of_rows(rows, range(skipped + 1, len(cells) + 1))
+    texts = {cell.strip() for row in cells for cell in row if isinstance(cell, str)}
+    grid = Grid.of_rows(rows, range(skipped + 1, len(cells) + 1))
+    return replace(grid, typed_as_text=frozenset(filter(POINTED.fullmatch, texts)))
 
 
 def _named(book: CalamineWorkbook, sheet: str) -> str:
@@ -35,7 +44,7 @@ def _named(book: CalamineWorkbook, sheet: str) -> str:
 
 def _only_table(book: CalamineWorkbook) -> str:
     sheets = (
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in book.sheets_metadata
         if about.visible == SheetVisibleEnum.Visible
     )
@@ -48,5 +57,6 @@ def _only_table(book: CalamineWorkbook) -> str:
 def _as_text(cell: object) -> str:
     if isinstance(cell, timedelta):
         cell = cell / timedelta(hours=1)
-    # A workbook stores whole numbers as floats.
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")  # A workbook stores whole numbers as floats.
+    return unicodedata.normalize("NFC", str(cell))

@@ -1,18 +1,19 @@
-"""Gives each column of text its type, or says which cell prevents that."""
+"""Gives each column of text its type, or finds the cells that prevent that."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dfeatsel.core.errors import listed
 from dfeatsel.data.reading import dates, missing, numbers
-from dfeatsel.data.reading.grid import Grid, Mask, all_match, as_mask, logger
+from dfeatsel.data.reading.column import SAMPLE, Column
+from dfeatsel.data.reading.grid import Grid, Mask, all_match, as_mask
 from dfeatsel.data.reading.options import ReadOptions
 
+AMOUNT = re.compile(r"\W{0,2}\d[\d.,]* ?\D{0,6}")
 FEW_VALUES = 10  # So few distinct numbers may be labels, as in 1, 2, 3, "4 or more".
 
 
@@ -24,51 +25,7 @@ class Misfits:
     expected: str
 
 
-class Column:
-    """One column's cells. Whatever is slow is done on its distinct values only."""
-
-    def __init__(self, name: str, cells: pa.Array, markers: pa.Array, as_text: bool) -> None:
-        self.name, self.cells, self.as_text = name, cells, as_text
-        self.is_typed = cells.type not in (pa.string(), pa.large_string())
-        self.known = cells if self.is_typed else missing.blanked(cells, markers)
-        self.plain = None if self.is_typed or as_text else numbers.plain_numbers(self.known)
-
-    @cached_property
-    def distinct(self) -> pa.Array:
-        return self.known.unique().drop_null()
-
-    @cached_property
-    def undecorated(self) -> tuple[pa.Array, str]:
-        return numbers.undecorated(self.distinct)
-
-    @cached_property
-    def has_digits(self) -> bool:
-        return bool(pc.any(pc.match_substring_regex(self.distinct, r"\d")).as_py())
-
-    @cached_property
-    def marks(self) -> set[str]:
-        """The decimal marks under which the most cells are numbers."""
-        if self.is_typed or self.as_text:
-            return set()
-        if self.plain is not None:
-            if pa.types.is_integer(self.plain.type):
-                return set()
-            # Only a column such as 1.234, 56, 7.890 reads both ways.
-            either = numbers.PATTERNS[","]
-            both = all_match(self.known.drop_null()[:5], either) and all_match(self.known, either)
-            return {".", ","} if both else {"."}
-        if not self.has_digits:
-            return set()
-        fits = {mark: numbers.fitting(self.undecorated[0], mark).true_count for mark in ".,"}
-        most = max(fits.values())
-        return {mark for mark in fits if fits[mark] == most and 2 * most >= len(self.distinct)}
-
-    def spread(self, values: pa.Array) -> pa.Array:
-        """From one value for each distinct cell to one for each row."""
-        return values.take(pc.index_in(self.known, self.distinct))
-
-
-class Reader:
+class Inference:
     """Types the columns of one table, which share a decimal mark."""
 
     def __init__(self, names: list[str], body: Grid, options: ReadOptions) -> None:
@@ -84,7 +41,15 @@ class Reader:
 
     @cached_property
     def marks_in_use(self) -> set[str]:
-        return {mark for c in self.columns if len(c.marks) == 1 for mark in c.marks}
+        written = [column for column in self.columns if not self._is_stored_number(column)]
+        return {mark for column in written if len(column.marks) == 1 for mark in column.marks}
+
+    def _is_stored_number(self, column: Column) -> bool:
+        """Whether the file's format, and not its spelling, says what the numbers are."""
+        if self.body.separator or column.plain is None:
+            return False
+        texts = self.body.typed_as_text
+        return not texts or texts.isdisjoint(column.distinct.to_pylist())
 
     def values(self, column: Column) -> pa.Array | Misfits:
         if column.is_typed:
@@ -92,8 +57,17 @@ class Reader:
         if column.as_text:
             return missing.blanked(column.cells, self.stated)
         if column.known.null_count == len(column.known):
-            is_text = (set(column.cells.unique().to_pylist()) - self.stated) & {"None", "none"}
-            return self._labels(column) if is_text else pa.nulls(len(column.known), pa.float64())
+            labels = self._labels(column)
+            return labels if len(labels.drop_null()) else pa.nulls(len(labels), pa.float64())
+        values = self._unless_labels(column)
+        if values is None:
+            return self._labels(column)
+        if column.known.null_count:
+            blanked = column.cells.filter(column.known.is_null()).unique().to_pylist()
+            self._note_markers(column, set(blanked) - self.stated)
+        return values
+
+    def _unless_labels(self, column: Column) -> pa.Array | Misfits | None:
         if column.plain is not None and (
             pa.types.is_integer(column.plain.type) or self._has_decimal_point(column)
         ):
@@ -107,10 +81,10 @@ class Reader:
             for read in (self._times, self._dates, self._numbers):
                 if (values := read(column)) is not None:
                     return values
-        return self._labels(column)
+        return None
 
     def _has_decimal_point(self, column: Column) -> bool:
-        if self.body.separator is None:
+        if self._is_stored_number(column):
             return True
         if self.options.decimal:
             return self.options.decimal == "."
@@ -135,7 +109,7 @@ class Reader:
             return "."
         if len(self.marks_in_use) == 1:
             return next(iter(self.marks_in_use))
-        if self.body.separator in (",", None) and column.plain is not None:
+        if self.body.separator == "," and column.plain is not None:
             return "."
         example = marked[0].as_py()
         raise ValueError(
@@ -144,6 +118,8 @@ class Reader:
         )
 
     def _numbers(self, column: Column) -> pa.Array | Misfits | None:
+        if not column.has_numbers:
+            return None
         cells, unit = column.undecorated
         decimal = self._decimal(column)
         fits = numbers.fitting(cells, decimal)
@@ -198,7 +174,7 @@ class Reader:
         are_markers = fits.true_count > FEW_VALUES and (share <= 0.1 or fits.false_count <= 3)
         if are_slips or are_markers:
             return Misfits(odd, expected)
-        if share <= 0.5:
+        if share <= 0.5 or fits.true_count > FEW_VALUES:
             example = column.known[int(odd.argmax())].as_py()
             self._doubt(
                 column, f"Kept as text, because {example!r} is not {expected} (see --missing)"
@@ -206,69 +182,27 @@ class Reader:
         return None
 
     def _labels(self, column: Column) -> pa.Array:
-        labels = set(column.cells.unique().to_pylist()) - self.stated
+        blanked = column.cells.filter(column.known.is_null()).unique().to_pylist()
+        labels = {*column.distinct[:SAMPLE].to_pylist(), *blanked} - self.stated
         markers = missing.markers_among_labels(labels)
-        if markers:
-            self._note(column, f"{listed(sorted(markers))} read as missing (see --text-column)")
+        self._note_markers(column, markers)
         labels -= markers
-        if len(labels) <= 100:
-            if len({label.casefold() for label in labels}) < len(labels):
-                self._doubt(column, "Labels that differ only in case are kept apart")
-        elif (
-            pc.mean(
-                pc.match_substring_regex(column.distinct, r"^\W{0,2}\d[\d.,]* ?\D{0,6}$")
-            ).as_py()
-            > 0.9
+        if len({label.casefold() for label in labels}) < len(labels) <= 100:
+            self._doubt(column, "Labels that differ only in case are kept apart")
+        if len(labels) > FEW_VALUES and sum(map(bool, map(AMOUNT.fullmatch, labels))) > 0.9 * len(
+            labels
         ):
             self._doubt(column, "Kept as text, although most values look like amounts")
         return missing.blanked(column.cells, markers | self.stated)
+
+    def _note_markers(self, column: Column, markers: set[str]) -> None:
+        if markers:
+            # Among counts, these may mean zero.
+            tell = self._doubt if {"none", "nil"} & set(map(str.lower, markers)) else self._note
+            tell(column, f"{listed(sorted(markers))} read as missing (see --text-column)")
 
     def _note(self, column: Column, what: str) -> None:
         self.notes.setdefault(what, []).append(column.name)
 
     def _doubt(self, column: Column, what: str) -> None:
         self.doubts.setdefault(what, []).append(column.name)
-
-
-def typed_frame(names: list[str], body: Grid, options: ReadOptions) -> pd.DataFrame:
-    if unknown := [name for name in options.text_columns if name not in names]:
-        raise ValueError(f"--text-column names {listed(unknown)}, but it has {listed(names)}.")
-    reader = Reader(names, body, options)
-    columns = {column.name: reader.values(column) for column in reader.columns}
-    bad = np.zeros(len(body), dtype=bool)
-    for (name, values), cells in zip(columns.items(), body.columns, strict=True):
-        if isinstance(values, Misfits):
-            _report(name, cells, values, body, options)
-            bad |= values.rows
-    if bad.all():
-        raise ValueError("--skip-bad-rows leaves no rows.")
-    if bad.any():
-        return typed_frame(names, body.without(np.flatnonzero(bad)), options)
-    for log, entries in ((logger.info, reader.notes), (logger.warning, reader.doubts)):
-        for what, where in entries.items():
-            log("%s: %s.", what, listed(where))
-    return _frame(columns, options)
-
-
-def _report(name: str, cells: pa.Array, misfits: Misfits, body: Grid, options: ReadOptions) -> None:
-    rows = np.flatnonzero(misfits.rows)
-    value = cells[int(rows[0])].as_py()
-    cause = f"{value!r} in the column {name!r} is not {misfits.expected} ({body.places(rows)})"
-    if not options.skip_bad_rows:
-        raise ValueError(
-            f"{cause}. Mend it, or give --missing {value!r} if it means missing, --skip-bad-rows "
-            f"to leave such rows out, or --text-column {name!r} if the column holds labels."
-        )
-    logger.warning("Skipped %d of %d rows: %s.", len(rows), len(body), cause)
-
-
-def _frame(columns: dict[str, pa.Array], options: ReadOptions) -> pd.DataFrame:
-    frame = pa.table(columns).to_pandas()
-    for name, values in columns.items():
-        if pa.types.is_boolean(values.type) and values.null_count:
-            frame[name] = frame[name].astype("boolean")
-    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"]
-    if options.missing:
-        frame[numeric] = missing.without_sentinels(frame[numeric], options.missing)
-    missing.report_sentinels(frame[numeric])
-    return frame
