@@ -70,7 +70,7 @@ def encode(columns: dict[str, pd.Series]) -> Encoded:
 
 def _date_parts(name: str, dates: pd.Series, taken: dict[str, pd.Series]) -> dict[str, pd.Series]:
     parts = {name: (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)}
-    for unit in ("month", "weekday", "hour"):
+    for unit in ("month", "day_of_week", "hour"):
         values = getattr(dates.dt, unit).astype(float)
         if values.nunique() > 1 and f"{name} ({unit})" not in taken:
             parts[f"{name} ({unit})"] = values

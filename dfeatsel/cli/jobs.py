@@ -43,8 +43,6 @@ def read_job(path: Path) -> Job:
     _anchor(document.get("data"), "path", path.parent)
     _anchor(document.get("output"), "folder", path.parent)
     job = from_document(Job, document, str(path))
-    if "://" in job.output.folder:
-        raise InvalidSettings("output.folder must be a local or mounted folder, not a URL.")
     check_settings(job)
     return job
 

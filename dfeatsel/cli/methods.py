@@ -37,6 +37,7 @@ class Kit:
     shared: dict[str, Any] = field(default_factory=dict)
     # Whether a selector with no model would take the target for the right kind.
     task_is_evident: bool = True
+    n_classes: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,16 @@ def _exhaustive(choice: "MethodSettings", kit: Kit) -> Any:
     size: Any = choice.n_features
     least, most = size if isinstance(size, tuple) else (size or 0, size)
     return dfeatsel.ExhaustiveFeatureSelector(kit.model, min_features=least, max_features=most)
+
+
+def _stepwise(_: "MethodSettings", kit: Kit) -> Any:
+    # It would take the classes' numbers for quantities.
+    if kit.n_classes > 2:
+        raise ValueError(
+            f"stepwise takes numbers or two classes, and the target has {kit.n_classes} classes. "
+            "Use forward, or --task regression if they are quantities."
+        )
+    return dfeatsel.StepwiseSelector()
 
 
 def _elimination(kind: Any, default_size: Any, choice: "MethodSettings", kit: Kit) -> Any:
@@ -127,7 +138,7 @@ METHODS = {
     "floating_forward": _search("forward", True),
     "floating_backward": _search("backward", True),
     "exhaustive": Method(_exhaustive, (int, tuple)),
-    "stepwise": Method(lambda *_: dfeatsel.StepwiseSelector()),
+    "stepwise": Method(_stepwise),
     "rfe": Method(lambda *a: _elimination(dfeatsel.RFE, None, *a), (int, float), ("measure",)),
     "rfecv": Method(
         lambda *a: _elimination(dfeatsel.RFECV, "parsimonious", *a), (str,), ("measure",)

@@ -1,6 +1,7 @@
 """The files of an output folder, and the table that `apply` writes."""
 
 import logging
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.cli.settings import InvalidSettings
 from dfeatsel.cli.study import Findings
 from dfeatsel.cli.summaries import importance_json, selection_json
 from dfeatsel.cli.wording import for_spreadsheet, is_formula
@@ -24,11 +26,15 @@ IMPORTANCE_FILES = "importances.csv", "importances.json"
 CHECKPOINT = "checkpoint"
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _COMPRESSIONS = (".gz", ".bz2", ".xz")
+# As a path, a URL has lost one of its two slashes.
+_URL = re.compile(r"[\w+]{2,}:/")
 Writer = Callable[[Path], object]
 
 
 def open_folder(folder: Path, files: Iterable[str], data_path: str) -> None:
     """Find out before the work whether its results can be written."""
+    if _URL.match(folder.as_posix()):
+        raise InvalidSettings("The output must be a local or mounted folder, not a URL.")
     for name in files:
         refuse_overwriting(folder / name, data_path)
     try:

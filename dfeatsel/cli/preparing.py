@@ -54,6 +54,8 @@ class Prepared:
 def prepare(frame: pd.DataFrame, settings: Settings) -> Prepared:
     data, notes = settings.data, list[str]()
     require_known([*data.roles, *data.drop, *data.keep], [*frame], "The table has no column")
+    # Leaving rows out would hide that a column counts them.
+    identifiers = {str(name) for name, column in frame.items() if is_identifier(plain(column))}
     frame = _complete_rows(frame.reset_index(drop=True), data, notes)
     classify = _is_classification(frame[data.target], settings)
     if classify:
@@ -79,7 +81,7 @@ def prepare(frame: pd.DataFrame, settings: Settings) -> Prepared:
     )
     if weights is not None and not (is_number(weights) and weights.min() >= 0 and weights.any()):
         raise ValueError(f"The weights in {weights.name!r} must be numbers from 0 up, not all 0.")
-    features = encode(_candidates(frame, data, notes))
+    features = encode(_candidates(frame, data, identifiers, notes))
     return Prepared(features, y, classes, groups, weights, times, notes)
 
 
@@ -176,7 +178,9 @@ def _time_column(frame: pd.DataFrame, settings: Settings, notes: list[str]) -> s
     return None
 
 
-def _candidates(frame: pd.DataFrame, data: DataSettings, notes: list[str]) -> dict[str, pd.Series]:
+def _candidates(
+    frame: pd.DataFrame, data: DataSettings, identifiers: set[str], notes: list[str]
+) -> dict[str, pd.Series]:
     others = frame.drop(columns=[*{*data.roles, *data.drop}])
     columns = {str(name): plain(column) for name, column in others.items()}
     infinite = [n for n, column in columns.items() if column.count() < others[n].count()]
@@ -184,7 +188,7 @@ def _candidates(frame: pd.DataFrame, data: DataSettings, notes: list[str]) -> di
         notes.append(f"Infinite values in {listed(infinite)} count as missing.")
     reasons = {
         "never varying": lambda column: column.nunique(dropna=False) < 2,
-        "row identifiers or free text (--keep overrides this)": is_identifier,
+        "row identifiers or free text (--keep overrides this)": lambda c: c.name in identifiers,
     }
     for reason, applies in reasons.items():
         if unfit := [n for n, column in columns.items() if n not in data.keep and applies(column)]:

@@ -90,6 +90,10 @@ def select_features(
         result = _search(training, settings, judge, splitter, checkpoint)
         logger.info("Scoring the %s.", counted(len(result.selected), "selected column"))
         result = _scored(result, table, split, judge, splitter, notes)
+    if "decisions" in result.tables:
+        decisions = result.tables["decisions"]["decision"]
+        if undecided := decisions.index[decisions == "tentative"].tolist():
+            notes.append(f"Not selected, though the evidence is unclear: {listed(undecided, 30)}.")
     degraded = _shortcomings(result)
     gained = lost = None
     if previous is not None:
@@ -137,7 +141,7 @@ def _search(
         "checkpoint": checkpoint,
     }
     is_evident = looks_like_classes(table.y) == table.classify
-    kit = Kit(judge.model, len(table.names), shared, is_evident)
+    kit = Kit(judge.model, len(table.names), shared, is_evident, len(table.classes or ()))
     selector = build_selector(settings.method, settings.search, kit)
     try:
         selector.fit(table.features.X, table.y, **table.by_row)

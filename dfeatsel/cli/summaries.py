@@ -49,7 +49,7 @@ def selection_text(findings: Findings) -> str:
     lines = [
         f"Keep {len(result.selected):,} of {counted(len(result.columns), 'column')} to predict "
         f"{run.get('Target')!r} ({run['Task']}).",
-        *_wrapped(", ".join(map(on_one_line, result.selected)), "  "),
+        *_name_lines(result.selected),
         "",
     ]
     if "holdout" in result.tables:
@@ -86,15 +86,26 @@ def importance_text(found: Importances, notes: list[str]) -> str:
 
 
 def _with_notes(lines: list[str], notes: list[str]) -> str:
-    bullets = [line for note in notes for line in _wrapped(note, "- ")]
+    bullets = [line for note in notes for line in _bullet(note)]
     return for_terminal("\n".join([*lines, "", *bullets] if bullets else lines))
 
 
-def _wrapped(text: str, first: str) -> list[str]:
+def _name_lines(names: list[Any]) -> list[str]:
+    """Lines break between names, never at a space inside one."""
+    lines: list[str] = []
+    for name in map(on_one_line, names):
+        if lines and len(f"{lines[-1]}, {name},") <= _WIDTH:
+            lines[-1] += f", {name}"
+        else:
+            lines.append(f"  {name}")
+    return [f"{line}," for line in lines[:-1]] + lines[-1:]
+
+
+def _bullet(text: str) -> list[str]:
     return textwrap.wrap(
         for_terminal(text),
         _WIDTH,
-        initial_indent=first,
+        initial_indent="- ",
         subsequent_indent="  ",
         break_long_words=False,
         break_on_hyphens=False,

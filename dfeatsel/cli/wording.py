@@ -8,6 +8,8 @@ from dfeatsel.core.errors import listed, without_credentials
 
 # Terminal controls other than the line feed, and the marks that reorder a line.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Low enough for one wrong letter in a name of two.
+_SIMILAR = 0.5
 
 
 def for_terminal(text: str) -> str:
@@ -29,7 +31,7 @@ def for_spreadsheet(cell: object) -> object:
 
 def suggestion(word: str, known: Collection[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
-    if close := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+    if close := difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=_SIMILAR):
         return f"Did you mean {by_folded[close[0]]!r}?"
     return f"There are {listed([*known], 30)}."
 
@@ -41,4 +43,4 @@ def require_known(words: Iterable[str], known: Collection[str], complaint: str) 
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
