@@ -7,6 +7,7 @@ from dfeatsel.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dfeatsel.analysis.compare import compare as compare
+    from dfeatsel.analysis.embed import embed as embed
     from dfeatsel.analysis.importance import feature_importance as feature_importance
     from dfeatsel.analysis.importance import permutation_importance as permutation_importance
     from dfeatsel.analysis.nested import nested_score as nested_score
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from dfeatsel.core.errors import ClusterError as ClusterError
     from dfeatsel.core.errors import FitError as FitError
     from dfeatsel.core.errors import SlowEngineWarning as SlowEngineWarning
+    from dfeatsel.plots import plot_against_target as plot_against_target
+    from dfeatsel.plots import plot_correlation as plot_correlation
     from dfeatsel.results.importances import Importances as Importances
     from dfeatsel.results.selection import SelectionResult as SelectionResult
     from dfeatsel.results.storage import load_result as load_result
@@ -48,10 +51,13 @@ _HOMES = {
     "StabilitySelector": "selectors.stability",
     "StepwiseSelector": "selectors.stepwise",
     "compare": "analysis.compare",
+    "embed": "analysis.embed",
     "feature_importance": "analysis.importance",
     "load_result": "results.storage",
     "nested_score": "analysis.nested",
     "permutation_importance": "analysis.importance",
+    "plot_against_target": "plots",
+    "plot_correlation": "plots",
     "prune_checkpoint": "checkpoint.folder",
 }
 __all__ = sorted(_HOMES)

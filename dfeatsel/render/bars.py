@@ -42,35 +42,32 @@ def boxes(samples: pd.DataFrame, unit: str, top: int, ax: Axes | None) -> Axes:
     """`samples` is sorted, and has a column per fold, repeat or bootstrap sample."""
     shown = samples.head(top)
     ax = canvas.prepared(ax, canvas.height_for(len(shown)))
-    draw_boxes(ax, list(shown.to_numpy(float)), np.arange(len(shown)), 0.6, BLUE)
+    draw_boxes(ax, list(shown.to_numpy(float)))
     _finish_rows(ax, shown.index)
     canvas.label(ax, "Spread of importance" + canvas.part_of(len(shown), len(samples)), unit)
     return ax
 
 
-def draw_boxes(
-    ax: Axes, samples: Sequence[Any], rows: Any, width: float, colour: str, outliers: bool = True
-) -> None:
+def draw_boxes(ax: Axes, samples: Sequence[Any]) -> None:
     ax.boxplot(
         [values[np.isfinite(values)] for values in samples],
-        positions=rows,
-        widths=width,
+        positions=range(len(samples)),
+        widths=0.6,
         orientation="horizontal",
         manage_ticks=False,
         patch_artist=True,
         showcaps=False,
-        showfliers=outliers,
-        boxprops={"facecolor": (colour, 0.45), "edgecolor": colour},
-        whiskerprops={"color": colour},
+        boxprops={"facecolor": (BLUE, 0.35), "edgecolor": BLUE},
+        whiskerprops={"color": BLUE},
         medianprops={"color": "black"},
-        flierprops={"markersize": 3, "markeredgecolor": colour},
+        flierprops={"markersize": 3, "markeredgecolor": BLUE},
     )
 
 
 def frequencies(
     shares: pd.Series, threshold: float | None, samples: str, top: int, ax: Axes | None
 ) -> Axes:
-    shown = shares.sort_values(ascending=False, kind="stable").head(top)
+    shown = shares[shares > 0].sort_values(ascending=False, kind="stable").head(top)
     kept = None if threshold is None else set(shown.index[shown >= threshold - 1e-12])
     ax = _bars(shown.index, shown, _kept_labels(shown.index, kept), _KEPT, ax)
     x = f"Share of {samples} that picked it"
@@ -84,17 +81,20 @@ def frequencies(
 
 
 def votes(table: pd.DataFrame, kept: Kept, top: int, ax: Axes | None) -> Axes:
-    shown = table.sort_values("votes", ascending=False, kind="stable").head(top)
+    shown = table[table["votes"] > 0].sort_values("votes", ascending=False, kind="stable").head(top)
     ballots = shown.drop(columns="votes")
     ax = canvas.prepared(ax, canvas.height_for(len(shown)) + 0.4)
     rows, voters = np.nonzero(ballots.to_numpy(bool))
     labels = _kept_labels(shown.index, kept)
     ax.scatter(voters, rows, s=70, c=[_KEPT[labels[row]] for row in rows], zorder=2)
-    ax.grid(color="#e6e9ec")
+    ax.grid(color=canvas.FAINT)
     ax.set_xlim(-0.5, ballots.shape[1] - 0.5)
     canvas.name_rows(ax, shown.index)
     canvas.name_columns(ax, ballots.columns)
-    _key(ax, labels, _KEPT, outside=True)
+    if labels:
+        _key(ax, labels, _KEPT, outside=True)
+    else:
+        canvas.say_empty(ax, "No feature got a vote")
     canvas.label(ax, "Votes" + canvas.part_of(len(shown), len(table)))
     return ax
 
@@ -158,7 +158,7 @@ def _bars(
 def _finish_rows(ax: Axes, names: Any) -> None:
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.spines["left"].set_visible(False)
-    ax.grid(axis="x", color="#e6e9ec")
+    ax.grid(axis="x", color=canvas.FAINT)
     ax.locator_params(axis="x", nbins=5)
     canvas.name_rows(ax, names)
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from dfeatsel.render import canvas
 from dfeatsel.render.canvas import BLUE, GREY, INK, RED
 from dfeatsel.render.metrics import Metric, number
+from dfeatsel.render.names import short_names
 
 _MOST_MARKERS = 40
 
@@ -39,7 +40,7 @@ def comparison(scores: pd.DataFrame, baseline: float, scoring: str, ax: Axes | N
         _banded_line(ax, scores[scores["method"] == method], 0.1, **canvas.series_style(at))
         for at, method in enumerate(methods)
     ]
-    texts = canvas.short_names(methods, 24)
+    texts = short_names(methods, 24)
     _add_baseline(ax, baseline, handles, texts)
     canvas.legend(ax, handles, texts, outside=True)
     canvas.count_along_x(ax)
@@ -82,7 +83,7 @@ def lasso_path(table: pd.DataFrame, top: int, ax: Axes | None) -> Axes:
         for at, column in enumerate(named)
     ]
     if handles:
-        texts = canvas.short_names(table.columns[named], 24) + [f"{len(rest)} more"] * bool(rest)
+        texts = short_names(table.columns[named], 24) + [f"{len(rest)} more"] * bool(rest)
         canvas.legend(ax, handles + rest[:1], texts, outside=True)
         ax.set_xscale("log")
         ax.xaxis.set_inverted(True)

@@ -25,11 +25,16 @@ class Kind:
 
 
 def importance_unit(method: str, scoring: str | None) -> str:
-    return f"{method}: {Metric(scoring).signed_name} lost" if scoring else method
+    if not scoring:
+        return method
+    metric = Metric(scoring)
+    return f"{method}: {'rise' if metric.is_error else 'fall'} in {metric.name}"
 
 
 def _importances(found: Findings, table: pd.DataFrame, top: int, ax: Axes | None) -> Axes:
-    unit = importance_unit(found.method.removeprefix("top by "), found.scoring)
+    # Importances that were added to another method's result are not that method's own.
+    measure = found.method.partition("top by ")[2] or "Importance"
+    unit = importance_unit(measure, found.scoring)
     return bars.importances(table, unit, found.kept_among(table.index), top, ax)
 
 
@@ -127,3 +132,26 @@ def plot_selection(found: Findings, kind: str | None, top: int | None, ax: Axes 
     require_choice("For this result, kind", kind, *tables)
     require_count("top", top, optional=True)
     return KINDS[kind].draw(found, tables[kind], top or KINDS[kind].top, ax)
+
+
+def plot_importances(
+    table: pd.DataFrame,
+    samples: pd.DataFrame,
+    extras: dict[str, pd.DataFrame],
+    unit: str,
+    kind: str,
+    top: int | None,
+    ax: Axes | None,
+) -> Axes:
+    require_choice("For this result, kind", kind, "bar", "box", "cumulative", *extras)
+    require_count("top", top, optional=True)
+    if kind == "box" and samples.shape[1] < 2:
+        raise ValueError("A box plot needs several values per feature. Set n_bootstrap for them.")
+    drawings: dict[str, Callable[[], Axes]] = {
+        "bar": lambda: bars.importances(table, unit, None, top or TOP_ROWS, ax),
+        "box": lambda: bars.boxes(samples, unit, top or TOP_ROWS, ax),
+        "cumulative": lambda: curves.cumulative_importance(table["mean"], ax),
+        "lasso_path": lambda: curves.lasso_path(extras[kind], top or TOP_LINES, ax),
+        "explained_variance": lambda: curves.explained_variance(extras[kind], ax),
+    }
+    return drawings[kind]()

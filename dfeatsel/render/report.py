@@ -41,13 +41,14 @@ def report_page(found: Findings) -> str:
 
 
 def _plot(found: Findings, kind: Kind, table: pd.DataFrame) -> dict[str, str]:
-    height = canvas.height_for(min(len(table), kind.top)) if kind.has_rows else canvas.HEIGHT
     image = io.BytesIO()
     with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         # A figure made without pyplot needs no display, and is not shown in a notebook.
-        figure = Figure(figsize=(canvas.WIDTH, height), layout="constrained")
+        figure = Figure(figsize=(canvas.WIDTH, canvas.HEIGHT), layout="constrained")
         ax = kind.draw(found, table, kind.top, figure.add_subplot())
+        if kind.has_rows:
+            figure.set_figheight(canvas.height_for(len(ax.get_yticks()) + 1))
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return {
         "title": ax.get_title("left"),

@@ -59,11 +59,11 @@ def _from_holdout(found: Findings, holdout: pd.DataFrame) -> Verdict:
     if not math.isnan(found.score):
         searched = Metric(found.scoring)
         footnote += (
-            f" The search's own cross-validated {searched.name}, {searched.shown(found.score)}, "
-            "is optimistic, because the columns were chosen by it."
+            f" The cross-validated {searched.name}, {searched.shown(found.score)}, "
+            "is optimistic, because the columns were chosen on the same rows."
         )
     sentences = _compared(found, metric, scores, "On rows that the selection never saw")
-    return Verdict(sentences, _labelled(metric, scores, ""), footnote)
+    return Verdict(sentences, _labelled(found, metric, scores), footnote)
 
 
 def _from_search(found: Findings) -> Verdict:
@@ -73,18 +73,24 @@ def _from_search(found: Findings) -> Verdict:
     sentences = _compared(found, metric, scores, "In cross-validation")
     if math.isnan(with_all):
         sentences.append("The search did not score all columns together.")
-    footnote = (
-        f"{metric.explanation} The score of the selected columns is optimistic, because they "
-        "were chosen by it: expect somewhat worse on new rows."
-    )
-    return Verdict(sentences, _labelled(metric, scores, " (optimistic)"), footnote)
+    footnote = metric.explanation
+    if found.selected:
+        footnote += (
+            " The score of the selected columns is optimistic, because they were chosen on the "
+            "same rows: expect somewhat worse on new ones."
+        )
+    return Verdict(sentences, _labelled(found, metric, scores), footnote)
 
 
-def _labelled(metric: Metric, scores: dict[str, float], caveat: str) -> dict[str, str]:
+def _caveat(found: Findings) -> str:
+    return " (optimistic)" if found.selected and "holdout" not in found.tables else ""
+
+
+def _labelled(found: Findings, metric: Metric, scores: dict[str, float]) -> dict[str, str]:
     return {
-        _SETS[name] + caveat * (name == "selected"): metric.shown(score)
+        _SETS[name] + _caveat(found) * (name == "selected"): metric.shown(score)
         for name, score in scores.items()
-        if not math.isnan(score)
+        if not math.isnan(score) and (found.selected or name != "selected")
     }
 
 
@@ -92,18 +98,19 @@ def _compared(found: Findings, metric: Metric, scores: dict[str, float], where: 
     selected, with_all, with_none = scores.values()
     if math.isnan(selected):
         return [f"{where}, the selection could not be scored."]
-    subject = "the selected columns give" if found.selected else "using no columns gives"
-    caveat = "" if "holdout" in found.tables else " (optimistic)"
-    sentences = [f"{where}, {subject} {metric.name} {metric.shown(selected)}{caveat}."]
+    subject = "with the selected columns" if found.selected else "with no columns"
+    sentences = [
+        f"{where}, the {metric.name} {subject} is {metric.shown(selected)}{_caveat(found)}."
+    ]
     n_dropped = len(found.columns) - len(found.selected)
     if n_dropped and not math.isnan(with_all):
         dropping = f"Leaving out {n_dropped:,} column{'s' * (n_dropped > 1)}"
         if metric.shown(selected) == metric.shown(with_all):
             sentences.append(f"{dropping} costs nothing: all columns score the same.")
         else:
-            effect = "gains" if selected > with_all else "costs"
+            effect = "better" if selected > with_all else "worse"
             gap = number(float(f"{abs(selected - with_all):.2g}"))
-            sentences.append(f"{dropping} {effect} {gap}: all give {metric.shown(with_all)}.")
+            sentences.append(f"{dropping} makes it {gap} {effect} than using them all.")
     if found.selected and selected <= with_none:
         sentences.append("That is no better than using no columns, so do not rely on this choice.")
     return sentences

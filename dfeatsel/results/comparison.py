@@ -2,12 +2,17 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from dfeatsel.core.arrays import Floats
+from dfeatsel.core.options import require_count
 from dfeatsel.results.selection import standard_error
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,12 +38,23 @@ class Comparison:
         table = self.scores.pivot(index="n_features", columns="method", values="mean_score")
         return table[self.scores["method"].unique()]
 
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw each method's score against the number of features."""
+        from dfeatsel.render.curves import comparison
+
+        return comparison(self.scores, self.baseline_score, self.scoring, ax)
+
+    @property
+    def title(self) -> str:
+        return f"Held-out {self.scoring} of each method's top features"
+
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(float_format="{:.4g}".format)
-        return f"Held-out {self.scoring} of each method's top features\n{table}"
+        return f"{self.title}\n{self.to_frame().to_string(float_format='{:.4g}'.format)}"
 
     def _repr_html_(self) -> str:
-        return self.to_frame().to_html(float_format="{:.4g}".format)
+        from dfeatsel.render.notebook import frame_html
+
+        return frame_html(self.title, self.to_frame())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +102,14 @@ class NestedScore:
         share = self.picks.to_numpy().mean()
         spread = self.picks.var(axis=1, ddof=1).mean()
         return 1.0 if share in (0, 1) else float(1 - spread / (share * (1 - share)))
+
+    def plot(self, *, top: int | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the share of folds that picked each of the `top` columns, by default 25."""
+        from dfeatsel.render.bars import frequencies
+        from dfeatsel.render.kinds import TOP_ROWS
+
+        require_count("top", top, optional=True)
+        return frequencies(self.frequencies, None, "folds", top or TOP_ROWS, ax)
 
     def __repr__(self) -> str:
         return (

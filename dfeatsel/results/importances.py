@@ -3,12 +3,15 @@
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from dfeatsel.core.arrays import Floats, Indices
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _KEYS = ("importances_mean", "importances_std", "importances")
 
@@ -89,6 +92,20 @@ class Importances:
         index = pd.Index(self.features, name="feature", tupleize_cols=False)
         return pd.DataFrame(columns | self.columns, index).iloc[rank_order(columns["mean"])]
 
+    def plot(
+        self, kind: str = "bar", *, top: int | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw "bar", "box" or "cumulative"; or the method's "lasso_path" or "explained_variance".
+
+        `top` is how many features are named: by default 25, or 8 on the lasso path.
+        """
+        from dfeatsel.render.kinds import importance_unit, plot_importances
+
+        table = self.to_frame()
+        samples = pd.DataFrame(self.importances[rank_order(self.importances_mean)], table.index)
+        unit = importance_unit(self.method, self.scoring)
+        return plot_importances(table, samples, self.tables, unit, kind, top, ax)
+
     @property
     def title(self) -> str:
         unit = f", as {self.scoring} lost" if self.scoring else ""
@@ -100,8 +117,9 @@ class Importances:
         )
 
     def _repr_html_(self) -> str:
-        styles = "tex2jax_ignore mathjax_ignore"
-        return self.to_frame().to_html(max_rows=30, float_format="{:.4g}".format, classes=styles)
+        from dfeatsel.render.notebook import frame_html
+
+        return frame_html(self.title, self.to_frame())
 
 
 def _by_feature(statistic: Any, values: Floats, *arguments: Any) -> Floats:

@@ -1,6 +1,5 @@
 """What a selector found."""
 
-import html
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -179,12 +178,9 @@ class SelectionResult:
         return "\n".join(f"{label:<12} {text}" for label, text in self.summary().items())
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f'<tr><th>{label}</th><td style="text-align:left">{html.escape(text)}</td></tr>'
-            for label, text in self.summary().items()
-        )
-        # The classes keep a notebook from typesetting names that hold a dollar sign.
-        return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
+        from dfeatsel.render.notebook import facts_html
+
+        return facts_html(self.summary())
 
     def _findings(self) -> "Findings":
         from dfeatsel.render.findings import Findings
