@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import subprocess
 import sys
@@ -90,6 +91,15 @@ def test_other_plots_of_importance(table, ax, method, kind, expected):
     found = feature_importance(*table, method, estimator=Ridge(), **RUN)
     assert found.plot(kind, ax=ax) is ax
     assert set(expected) <= set(drawn_texts(ax))
+
+
+@pytest.mark.parametrize(
+    ("method", "unit"), [("f_test", "f_test"), ("drop_column", "drop_column: fall in R²")]
+)
+def test_only_measures_that_score_are_labelled_with_the_metric(table, ax, method, unit):
+    result = dfeatsel.ImportanceSelector(method, estimator=Ridge(), **RUN).fit(*table).result_
+    dataclasses.replace(result, scoring="r2").plot(ax=ax)
+    assert ax.get_xlabel().splitlines()[0] == unit
 
 
 def test_a_box_needs_several_values(table):

@@ -33,8 +33,10 @@ def importance_unit(method: str, scoring: str | None) -> str:
 
 def _importances(found: Findings, table: pd.DataFrame, top: int, ax: Axes | None) -> Axes:
     # Importances that were added to another method's result are not that method's own.
-    measure = found.method.partition("top by ")[2] or "Importance"
-    unit = importance_unit(measure, found.scoring)
+    measure = found.method.partition("top by ")[2]
+    # A result may be scored afterwards, which does not put its importances in that unit.
+    is_in_scores = not measure or measure.endswith(("permutation", "drop_column"))
+    unit = importance_unit(measure or "Importance", found.scoring if is_in_scores else None)
     return bars.importances(table, unit, found.kept_among(table.index), top, ax)
 
 
