@@ -229,6 +229,8 @@ def test_importance(table, saved, tmp_path):
         ("--scoring r3", 2, "Did you mean 'r2'?"),
         ("--param patiense=2", 2, "Did you mean 'patience'?"),
         ("--model xgboost --model-param max_dept=2", 2, "Did you mean 'max_depth'?"),
+        ("--method mrmr --scoring roc_auc", 1, "does not suit"),
+        ("--method mrmr --model-param fit_intercept=maybe", 1, "'fit_intercept' parameter"),
         ("--holdout 1", 2, "--holdout"),
         ("--holdout nan", 2, "--holdout"),
         ("--holdout 0.999", 1, "too few"),

@@ -1,15 +1,20 @@
 """Scores and importances of given columns, on given splits."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dfeatsel.analysis.importance import feature_importance
 from dfeatsel.cli.preparing import Prepared
 from dfeatsel.cli.splitting import Split
+from dfeatsel.core.errors import FitError
 from dfeatsel.results.importances import Importances
 from dfeatsel.selectors.sequential import SequentialFeatureSelector
+
+_REHEARSAL_ROWS = 50
 
 
 def default_metric(table: Prepared, model: Any) -> str:
@@ -45,6 +50,25 @@ class Judge:
         )
         result = selector.fit(features.X, table.y, **table.by_row).result_
         return result.score if names else result.baseline_score, result.baseline_score
+
+    def rehearse(self, table: Prepared) -> None:
+        """Raise if the model or the metric does not suit the table, before a long search."""
+        rows = np.arange(len(table.y))
+        strata = table.y if table.classify else np.zeros(len(rows))
+        is_early = table.y.groupby(strata).cumcount() < _REHEARSAL_ROWS
+        few = table.on_rows(rows[is_early])
+        with suppress(ValueError):
+            return self._score_on_own_rows(few)
+        # The few rows may themselves have been the cause.
+        try:
+            return self._score_on_own_rows(table)
+        except FitError as error:
+            cause = str(error).rpartition("In fold 0: ")[2]
+            raise FitError(f"The model or the metric does not suit this table. {cause}") from error
+
+    def _score_on_own_rows(self, table: Prepared) -> None:
+        rows = np.arange(len(table.y))
+        self.score(table, table.names, [(rows, rows)])
 
     def score_holdout(self, table: Prepared, names: list[str], split: Split) -> pd.DataFrame:
         cv = [(split.train, split.test)]

@@ -87,6 +87,9 @@ def select_features(
         ", ".join(choice.name for choice in settings.method),
     )
     with _connected(settings.cluster):
+        # A job that expects fits to fail or hang must meet them inside the search.
+        if settings.search.on_error != "skip" and settings.search.max_fit_time is None:
+            judge.rehearse(training)
         result = _search(training, settings, judge, splitter, checkpoint)
         logger.info("Scoring the %s.", counted(len(result.selected), "selected column"))
         result = _scored(result, table, split, judge, splitter, notes)
