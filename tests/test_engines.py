@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import average_precision_score, get_scorer, make_scorer, roc_auc_score
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import SlowEngineWarning
 from dfeatsel.engines import least_squares, metrics
@@ -205,3 +206,25 @@ def test_block_metrics_match_scikit_learn(seed, n_classes, weighted):
     for name, metric in table.items():
         expected = get_scorer(name)(replay(response, 1, classes), None, y, sample_weight=weights)
         assert metric(response, truth)[1] == pytest.approx(expected, abs=1e-12), name
+
+
+@given(SEEDS, st.sampled_from([0, 2, 3]), st.sampled_from(["plain", "few", "category"]), st.data())
+def test_boosting_matches_refit(seed, n_classes, columns, data):
+    X, signals, rng = make_table(seed, [], n_rows=400)
+    y = signals[:, :n_classes].argmax(axis=1) if n_classes else signals[:, 0].round()
+    X = X.mask(rng.random(X.shape) < 0.05)
+    if columns == "few":
+        X = np.sign(X)
+    elif columns == "category":
+        X["c"] = pd.cut(X.c, 5, labels=list("vwxyz"))
+    model = (XGBClassifier if n_classes else XGBRegressor)(
+        n_estimators=5, max_depth=data.draw(st.integers(1, 3)), enable_categorical=True
+    )
+    options = draw_options(data, X, rng) | {"floating": False, "cv": 2}
+    scoring = "neg_log_loss" if n_classes else "r2"
+    assert_matches_refit(model, X, y, "boosting", 1e-8, scoring=scoring, **options)
+
+
+@pytest.mark.parametrize("params", [{"subsample": 0.5}, {"colsample_bytree": 0.5}])
+def test_xgboost_with_sampling_is_refitted(X, params):
+    assert select(XGBRegressor(n_estimators=2, **params), X, X.a).engine == "refit"

@@ -2,6 +2,7 @@
 
 Without sampling, dropping a column leaves every tree before its first use as it was. So training
 resumes from there, on a matrix that is binned once, and an unused column costs nothing.
+Where few-valued columns make many rows equal, each is trained on once, with a weight.
 """
 
 import json
@@ -18,6 +19,7 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.core.resident import Resident, size_in_bytes
 from dfeatsel.engines import fast
 from dfeatsel.engines.fast import ANY, FastEngine, Unsuitable
+from dfeatsel.engines.merging import RowMerger
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import ProbabilityResponse, RegressionResponse
 from dfeatsel.results.sheet import STAY, Sheet, moved
@@ -82,11 +84,9 @@ class _Trainer:
         for at, tree in enumerate(model["trees"]):
             used = np.array(tree["split_indices"])[np.array(tree["left_children"]) >= 0]
             np.minimum.at(first_rounds, owners[used], at * self.n_rounds // len(model["trees"]))
-        return _Base(subset, booster, first_rounds), score
+        return _Base(subset, booster.copy(), first_rounds), score
 
     def resumed(self, base: _Base, dropped: int, fold: int) -> Floats:
-        import xgboost
-
         design = fast.design_of(self.problem, fold)
         columns = design.layout.columns(base.subset)
         is_kept = design.layout.feature_of_column[columns] != dropped
@@ -103,12 +103,10 @@ class _Trainer:
             matrix.set_info(base_margin=base.booster.predict(matrix, output_margin=True, **before))
             test_margin = self._predict(base.booster, test, predict_type="margin", **before)
         params = {**self.params, "colsample_bytree": (is_kept.sum() + 0.5) / len(is_kept)}
-        booster = xgboost.train(params, matrix, self.n_rounds - start)
+        booster = _train(params, matrix, self.n_rounds - start)
         return self._score(self._predict(booster, test, base_margin=test_margin), fold)
 
     def _fit(self, subset: Subset, fold: int) -> tuple[Any, Floats]:
-        import xgboost
-
         design = self.problem.encoded(fold)
         columns: Any = () if design is None else design.layout.columns(subset)
         if (
@@ -118,7 +116,7 @@ class _Trainer:
         ):
             return None, np.array([np.nan])
         try:
-            booster = xgboost.train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
+            booster = _train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
             predictions = self._predict(booster, design.take(design.test, columns))
         except Exception:
             return None, np.array([np.nan])
@@ -129,11 +127,21 @@ class _Trainer:
 
         design, model = fast.design_of(self.problem, fold), self.problem.model
         rows, weights = self.problem.folds[fold].train, model.routes.fit_weights
-        train = design.take(design.train, columns)
+        train, y = design.take(design.train, columns), self.problem.data.y[rows]
+        if weights is not None:
+            weights = np.asarray(weights)[rows]
+        elif isinstance(design.train, np.ndarray) and design.train.dtype.kind in "biuf":
+            # With so few values each gets a bin of its own, whatever the weights.
+            most_values = min(model.final.max_bin or 256, 256) // 4
+            merger = self.problem.cached(
+                "merger", fold, lambda: RowMerger(design.train, y, most_values)
+            )
+            if merged := merger.merge(columns):
+                train, y, weights = train[merged[0]], y[merged[0]], merged[1]
         matrix = xgboost.QuantileDMatrix(
             train,
-            self.problem.data.y[rows],
-            weight=None if weights is None else np.asarray(weights)[rows],
+            y,
+            weight=weights,
             missing=model.final.missing,
             max_bin=model.final.max_bin,
             enable_categorical=model.final.enable_categorical,
@@ -213,6 +221,16 @@ class Boosting(FastEngine):
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         """There is nothing to check: XGBoost itself grows every tree."""
         yield from ()
+
+
+def _train(params: dict[str, Any], matrix: Any, n_rounds: int) -> Any:
+    """`xgboost.train`, without the callbacks that take a fifth of a small fit."""
+    import xgboost
+
+    booster = xgboost.Booster(params, [matrix])
+    for number in range(n_rounds):
+        booster.update(matrix, number)
+    return booster
 
 
 def _leave_open(cause: str) -> Floats:

@@ -85,7 +85,7 @@ class Model:
         """Whether the final step gives the same on an array as on a numeric frame, only sooner."""
         simple = (type(None), bool, int, float, str, tuple, np.generic)
         params = self.final.get_params(deep=False)
-        return type(self.final).__module__.startswith("sklearn.") and all(
+        return type(self.final).__module__.startswith(("sklearn.", "xgboost.")) and all(
             isinstance(value, simple) or name in ("class_weight", "random_state")
             for name, value in params.items()
         )

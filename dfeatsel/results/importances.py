@@ -20,7 +20,7 @@ def rank_order(importances: Floats) -> Indices:
     with np.errstate(invalid="ignore"):
         gaps = -np.diff(importances[order])
     margins = 1e-9 * np.abs(importances[order][1:]) + 1e-14 * finite.max(initial=0)
-    ties = np.append(0, np.cumsum(~(gaps <= margins)))
+    ties = np.append(0, np.cumsum(~(gaps <= margins)))[: len(order)]
     return order[np.lexsort((order, ties))]
 
 

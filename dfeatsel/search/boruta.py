@@ -17,8 +17,8 @@ from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import cut_params
-from dfeatsel.data.matrices import Matrix, take_columns, with_shuffled
-from dfeatsel.data.numeric import Numeric
+from dfeatsel.data.matrices import Matrix, as_floats, take_columns, with_shuffled
+from dfeatsel.data.numeric import Numeric, ranked
 from dfeatsel.data.resamples import Units
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
 from dfeatsel.engines.columnwise import flat_steps
@@ -33,7 +33,8 @@ from dfeatsel.importance.gauge import Gauge
 _ROUND = 8
 # Each iteration sees this share of the rows, so that a chance pattern cannot win every time.
 _ROW_SHARE = 0.632
-_LEAST_SHADOWS = 20
+_AMPLE_ROWS = 20_000
+_LEAST_SHADOWS, _AMPLE_SHADOWS = 10, 100
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,22 @@ class Trial:
     """One iteration, which runs on a worker."""
 
     gauge: Gauge
-    # Whether to number the categories, for the default model.
-    as_numbers: bool
+    # For the default model, whose random cuts would miss the bulk of a skewed column.
+    as_ranks: bool
     engine: str
 
     def run(self, problem: Problem, active: Subset, iteration: int) -> Floats:
         """The importance of each active feature, and last that of the best shadow."""
         features, rng = problem.features, generator(problem.seed, Purpose.SHADOWS, iteration)
-        rows = np.flatnonzero(Units(problem.data, problem.model.classifies).share(rng, _ROW_SHARE))
+        share = min(_ROW_SHARE, _AMPLE_ROWS / problem.data.table.n_rows if self.as_ranks else 1)
+        rows = np.flatnonzero(Units(problem.data, problem.model.classifies).share(rng, share))
         data = problem.data.take(rows)
-        values = (
-            Numeric.of(problem.data.table).values if self.as_numbers else problem.data.table.values
-        )
+        values = problem.data.table.values
+        if self.as_ranks:
+            values = problem.cached("ranks", 0, lambda: _ranks(problem))
         values = values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
-        # Every feature keeps its shadow, or the bar would sink as features are rejected.
-        copies = [range(len(features))] * -(-_LEAST_SHADOWS // len(features))
-        parts = [(features.columns(active), None), *((features.columns(c), rng) for c in copies)]
+        parts: list[tuple[Indices, Any]] = [(features.columns(active), None)]
+        parts += [(features.columns(each), rng) for each in _shadowed(len(features), rng)]
         blocks = [
             _block(values, columns, features.of_column, shuffle) for columns, shuffle in parts
         ]
@@ -81,6 +82,18 @@ class Trial:
             engine=self.engine,
         ).importances_mean
         return np.append(found[: len(active)], np.nanmax(found[len(active) :]))
+
+
+def _shadowed(n_features: int, rng: np.random.Generator) -> list[Indices]:
+    """The features to copy. Their number never falls, or the bar would sink with each rejection."""
+    if n_features <= _AMPLE_SHADOWS:
+        return [np.arange(n_features)] * -(-_LEAST_SHADOWS // n_features)
+    return [rng.choice(n_features, max(_AMPLE_SHADOWS, n_features // 4), replace=False)]
+
+
+def _ranks(problem: Problem) -> Matrix:
+    values = Numeric.of(problem.data.table).values
+    return values if sparse.issparse(values) else ranked(as_floats(values), None).astype(np.float32)
 
 
 def _block(values: Matrix, columns: Indices, owners: Indices, rng: Any) -> Matrix:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.core.plans import Plan
@@ -27,7 +27,8 @@ class BorutaSelector(Selector):
     Parameters
     ----------
     estimator : estimator or pipeline, optional
-        By default a small random forest, which takes categories and missing values.
+        By default a small forest of extremely randomised trees, which takes categories and
+        missing values, and sees at most 20,000 rows in each iteration.
     method : str or object from `dfeatsel.importance`, default="model"
     alpha : float, default=0.05
         The level of the tests.
@@ -83,9 +84,7 @@ class BorutaSelector(Selector):
         require_count("max_iter", self.max_iter)
         estimator, features = self.estimator, context.features
         if estimator is None:
-            estimator = _default_forest(
-                context.data.looks_like_classes(), context.data.table.n_rows
-            )
+            estimator = _default_forest(context.data.looks_like_classes(), len(features))
         gauge = Gauge(as_measure(self.method), estimator, self.scoring, self.cv).for_other_rows()
         all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
         evaluator = context.evaluator(estimator, self.scoring, all_rows)
@@ -107,10 +106,8 @@ class BorutaSelector(Selector):
         )
 
 
-def _default_forest(classify: bool, n_rows: int) -> Any:
-    # Shallow trees on a bounded sample: their splits are the ones that the data really support.
-    options: dict[str, Any] = {"n_estimators": 50, "max_depth": 7, "min_samples_leaf": 3}
-    options["max_samples"] = 5000 if n_rows > 10_000 else None
-    if classify:
-        return RandomForestClassifier(class_weight="balanced", **options)
-    return RandomForestRegressor(max_features="sqrt", **options)
+def _default_forest(classify: bool, n_features: int) -> Any:
+    # Many tries per split find interactions, and random cuts favour no kind of column.
+    options: dict[str, Any] = {"n_estimators": 24, "max_depth": 10, "min_samples_leaf": 3}
+    options["max_features"] = 0.6 if n_features <= 50 else 0.3
+    return (ExtraTreesClassifier if classify else ExtraTreesRegressor)(**options)

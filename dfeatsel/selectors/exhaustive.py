@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from dfeatsel.core.options import require, require_count
+from dfeatsel.core.options import require_count
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult, standard_error
