@@ -175,11 +175,11 @@ def test_stepwise_ends_on_perfect_fits_and_on_more_columns_than_rows(X, rng):
 
 
 def test_boruta_finds_interactions_categories_and_twins_despite_gaps(rng):
-    X = pd.DataFrame(rng.normal(size=(500, 8)), columns=list("abcdefgh"))
+    X = pd.DataFrame(rng.normal(size=(1000, 8)), columns=list("abcdefgh"))
     X = X.assign(c=X.a + 0.1 * X.c, kind=rng.choice(list("uvw"), len(X)))
     y = 2 * np.sign(X.a * X.b) + 2 * (X.kind == "v") + rng.normal(size=len(X))
     X.loc[::9, ["b", "e", "kind"]] = np.nan
-    selector = BorutaSelector(max_iter=24, random_state=0).fit(X, y)
+    selector = BorutaSelector(max_iter=40, random_state=0).fit(X, y)
     assert selector.confirmed_ == selector.result_.selected == ["a", "b", "c", "kind"]
     assert len(selector.rejected_) + len(selector.tentative_) == 5
     assert selector.fit(X, rng.normal(size=len(X))).result_.selected == []

@@ -39,6 +39,7 @@ def compare(
     engine: str = "auto",
     n_jobs: int | None = None,
     checkpoint: Any = None,
+    max_rows: int | None = None,
     verbose: bool | int | None = None,
 ) -> Comparison:
     """Score the estimator on each method's top 1, 2, ... `max_features` features.
@@ -87,7 +88,7 @@ def compare(
         )
 
     data = Dataset(X, y, groups, sample_weight, fit_params)
-    options = RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint)
+    options = RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint, max_rows=max_rows)
     return run_algorithm(run, data, options, feature_groups=feature_groups, engine=engine)
 
 

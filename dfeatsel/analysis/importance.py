@@ -37,6 +37,7 @@ def feature_importance(
     engine: str = "auto",
     n_jobs: int | None = None,
     checkpoint: Any = None,
+    max_rows: int | None = None,
     verbose: bool | int | None = None,
 ) -> Importances:
     """Measure how much each feature matters.
@@ -68,7 +69,7 @@ def feature_importance(
     return run_algorithm(
         partial(gauge.importances, n_bootstrap=n_bootstrap),
         Dataset(X, y, groups, sample_weight, fit_params),
-        RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint),
+        RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint, max_rows=max_rows),
         feature_groups=feature_groups,
         engine=engine,
     )

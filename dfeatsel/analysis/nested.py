@@ -31,6 +31,7 @@ def nested_score(
     random_state: Any = None,
     n_jobs: int | None = None,
     checkpoint: Any = None,
+    max_rows: int | None = None,
     verbose: bool | int | None = None,
 ) -> NestedScore:
     """Select and fit on each training fold, and score on its test rows.
@@ -65,7 +66,7 @@ def nested_score(
         return NestedScore(scores, picks, baseline, *facts)
 
     data = Dataset(X, y, groups, sample_weight, fit_params)
-    options = RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint)
+    options = RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint, max_rows=max_rows)
     return run_algorithm(run, data, options, engine="refit")
 
 

@@ -19,6 +19,14 @@ class CheckpointWarning(UserWarning):
     """The run goes on, but its checkpoint does not hold all of it."""
 
 
+class TooLargeError(ValueError):
+    """The work needs more of the table in one place than a worker can hold."""
+
+
+class ChangedFileError(OSError):
+    """A partition of the table no longer holds what it did when the run began."""
+
+
 class ClusterError(RuntimeError):
     """The Dask cluster cannot run the work, or was lost."""
 

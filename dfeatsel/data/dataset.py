@@ -15,7 +15,8 @@ from sklearn.utils.multiclass import type_of_target
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.fit_params import cut_params
-from dfeatsel.data.table import Table, TableRows
+from dfeatsel.data.matrices import is_lazy
+from dfeatsel.data.table import Table
 
 _MOST_CLASSES = 20
 
@@ -32,11 +33,16 @@ class Dataset(Resident):
         params: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        self.table = Table(X)
+        if is_lazy(X):
+            self.table, (y, groups, sample_weight) = _lazy(X, [y, groups, sample_weight])
+        else:
+            self.table = Table(X)
         self.y: Any = None if y is None else self._checked_target(y)
         self.groups: Any = None if groups is None else self._per_row(groups, "groups")
         self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
         self.params = dict(params or {})
+        # For results to add to what they say was done.
+        self.remark = ""
         # The rows taken, in turn, from the dataset that the user gave.
         self.lineage: tuple[Indices, ...] = ()
         if self.groups is not None and pd.isna(self.groups).any():
@@ -46,7 +52,7 @@ class Dataset(Resident):
         part = copy.copy(self)
         Resident.__init__(part)
         vars(part).pop("_coded_target", None)
-        part.table = TableRows(self.table, rows)
+        part.table = self.table.take(rows)
         part.y, part.groups, part.weights = (
             None if values is None else values[rows]
             for values in (self.y, self.groups, self.weights)
@@ -57,7 +63,7 @@ class Dataset(Resident):
 
     def content(self) -> tuple[Any, ...]:
         """The table and the target, for a checkpoint to hash."""
-        return self.table.values, self.y
+        return self.table.content(), self.y
 
     def looks_like_classes(self) -> bool:
         """Whether the target is text, or a few whole numbers that repeat."""
@@ -94,7 +100,7 @@ class Dataset(Resident):
     @cached_property
     def _coded_target(self) -> tuple[Any, Indices]:
         codes, classes = pd.factorize(self.y, sort=True)
-        return classes, codes
+        return classes, codes.astype(np.int32)
 
     def _per_row(self, values: Any, name: str) -> Any:
         array = np.asarray(values.toarray() if sparse.issparse(values) else values)
@@ -134,3 +140,14 @@ class Dataset(Resident):
         if not weights.any():
             raise ValueError("sample_weight is all zero. At least one weight must be positive.")
         return weights
+
+
+def _lazy(X: Any, per_row: list[Any]) -> tuple[Table, list[Any]]:
+    """The table stays where it is. The target, groups and weights come to this process."""
+    # Imported here, because it loads dask.dataframe.
+    from dfeatsel.data.lazy_table import LazyTable
+    from dfeatsel.data.partitions import Partitions
+
+    partitions = Partitions(X, [values for values in per_row if is_lazy(values)])
+    computed, partitions.computed = iter(partitions.computed), []
+    return LazyTable(partitions), [next(computed) if is_lazy(v) else v for v in per_row]

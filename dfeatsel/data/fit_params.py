@@ -33,7 +33,7 @@ def cut_params(
 
 def _cut_validation(name: str, value: Any, table: Table, columns: Indices) -> Any:
     def cut(X: Any) -> Any:
-        if isinstance(X, pd.DataFrame) and isinstance(table.values, pd.DataFrame):
+        if isinstance(X, pd.DataFrame) and table.is_frame:
             return X[[table.names[column] for column in columns]]
         return take_columns(X if hasattr(X, "shape") else np.asarray(X), columns)
 

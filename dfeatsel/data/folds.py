@@ -62,6 +62,12 @@ class Folds:
     # Whether they are many and random, so that one which cannot be scored may be left out.
     are_resamples: bool = False
 
+    def tiling(self, n_rows: int) -> list[int]:
+        """The folds whose test rows tile the table, so that each trains on the others' sum."""
+        tiles = [at for at, fold in enumerate(self.folds) if fold.trains_on_rest]
+        tested = np.concatenate([np.empty(0, int), *(self.folds[at].test for at in tiles)])
+        return tiles if (np.bincount(tested, minlength=n_rows) == 1).all() else []
+
     def and_all_rows(self, n_rows: int) -> "Folds":
         return Folds([*self.folds, Fold.of_all_rows(n_rows)], self.description, self.are_resamples)
 
@@ -91,7 +97,7 @@ def make_folds(
     if hasattr(cv, "split") and not isinstance(cv, str):
         splitter = _seeded(cv, derive_seed(seed, Purpose.FOLDS))
         description = " ".join(repr(splitter).split())
-        pairs = splitter.split(data.table.values, data.y, **split_params)
+        pairs = splitter.split(data.table.at_hand, data.y, **split_params)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
         description, pairs = "the given splits", cv
     else:

@@ -12,6 +12,10 @@ Matrix: TypeAlias = Any
 _TRANSPOSE_TILE = 1 << 15
 
 
+def is_lazy(values: Any) -> bool:
+    return hasattr(values, "__dask_graph__")
+
+
 def as_slice(positions: Indices) -> slice | Indices:
     """Turn a run of consecutive positions into a slice, which takes a view instead of a copy."""
     n = len(positions)

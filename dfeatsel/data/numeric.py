@@ -42,7 +42,7 @@ class Numeric:
         self._names = table.names
         self.n_levels = np.zeros(table.n_columns, np.intp)
         if table.is_numeric:
-            self.values = table.numbers.tocsc() if sparse.issparse(table.values) else table.numbers
+            self.values = table.numbers.tocsc() if table.is_sparse else table.numbers
         else:
             frame = pd.DataFrame(table.values).infer_objects()
             self.values = np.empty(frame.shape, order="F")
@@ -54,11 +54,25 @@ class Numeric:
     def of(cls, table: Table) -> "Numeric":
         return table.cached("numeric", lambda: cls(table))
 
-    def take(
-        self, features: Features, subset: Sequence[int], rows: Indices, dummies: bool = True
+    @classmethod
+    def columns_of(
+        cls,
+        table: Any,
+        features: Features,
+        subset: Sequence[int],
+        rows: Indices,
+        dummies: bool = True,
     ) -> Columns:
+        """From a streamed table it loads these features' columns alone."""
+        members: list[Any] = [features.members[feature] for feature in subset]
+        if not table.is_streamed:
+            return cls.of(table).take(members, rows, dummies)
+        columns = features.columns(subset)
+        loaded = cls(Table(table.load(columns)))
+        return loaded.take([columns.searchsorted(each) for each in members], rows, dummies)
+
+    def take(self, members: list[Any], rows: Indices, dummies: bool) -> Columns:
         """With `dummies`, each category becomes a 0/1 column. Sparse tables stay sparse."""
-        members = [features.members[feature] for feature in subset]
         columns = np.array([column for each in members for column in each])
         values: Any = self.values[:, as_slice(columns)][as_slice(rows)]
         values = values.astype(float) if sparse.issparse(values) else as_floats(values)

@@ -83,3 +83,16 @@ def make_resamples(data: Dataset, stratify: bool, seed: int, n: int, replace: bo
     units = Units(data, stratify)
     description = f"{n} {'bootstrap samples' if replace else 'half-samples'}"
     return Folds([Resample(units, seed, at, replace) for at in range(n)], description, True)
+
+
+def sample(data: Dataset, max_rows: int | None, seed: int) -> Dataset:
+    """At most so many rows, or about so many where whole groups are drawn."""
+    n_rows = data.table.n_rows
+    if max_rows is None or n_rows <= max_rows:
+        return data
+    units = Units(data, data.looks_like_classes())
+    part = data.take(
+        np.flatnonzero(units.share(generator(seed, Purpose.SAMPLE), max_rows / n_rows))
+    )
+    part.remark = f", on a sample of {part.table.n_rows:,} of {n_rows:,} rows"
+    return part

@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     MEASURE = 4
     RACE = 5
     SHADOWS = 6
+    SAMPLE = 7
 
 
 def root_seed(random_state: Any) -> int:

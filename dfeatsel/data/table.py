@@ -24,11 +24,18 @@ T = TypeVar("T")
 class Table(Resident):
     """A DataFrame, array or sparse matrix, with a cache for what workers derive from it."""
 
+    # Whether no worker can hold it, so that `values` is not to be had.
+    is_streamed = False
+    is_sparse = False
+    # For results to say, if the table did not come from this process.
+    placement = ""
+
     def __init__(self, X: Any) -> None:
         super().__init__()
         self._values = as_matrix(X)
         self.n_rows, self.n_columns = self.values.shape
         self.is_frame = isinstance(self._values, pd.DataFrame)
+        self.is_sparse = sparse.issparse(self._values)
         self.names: list[Hashable]
         if isinstance(self.values, pd.DataFrame):
             self.names = self.values.columns.tolist()
@@ -40,6 +47,18 @@ class Table(Resident):
     @property
     def values(self) -> Matrix:
         return self._values
+
+    @property
+    def at_hand(self) -> Matrix:
+        """What the coordinator may look at: the values, or no columns if workers load them."""
+        return self.values
+
+    def content(self) -> Any:
+        """For a checkpoint to hash."""
+        return self.values
+
+    def take(self, rows: Indices) -> "Table":
+        return TableRows(self, rows)
 
     def cached(self, key: Hashable, build: Callable[[], T], version: Any = None) -> T:
         return self._cache.get((self.token, key), build, version)
@@ -78,7 +97,12 @@ class TableRows(Table):
         Resident.__init__(self)
         self._whole, self._rows = whole, rows
         self.n_rows, self.n_columns, self.names = len(rows), whole.n_columns, whole.names
-        self.is_frame = whole.is_frame
+        self.is_frame, self.is_sparse = whole.is_frame, whole.is_sparse
+        self.is_numeric = whole.is_numeric
+
+    @property
+    def at_hand(self) -> Matrix:
+        return take_rows(self._whole.at_hand, self._rows)
 
     @property
     def values(self) -> Matrix:
@@ -90,11 +114,6 @@ class TableRows(Table):
 
 def as_matrix(X: Any, min_rows: int = 1) -> Matrix:
     """Leave frames as they are, and turn anything else into a 2-D array or sparse matrix."""
-    if hasattr(X, "__dask_graph__"):
-        raise TypeError(
-            "X is a Dask collection, and fitting needs a table in memory. Pass X.compute(): "
-            "the work still runs on the current Dask client."
-        )
     if isinstance(X, pd.DataFrame):
         return X
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):

@@ -10,10 +10,12 @@ from dfeatsel.engines.problem import Problem
 FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting)
 
 
-def prepare_fast_engine(problem: Problem) -> Plan[FastEngine]:
+def prepare_fast_engine(
+    problem: Problem, engines: tuple[type[FastEngine], ...] = FAST_ENGINES
+) -> Plan[FastEngine]:
     """Return the engine that can stand in for the estimator, or raise `Unsuitable`."""
     model, y = problem.model, problem.data.y
-    engine = next((e for e in FAST_ENGINES if e.serves(model.final)), None)
+    engine = next((e for e in engines if e.serves(model.final)), None)
     if engine is None:
         raise Unsuitable(f"no fast engine serves {type(model.final).__name__}")
     if not model.routes.weights_only:

@@ -84,8 +84,17 @@ class Design:
         return np.where(np.asarray(self._from_sparse), filled, 1)
 
 
+class SubsetDesign(Design):
+    """Holds just the columns that will be asked for, of a table too large to hold."""
+
+    def take(self, rows: Matrix, columns: Indices) -> Matrix:
+        return rows.copy()
+
+
 def column_vectors(values: Matrix, columns: Indices) -> Floats:
     """A fresh float64 array of `columns.shape` x rows. Padding gives zeros."""
+    if hasattr(type(values), "column_vectors"):
+        return values.column_vectors(columns)
     flat = columns.ravel()
     if isinstance(values, np.ndarray):
         vectors = np.asarray(values.T[flat], np.float64, order="C")

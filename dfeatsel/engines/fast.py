@@ -42,6 +42,10 @@ class FastEngine(ABC):
     @abstractmethod
     def fill(self, sheet: Sheet) -> Plan[None]: ...
 
+    def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
+        """Do the work for `fitter` that takes more than one job."""
+        yield from ()
+
     def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
         """A shortcut to the fitted estimator, to call on a worker. It also returns a hint for
         `note_fit`, or None in place of both if the estimator must be fitted after all."""
@@ -211,13 +215,11 @@ def times_own_columns(coefs: Floats, columns: Floats) -> Floats:
     return coefs * columns if columns.shape[1] == 1 else coefs @ columns
 
 
-def as_fitted(
-    problem: Problem, fold: int, columns: Indices, coef: Floats, intercept: Any, **more: Any
-) -> Fitted:
+def as_estimator(problem: Problem, coef: Floats, intercept: Any, **more: Any) -> Any:
     """The user's linear model, as if it had been fitted and had found these coefficients."""
     estimator = copy.copy(problem.model.final)
-    vars(estimator).update(coef_=coef, intercept_=intercept, n_features_in_=len(columns), **more)
-    return Fitted(problem, fold, estimator, "encoded", columns)
+    vars(estimator).update(coef_=coef, intercept_=intercept, n_features_in_=coef.shape[-1], **more)
+    return estimator
 
 
 def score_block(problem: Problem, fold: int, response: Any) -> Floats:

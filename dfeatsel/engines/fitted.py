@@ -1,6 +1,6 @@
 """An estimator fitted on one fold, together with the data in the form that it takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from dfeatsel.core.arrays import Indices
@@ -10,7 +10,7 @@ from dfeatsel.engines.design import Design
 from dfeatsel.engines.problem import Problem
 
 # The method of `Problem` that gives the design.
-Source = Literal["as_given", "encoded", "without_columns"]
+Source = Literal["as_given", "encoded", "of_columns", "without_columns"]
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,18 @@ class Fitted:
 
     @property
     def design(self) -> Design:
+        if self.source == "of_columns":
+            return self.problem.of_columns(self.fold, self.columns)
         return getattr(self.problem, self.source)(self.fold)
 
     @property
     def owners(self) -> Indices:
         """The feature that each of the estimator's input columns belongs to."""
         return self.design.layout.feature_of_column[self.columns]
+
+    def score(self, X: Any = None) -> float | str:
+        """The score on the fold's test rows or on `X` in their place, or why it has none."""
+        return self.problem.score(self.estimator, self.test() if X is None else X, self.fold)
 
     def train(self) -> Matrix:
         design = self.design
@@ -58,11 +64,12 @@ class Portable(Resident):
     def __init__(self, fitted: Fitted) -> None:
         super().__init__()
         # Every worker has the user's own model already.
-        self._parts = None
-        if not fitted.problem.model.is_fitted:
-            self._parts = fitted.estimator, fitted.source, fitted.columns
+        estimator = None if fitted.problem.model.is_fitted else fitted.estimator
+        self._shell = replace(fitted, problem=None, estimator=estimator)  # type: ignore[arg-type]
 
-    def attach(self, problem: Problem, fold: int) -> Fitted:
-        if self._parts is None:
-            return Fitted.as_given(problem, fold)
-        return Fitted(problem, fold, *self._parts)
+    def attach(self, problem: Problem) -> Fitted:
+        shell, model = self._shell, problem.model
+        own = model.final if shell.source == "encoded" else model.template
+        return replace(
+            shell, problem=problem, estimator=own if model.is_fitted else shell.estimator
+        )

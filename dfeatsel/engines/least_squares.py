@@ -87,7 +87,7 @@ class LeastSquares(FastEngine, Resident):
         scout, engine = cls(problem), cls(problem)
         table, folds = problem.data.table, range(len(problem.folds))
         kind = Kind("gram", "threads", problem.token)
-        is_plain = not problem.model.steps and not sparse.issparse(table.values)
+        is_plain = not problem.model.steps and not table.is_sparse
         if is_plain and not table.is_numeric:
             raise Unsuitable(fast.NOT_NUMBERS)
         if is_plain and scout._has_room_for_grams(table.n_columns):
@@ -188,11 +188,7 @@ class LeastSquares(FastEngine, Resident):
     def _grams_of_table(self, kind: Kind) -> Plan[list[_FoldGram]]:
         """With no pipeline steps the folds share their columns, and often their rows too."""
         table, folds = self._problem.data.table, self._problem.folds
-        # Where test sets tile the table, each of their training sets is the sum of the others.
-        tiles = [at for at, fold in enumerate(folds) if fold.trains_on_rest]
-        tested = np.concatenate([np.empty(0, int), *(folds[at].test for at in tiles)])
-        if not (np.bincount(tested, minlength=table.n_rows) == 1).all():
-            tiles = []
+        tiles = folds.tiling(table.n_rows)
         others = sorted({*range(len(folds))} - {*tiles})
         row_sets = [*(fold.test for fold in folds), *(folds[at].train for at in others)]
         step = int(_FLOPS_PER_JOB // (table.n_columns + 16) ** 2) + 4 * table.n_columns
@@ -249,7 +245,7 @@ class LeastSquares(FastEngine, Resident):
             if not (errors < _RESOLVED_ERROR * cancelled).any():
                 metric = FROM_SQUARED_ERROR[self._problem.scorer.name]
                 return metric(errors / gram.test_weight, gram.test_variance)
-        return fast.score_block(self._problem, fold, self._respond(fold, block, coefs, centre))
+        return self._score_by_predicting(fold, block, coefs, centre)
 
     def _solve(self, fold: int, block: Block) -> tuple[Floats, Floats]:
         """The coefficients, and the centre of each of the design's columns and the target."""
@@ -273,22 +269,32 @@ class LeastSquares(FastEngine, Resident):
             vectors *= np.sqrt(weights)
         return self._solver.solve(VectorProducts(columns, vectors), block), centre
 
+    def _score_by_predicting(
+        self, fold: int, block: Block, coefs: Floats, centre: Floats
+    ) -> Floats:
+        return fast.score_block(self._problem, fold, self._respond(fold, block, coefs, centre))
+
+    def _offsets(self, block: Block, coefs: Floats, centre: Floats) -> Floats:
+        n_base = len(block.base)
+        of_extra = (coefs[:, n_base:] * centre[block.extra]).sum(axis=1)
+        return centre[-1] - coefs[:, :n_base] @ centre[block.base] - of_extra
+
     def _respond(
         self, fold: int, block: Block, coefs: Floats, centre: Floats
     ) -> RegressionResponse:
-        n_base = len(block.base)
-        offsets = centre[-1] - coefs[:, :n_base] @ centre[block.base]
-        offsets -= (coefs[:, n_base:] * centre[block.extra]).sum(axis=1)
+        linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
         test = self._problem.encoded_test_rows(fold)
-        predictions = fast.linear_response(test, block, offsets[:, None], coefs[:, None])
-        return RegressionResponse(predictions[:, 0])
+        return RegressionResponse(fast.linear_response(test, block, *linear)[:, 0])
+
+    def _estimator(self, fold: int, block: Block) -> Any:
+        coefs, centre = self._solve(fold, block)
+        if np.isnan(coefs).any():
+            return None
+        return fast.as_estimator(self._problem, coefs[0], self._offsets(block, coefs, centre)[0])
 
     def _fit(self, fold: int, block: Block) -> tuple[Fitted, None] | None:
-        (coef,), centre = self._solve(fold, block)
-        if np.isnan(coef).any():
-            return None
-        intercept = centre[-1] - coef @ centre[block.base]
-        return fast.as_fitted(self._problem, fold, block.base, coef, intercept), None
+        estimator = self._estimator(fold, block)
+        return estimator and (Fitted(self._problem, fold, estimator, "encoded", block.base), None)
 
     def _respond_if_solved(self, fold: int, block: Block) -> RegressionResponse | None:
         coefs, centre = self._solve(fold, block)

@@ -7,30 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.class_weight import compute_class_weight
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import fast
-from dfeatsel.engines.design import PADDING, column_vectors
-from dfeatsel.engines.fast import ANY, Block, FastEngine
+from dfeatsel.engines.fast import Block, FastEngine
 from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.logistic_solver import BlockSolver, Objective, Solution, newton, shrink
+from dfeatsel.engines.logistic_model import Latest, LogisticModel
+from dfeatsel.engines.logistic_solver import answer
 from dfeatsel.engines.logistic_starts import Hints, Memory, Solved
+from dfeatsel.engines.logistic_sums import Rows
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import LogitResponse
 from dfeatsel.engines.spot_check import FOLD, spot_check
 from dfeatsel.results.sheet import Sheet
 
-_PARAMS = {
-    **dict.fromkeys(("C", "alpha", "class_weight", "fit_intercept", "max_iter", "tol"), ANY),
-    **dict.fromkeys(("intercept_scaling", "n_jobs", "random_state", "verbose", "warm_start"), ANY),
-    "dual": (False, "deprecated"),
-    "l1_ratio": (0, None),
-    "penalty": ("deprecated", "l2", None),
-    # liblinear penalises the intercept, and the stochastic solvers end far from the optimum.
-    "solver": ("auto", "lbfgs", "newton-cg", "newton-cholesky"),
-}
 # Past this many coefficients, Hessians cost more than the estimator's own fits.
 _MOST_COEFFICIENTS = 3000
 _MOST_DENSE_BYTES = 1 << 30
@@ -41,121 +32,38 @@ _WORTH_HALVING = 1e7
 class _Solver:
     """The part of the engine that runs on workers."""
 
-    problem: Problem
-    alpha: float
-    has_intercept: bool
-    class_weight: Any
-    tolerance: float
+    model: LogisticModel
 
-    def survey(self, fold: int) -> fast.Survey | str:
-        try:
-            objective = self._objective(fold)
-        except ValueError as error:
-            return str(error)
-        if not np.bincount(objective.codes, objective.weights, objective.n_classes).all():
-            return "a training fold lacks a class"
-        return fast.survey(self.problem, fold)
+    @property
+    def problem(self) -> Problem:
+        return self.model.problem
 
     def score(self, fold: int, block: Block, hints: Hints) -> tuple[Floats, Solved]:
-        solved = self._solve(fold, block, hints)
+        solved = answer(self.model.solve(fold, block, hints), self._rows(fold, block))
         scores = fast.score_block(self.problem, fold, self._response(fold, block, solved.coefs))
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
 
-    def fit(self, fold: int, block: Block, latest: Any) -> tuple[Fitted, Any] | None:
-        """`latest` holds the columns, coefficients and inverse Hessian of the fold's last fit."""
-        objective, first = self._objective(fold), int(self.has_intercept)
-        X, found = self._base_columns(fold, block), None
-        with np.errstate(all="ignore"):
-            if latest is not None:
-                kept = np.append(np.ones(first, bool), np.isin(latest[0], block.base))
-                found = (
-                    shrink(objective, X, latest[1], latest[2], kept)
-                    if kept.sum() == len(X)
-                    else None
-                )
-            if found is None:
-                start, _ = Hints(latest and latest[:2]).lay_out(
-                    block, objective.n_classes - 1, first
-                )
-                solution = newton(objective, X, start)
-                if solution is None:
-                    return None
-                found = solution.coefs, solution.inverse
-        coefs = found[0]
-        if len(coefs) > 1:
-            coefs = np.concatenate([np.zeros_like(coefs[:1]), coefs])
-            coefs -= coefs.mean(axis=0)
-        parts = coefs[:, first:], coefs[:, :first].sum(axis=1)
-        fitted = fast.as_fitted(
-            self.problem, fold, block.base, *parts, classes_=self.problem.data.classes
-        )
-        return fitted, (block.base, *found)
+    def fit(self, fold: int, block: Block, latest: Latest | None) -> tuple[Fitted, Any] | None:
+        found = answer(self.model.solve_one(fold, block, latest), self._rows(fold, block))
+        if found is None:
+            return None
+        estimator = self.model.as_estimator(found[1])
+        return Fitted(self.problem, fold, estimator, "encoded", block.base), found
 
     def respond(self, block: Block) -> LogitResponse | None:
-        coefs = self._solve(FOLD, block, Hints()).coefs
+        coefs = answer(self.model.solve(FOLD, block, Hints()), self._rows(FOLD, block)).coefs
         return None if np.isnan(coefs).any() else self._response(FOLD, block, coefs)
 
-    def _solve(self, fold: int, block: Block, hints: Hints) -> Solved:
-        objective = self._objective(fold)
-        train = fast.design_of(self.problem, fold).train
-        first = int(self.has_intercept)
-        X = self._base_columns(fold, block)
-        extra = column_vectors(train, block.extra)
-        start, earlier = hints.lay_out(block, objective.n_classes - 1, first)
-        with np.errstate(all="ignore"):
-            base = newton(objective, X, start)
-            if base is None:
-                return Solved(block, np.full_like(earlier.coefs, np.nan), earlier)
-            solver = BlockSolver(objective, X, base, earlier)
-            if block.adds:
-                coefs, correction = solver.add(extra)
-            else:
-                dropped = block.dropped
-                coefs, correction = solver.drop(dropped + first * (dropped != PADDING))
-            for straggler in np.flatnonzero(np.isnan(coefs).any(axis=(1, 2))).tolist():
-                coefs[straggler] = self._solve_alone(objective, X, extra, base, block, straggler)
-        return Solved(block, coefs, correction)
-
-    def _base_columns(self, fold: int, block: Block) -> Floats:
-        first, train = int(self.has_intercept), fast.design_of(self.problem, fold).train
-        X = column_vectors(train, np.concatenate([np.full(first, PADDING), block.base]))
-        X[:first] = 1
-        return X
-
-    def _solve_alone(
-        self, objective: Objective, X: Floats, extra: Floats, base: Solution, block: Block, at: int
-    ) -> Floats:
-        first = int(self.has_intercept)
-        used = np.concatenate([np.arange(first), first + block.used_by(at)])
-        start = np.pad(base.coefs, ((0, 0), (0, extra.shape[1])))
-        own = newton(objective, np.concatenate([X, extra[at]])[used], start[:, used])
-        coefs = np.zeros_like(start)
-        coefs[:, used] = np.nan if own is None else own.coefs
-        return coefs if own is not None else coefs * np.nan
+    def _rows(self, fold: int, block: Block) -> Rows:
+        problem = self.problem
+        labels = problem.cached(
+            "labels", fold, lambda: self.model.labels(fold, problem.folds[fold].train)
+        )
+        return self.model.rows(labels, fast.design_of(problem, fold).train, block)
 
     def _response(self, fold: int, block: Block, coefs: Floats) -> LogitResponse:
-        first = int(self.has_intercept)
-        offsets = coefs[..., :first].sum(axis=2)
-        test = fast.design_of(self.problem, fold).test
-        logits = fast.linear_response(test, block, offsets, coefs[..., first:])
-        return LogitResponse(logits)
-
-    def _objective(self, fold: int) -> Objective:
-        return self.problem.cached("objective", fold, lambda: self._make_objective(fold))
-
-    def _make_objective(self, fold: int) -> Objective:
-        data, rows = self.problem.data, self.problem.folds[fold].train
-        given = self.problem.model.routes.fit_weights
-        weights = np.ones(len(rows)) if given is None else np.asarray(given, np.float64)[rows]
-        codes = data.codes[rows]
-        if self.class_weight is not None:
-            by_class = compute_class_weight(
-                self.class_weight, classes=data.classes, y=data.y[rows], sample_weight=weights
-            )
-            weights = weights * by_class[codes]
-        n_classes = len(data.classes)
-        return Objective(codes, weights, n_classes, self.alpha, self.has_intercept, self.tolerance)
+        return self.model.respond(fast.design_of(self.problem, fold).test, block, coefs)
 
 
 class Logistic(FastEngine):
@@ -170,19 +78,11 @@ class Logistic(FastEngine):
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
-        params = fast.require_params(problem.model.final, _PARAMS)
-        # scikit-learn 1.9 has C; 1.10 has alpha, and C wins where it is set.
-        C = params.get("C", "deprecated")
-        alpha = params["alpha"] if C == "deprecated" else 1 / C
-        solver = _Solver(
-            problem,
-            alpha=0.0 if params.get("penalty", "l2") is None else float(alpha),
-            has_intercept=bool(params["fit_intercept"]),
-            class_weight=params["class_weight"],
-            tolerance=float(np.clip(params["tol"] / 10, 1e-9, 1e-5)),
-        )
+        solver = _Solver(LogisticModel.of(problem))
         kind = Kind("encode", "threads", problem.token)
-        jobs = [Job(kind, partial(solver.survey, fold)) for fold in range(len(problem.folds))]
+        jobs = [
+            Job(kind, partial(fast.survey, problem, fold)) for fold in range(len(problem.folds))
+        ]
         return cls(solver, fast.accepted((yield jobs)))
 
     def fill(self, sheet: Sheet) -> Plan[None]:

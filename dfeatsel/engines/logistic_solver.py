@@ -1,55 +1,57 @@
 """L2-penalised logistic regression for a block of candidates at once.
 
 Every candidate starts from the base subset's solution and inverse Hessian, bordered by the
-columns that it adds or cleared of those that it drops. BFGS then needs only gradients, which
-are two matrix products for the whole block. Stragglers get Newton's method to themselves.
+columns that it adds or cleared of those that it drops. BFGS then needs only gradients.
+Stragglers get Newton's method to themselves.
 
-Coefficients are log-odds against the first class, shaped (..., classes - 1, columns).
+The solvers never see the rows. They yield a question for `Rows` and are sent its sums, so the
+same code serves a table in memory and one that is read partition by partition.
 """
 
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations_with_replacement
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
 
 from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.engines.design import PADDING
-from dfeatsel.engines.fast import times_own_columns
+from dfeatsel.engines.fast import Block
+from dfeatsel.engines.logistic_sums import Rows
 
-_TILE_CELLS = 1 << 16
-_MOST_SHARED_STEPS = 24
-_MOST_SHRINK_STEPS = 8
-_MOST_NEWTON_STEPS = 60
+T = TypeVar("T")
+Question: TypeAlias = Callable[[Rows], tuple[Any, ...]]
+Steps: TypeAlias = Generator[Question, Any, T]
+
+_MOST_SHARED_STEPS, _MOST_SHRINK_STEPS, _MOST_NEWTON_STEPS = 24, 8, 80
 # Keeps a Hessian invertible where unpenalised columns are collinear.
 _JITTER = 1e-11
 
 
+def answer(steps: Steps[T], rows: Rows) -> T:
+    """Run a solver on rows in memory."""
+    try:
+        with np.errstate(all="ignore"):
+            question = next(steps)
+            while True:
+                question = steps.send(question(rows))
+    except StopIteration as finished:
+        return finished.value
+
+
 @dataclass(frozen=True)
 class Objective:
-    """The weighted log loss of one fold's training rows, plus the penalty."""
+    """What the solvers need to know beside the sums over rows."""
 
-    codes: Indices
-    weights: Floats
     n_classes: int
     alpha: float
-    # Whether the first column is the intercept's, which is not penalised.
-    has_intercept: bool
-    # Converged once a Newton step would move the log-odds by less than this, on average.
-    tolerance: float
-
-    @property
-    def nbytes(self) -> int:
-        return 8 * (self.n_classes + 1) * len(self.codes)
-
-    @cached_property
-    def threshold(self) -> float:
-        return float(self.tolerance**2 * self.weights.sum())
-
-    @cached_property
-    def observed(self) -> Floats:
-        return self.weights * (self.codes == np.arange(1, self.n_classes)[:, None])
+    # 1 if the first column is the intercept's, which is not penalised.
+    n_free: int
+    # Converged once a Newton step would lower the loss by less than half of this.
+    threshold: float
 
     @cached_property
     def coupling(self) -> Floats:
@@ -61,132 +63,17 @@ class Objective:
     def pull(self, coefs: Floats) -> Floats:
         """The penalty's gradient."""
         pull = self.alpha * coefs if self.n_classes == 2 else self.coupling @ coefs
-        pull[..., : int(self.has_intercept)] = 0
+        pull[..., : self.n_free] = 0
         return pull
-
-    def expect(self, logits: Floats, rows: slice) -> None:
-        """Turn negated log-odds into weighted probabilities, in place."""
-        if self.n_classes == 2:
-            np.exp(logits, out=logits)
-            logits += 1
-            np.divide(self.weights[rows], logits, out=logits)
-        else:
-            np.exp(np.negative(logits, out=logits), out=logits)
-            logits *= self.weights[rows] / (1 + logits.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
 class Solution:
     coefs: Floats
-    # Of the Hessian, over the flattened coefficients.
+    loss: float
+    # Of the Hessian over the flattened coefficients, one small step before `coefs`.
     inverse: Floats
-    # Classes x classes x rows: each row's share in the Hessian.
-    curvature: Floats
-    # Classes x rows: the weighted probabilities.
-    expected: Floats
-
-
-def newton(objective: Objective, X: Floats, start: Floats) -> Solution | None:
-    """Damped Newton's method for one model. X is columns x rows. None if it does not converge."""
-    coefs = start
-    loss, probabilities = log_loss(objective, X, coefs)
-    for _ in range(_MOST_NEWTON_STEPS):
-        expected = probabilities * objective.weights
-        gradient = ((expected - objective.observed) @ X.T + objective.pull(coefs)).ravel()
-        curvature = expected[:, None] * (np.eye(len(coefs))[..., None] - probabilities)
-        inverse = _inverse_hessian(objective, X, curvature)
-        if inverse is None:
-            return None
-        step = inverse @ gradient
-        decrement = gradient @ step
-        step = step.reshape(coefs.shape)
-        # Newton's method squares the error, so this last step lands far inside the tolerance.
-        if decrement < 100 * objective.threshold:
-            expected -= (curvature * (step @ X)).sum(axis=1)
-            return Solution(coefs - step, inverse, curvature, expected)
-        for length in 0.5 ** np.arange(30):
-            new_loss, probabilities = log_loss(objective, X, coefs - length * step)
-            if new_loss <= loss * (1 + 1e-13) - 1e-4 * length * decrement:
-                break
-        coefs, loss = coefs - length * step, new_loss
-    return None
-
-
-def shrink(
-    objective: Objective, X: Floats, coefs: Floats, inverse: Floats, kept: Mask
-) -> tuple[Floats, Floats] | None:
-    """Solve for the `kept` columns, which X holds, from a wider model's coefficients and inverse
-    Hessian. BFGS keeps that inverse up to date. None if Newton's method would be quicker."""
-    stays = np.tile(kept, len(coefs))
-    link, flat = inverse[~stays], coefs.ravel()
-    pull = _solve(link[None][..., ~stays], link[None][..., stays])[0]
-    inverse = inverse[stays][:, stays] - link[:, stays].T @ pull
-    coefs = (flat[stays] - flat[~stays] @ pull).reshape(len(coefs), -1)
-    step = earlier = None
-    for _ in range(_MOST_SHRINK_STEPS):
-        expected = -(coefs @ X)[None]
-        objective.expect(expected, slice(None))
-        slope = ((expected[0] - objective.observed) @ X.T + objective.pull(coefs)).ravel()
-        if step is not None:
-            other = _bfgs_partner(-step, slope - earlier, inverse @ (slope - earlier), objective)
-            update = np.outer(-step, other)
-            inverse += update + update.T
-        step, earlier = inverse @ slope, slope
-        coefs = coefs - step.reshape(coefs.shape)
-        if abs(slope @ step) <= objective.threshold:
-            return coefs, inverse
-    return None
-
-
-def _bfgs_partner(step: Floats, change: Floats, bent: Floats, objective: Objective) -> Floats:
-    """BFGS adds this vector's outer products with the step to the inverse Hessian. `change` is
-    the gradient's over that step, and `bent` is `change` times the inverse."""
-    curvature = np.vecdot(step, change)[..., None]
-    # A step too short to change the gradient teaches nothing.
-    rho = np.where(curvature > 1e-6 * objective.threshold, 1 / curvature, 0)
-    return rho * ((1 + rho * np.vecdot(change, bent)[..., None]) / 2 * step - bent)
-
-
-def log_loss(objective: Objective, X: Floats, coefs: Floats) -> tuple[float, Floats]:
-    """The penalised loss, and the probabilities of all classes but the first."""
-    logits = coefs @ X
-    top = np.maximum(logits.max(axis=0), 0)
-    odds = np.exp(logits - top)
-    total = odds.sum(axis=0) + np.exp(-top)
-    loss = (top + np.log(total)) @ objective.weights - np.vdot(logits, objective.observed)
-    return loss + np.vdot(coefs, objective.pull(coefs)) / 2, odds / total
-
-
-def _inverse_hessian(objective: Objective, X: Floats, curvature: Floats) -> Floats | None:
-    n_outputs, n_columns = len(curvature), len(X)
-    hessian: Floats = np.zeros((n_outputs, n_columns, n_outputs, n_columns))
-    penalised = np.arange(int(objective.has_intercept), n_columns)
-    for a, b in combinations_with_replacement(range(n_outputs), 2):
-        # Within a class curvature is positive and between classes negative, so each block is a
-        # symmetric product, which takes half the time.
-        block = hessian[a, :, b]
-        root = np.sqrt(np.abs(curvature[a, b]))
-        for rows in _tiles(X.shape[1], n_columns):
-            scaled = X[:, rows] * root[rows]
-            block += scaled @ scaled.T
-        block *= 1 if a == b else -1
-        block[penalised, penalised] += objective.coupling[a, b]
-    hessian = hessian.reshape(n_outputs * n_columns, n_outputs * n_columns)
-    if not hessian.size:
-        return hessian
-    diagonal = hessian.diagonal()
-    np.fill_diagonal(hessian, diagonal * (1 + _JITTER) + (diagonal == 0))
-    factor, failed = lapack.dpotrf(hessian)
-    if failed:
-        return None
-    root = lapack.dtrtri(factor, overwrite_c=True)[0]
-    return root @ root.T
-
-
-def _tiles(n_rows: int, cells_per_row: int) -> list[slice]:
-    n_tiles = -(-n_rows // max(_TILE_CELLS // max(cells_per_row, 1), 256))
-    step = -(-n_rows // n_tiles)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
+    measured_at: Floats
 
 
 @dataclass(frozen=True)
@@ -200,124 +87,162 @@ class Correction:
     # The squared length of the predicted move, to which the correction is proportional.
     reach: Floats
 
-
-class BlockSolver:
-    """Solves the candidates around one base. Those that do not converge get NaN."""
-
-    def __init__(
-        self, objective: Objective, X: Floats, base: Solution, earlier: Correction
-    ) -> None:
-        self._objective = objective
-        self._X = X
-        self._base = base
-        self._earlier = earlier
-        self._n_outputs, self._n_base = base.coefs.shape
-
-    def add(self, extra: Floats) -> tuple[Floats, Correction]:
-        """`extra` is candidates x width x rows."""
-        base, m = self._base, self._n_outputs
-        n_candidates, width, _ = extra.shape
-        cross, own = self._borders(extra)
-        # The directions that move an added coefficient while the base's stay at their best.
-        loadings = cross @ base.inverse
-        identity = np.eye(m * width)
-        directions = np.empty((n_candidates, m * width, m, self._n_base + width))
-        directions[..., : self._n_base] = -loadings.reshape(n_candidates, m * width, m, -1)
-        directions[..., self._n_base :] = identity.reshape(-1, m, width)
-        directions = directions.reshape(n_candidates, m * width, -1)
-        schur = own - loadings @ cross.mT + identity * (own * _JITTER + (own == 0))
-        scaled = _solve(schur, directions)
-
-        start = np.zeros((n_candidates, m, self._n_base + width))
-        start[..., : self._n_base] = base.coefs
-        slope = np.zeros_like(start)
-        targets = np.concatenate([base.expected, self._objective.observed])
-        sums = (extra.reshape(n_candidates * width, -1) @ targets.T).reshape(-1, width, 2 * m).mT
-        slope[..., self._n_base :] = sums[:, :m] - sums[:, m:]
-        move = -(slope[..., self._n_base :].reshape(n_candidates, 1, -1) @ scaled)
-        move = move.reshape(start.shape)
-        reach = -(slope * move).sum(axis=(1, 2))
-        descent = _Descent(self._objective, self._X, base, extra, sums[:, m:], directions, scaled)
-        solved = descent.run(start + move + self._carried(reach), (start, slope))
-        return solved, Correction(solved - start - move, reach)
-
-    def drop(self, dropped: Indices) -> tuple[Floats, Correction]:
-        """`dropped` is candidates x width positions among the base's columns, padded."""
-        base, m = self._base, self._n_outputs
-        n_candidates = len(dropped)
-        places = (np.arange(m)[:, None] * self._n_base + dropped[:, None]).reshape(n_candidates, -1)
-        real = np.tile(dropped != PADDING, m)
-        directions = base.inverse[places] * real[..., None]
-        pinned = np.take_along_axis(directions, places[:, None], axis=2) * real[:, None]
-        pinned += np.eye(real.shape[1]) * ~real[:, None]
-        scaled = -_solve(pinned, directions)
-        lost = base.coefs.ravel()[places] * real
-        move = (lost[:, None] @ scaled)[:, 0]
-        reach = np.vecdot(lost, _solve(pinned, lost[..., None])[..., 0])
-        predicted = base.coefs + move.reshape(n_candidates, m, -1)
-        extra, with_extra = np.empty((n_candidates, 0, 0)), np.empty((n_candidates, m, 0))
-        descent = _Descent(self._objective, self._X, base, extra, with_extra, directions, scaled)
-        solved = descent.run(predicted + self._carried(reach), None)
-        # Zero up to rounding already; exactly, so that rows which differ only there still tie.
-        candidates, slots = np.nonzero(real)
-        solved.reshape(n_candidates, -1)[candidates, places[candidates, slots]] *= 0
-        return solved, Correction(solved - predicted, reach)
-
-    def _carried(self, reach: Floats) -> Floats:
-        ratio = np.minimum(reach / self._earlier.reach, 1.2)
-        carried = self._earlier.coefs * ratio[:, None, None]
+    def scaled_to(self, reach: Floats) -> Floats:
+        carried = self.coefs * np.minimum(reach / self.reach, 1.2)[:, None, None]
         return np.where(np.isfinite(carried), carried, 0)
 
-    def _borders(self, extra: Floats) -> tuple[Floats, Floats]:
-        """The Hessian's blocks between each candidate's columns and the base's, and its own."""
-        m, (n_candidates, width, n_rows) = self._n_outputs, extra.shape
-        cross = np.zeros((n_candidates, m, width, m, self._n_base))
-        own = np.zeros((n_candidates, m, width, m, width))
-        for a, b in combinations_with_replacement(range(m), 2):
-            for rows in _tiles(n_rows, n_candidates * width):
-                weighted = extra[..., rows] * self._base.curvature[a, b, rows]
-                flat = weighted.reshape(n_candidates * width, -1) @ self._X[:, rows].T
-                cross[:, a, :, b] += flat.reshape(n_candidates, width, -1)
-                own[:, a, :, b] += _with_own_columns(weighted, extra[..., rows])
-            own[:, a, :, b] += self._objective.coupling[a, b] * np.eye(width)
-            if a != b:
-                cross[:, b, :, a], own[:, b, :, a] = cross[:, a, :, b], own[:, a, :, b]
-        return cross.reshape(n_candidates, m * width, -1), own.reshape(n_candidates, m * width, -1)
+
+def newton(objective: Objective, start: Floats) -> Steps[Solution | None]:
+    """Damped Newton's method for one model. None if it does not converge."""
+    coefs, step, best, decrement = start, np.zeros_like(start), np.inf, 0.0
+    for _ in range(_MOST_NEWTON_STEPS):
+        trial = coefs - step
+        loss, gradient, hessian = yield methodcaller("quadratic", trial)
+        pull = objective.pull(trial)
+        loss += np.vdot(trial, pull) / 2
+        if not loss <= best * (1 + 1e-13) - 1e-4 * decrement:
+            step, decrement = step / 2, decrement / 2
+            continue
+        inverse = _inverse(objective, hessian)
+        if inverse is None:
+            return None
+        coefs, best, gradient = trial, loss, (gradient + pull).ravel()
+        step = (inverse @ gradient).reshape(coefs.shape)
+        decrement = float(gradient @ step.ravel())
+        # Newton's method squares the error, so this last step lands far inside the tolerance.
+        if decrement < 100 * objective.threshold:
+            return Solution(coefs - step, loss - decrement / 2, inverse, coefs)
+    return None
+
+
+def shrink(
+    objective: Objective, coefs: Floats, inverse: Floats, kept: Mask
+) -> Steps[tuple[Floats, Floats] | None]:
+    """Solve for the `kept` columns, from a wider model's coefficients and inverse Hessian.
+
+    BFGS keeps that inverse up to date. None if Newton's method would be quicker.
+    """
+    stays = np.tile(kept, len(coefs))
+    link, flat = inverse[~stays], coefs.ravel()
+    pull = _solve(link[None][..., ~stays], link[None][..., stays])[0]
+    inverse = inverse[stays][:, stays] - link[:, stays].T @ pull
+    coefs = (flat[stays] - flat[~stays] @ pull).reshape(len(coefs), -1)
+    step = earlier = None
+    for _ in range(_MOST_SHRINK_STEPS):
+        (slope,) = yield methodcaller("slope", coefs)
+        slope = (slope + objective.pull(coefs)).ravel()
+        if step is not None:
+            other = _bfgs_partner(-step, slope - earlier, inverse @ (slope - earlier), objective)
+            update = np.outer(-step, other)
+            inverse += update + update.T
+        step, earlier = inverse @ slope, slope
+        coefs = coefs - step.reshape(coefs.shape)
+        if abs(slope @ step) <= objective.threshold:
+            return coefs, inverse
+    return None
+
+
+def solve_block(
+    objective: Objective, block: Block, start: Floats, earlier: Correction
+) -> Steps[tuple[Floats, Correction]]:
+    """Each candidate's coefficients, all NaN if it does not converge."""
+    base = yield from newton(objective, start)
+    if base is None:
+        return np.full_like(earlier.coefs, np.nan), earlier
+    first = objective.n_free
+    if block.adds:
+        coefs, correction = yield from _add(objective, base, earlier)
+    else:
+        dropped = block.dropped + first * (block.dropped != PADDING)
+        coefs, correction = yield from _drop(objective, base, earlier, dropped)
+    padded = np.pad(base.coefs, ((0, 0), (0, block.extra.shape[1])))
+    for at in np.flatnonzero(np.isnan(coefs).any(axis=(1, 2))).tolist():
+        used = np.concatenate([np.arange(first), first + block.used_by(at)])
+        own = yield from _about_candidate(newton(objective, padded[:, used]), at, used)
+        coefs[at] = np.nan if own is None else 0
+        coefs[at][:, used] = np.nan if own is None else own.coefs
+    return coefs, correction
+
+
+def _add(
+    objective: Objective, base: Solution, earlier: Correction
+) -> Steps[tuple[Floats, Correction]]:
+    cross, own, expected, *observed = yield partial(_borders_and_labels, base)
+    (n_candidates, m, width), k = expected.shape, base.coefs.shape[1]
+    identity = np.eye(m * width)
+    cross = cross.reshape(n_candidates, m * width, m * k)
+    own = own.reshape(n_candidates, m * width, -1) + np.kron(objective.coupling, np.eye(width))
+    # The directions that move an added coefficient while the base's stay at their best.
+    loadings = cross @ base.inverse
+    directions = np.empty((n_candidates, m * width, m, k + width))
+    directions[..., :k] = -loadings.reshape(n_candidates, m * width, m, k)
+    directions[..., k:] = identity.reshape(-1, m, width)
+    directions = directions.reshape(n_candidates, m * width, -1)
+    schur = own - loadings @ cross.mT + identity * (own * _JITTER + (own == 0))
+    scaled = _solve(schur, directions)
+
+    start = np.zeros((n_candidates, m, k + width))
+    start[..., :k] = base.coefs
+    slope = np.zeros_like(start)
+    slope[..., k:] = expected - observed[1]
+    move = -(slope[..., k:].reshape(n_candidates, 1, -1) @ scaled).reshape(start.shape)
+    reach = -(slope * move).sum(axis=(1, 2))
+    descent = _Descent(objective, base, observed, directions, scaled)
+    solved = yield from descent.run(start + move + earlier.scaled_to(reach), (start, slope))
+    return solved, Correction(solved - start - move, reach)
+
+
+def _drop(
+    objective: Objective, base: Solution, earlier: Correction, dropped: Indices
+) -> Steps[tuple[Floats, Correction]]:
+    """`dropped` is candidates x width positions among the base's columns, padded."""
+    (m, k), n_candidates = base.coefs.shape, len(dropped)
+    real = np.tile(dropped != PADDING, m)
+    if not real.any():
+        return np.repeat(base.coefs[None], n_candidates, axis=0), earlier
+    places = (np.arange(m)[:, None] * k + dropped[:, None]).reshape(n_candidates, -1)
+    directions = base.inverse[places] * real[..., None]
+    pinned = np.take_along_axis(directions, places[:, None], axis=2) * real[:, None]
+    pinned += np.eye(real.shape[1]) * ~real[:, None]
+    scaled = -_solve(pinned, directions)
+    lost = base.coefs.ravel()[places] * real
+    reach = np.vecdot(lost, _solve(pinned, lost[..., None])[..., 0])
+    predicted = base.coefs + (lost[:, None] @ scaled).reshape(n_candidates, m, k)
+    descent = _Descent(objective, base, (yield methodcaller("observed")), directions, scaled)
+    solved = yield from descent.run(predicted + earlier.scaled_to(reach), None)
+    # Zero up to rounding already; exactly, so that rows which differ only there still tie.
+    candidates, slots = np.nonzero(real)
+    solved.reshape(n_candidates, -1)[candidates, places[candidates, slots]] *= 0
+    return solved, Correction(solved - predicted, reach)
 
 
 class _Descent:
     """BFGS with unit steps. Each inverse Hessian is the base's plus `left.T @ right`."""
 
     def __init__(
-        self,
-        objective: Objective,
-        X: Floats,
-        base: Solution,
-        extra: Floats,
-        observed_extra: Floats,
-        left: Floats,
-        right: Floats,
+        self, objective: Objective, base: Solution, observed: Any, left: Floats, right: Floats
     ) -> None:
-        self._objective, self._X, self._extra = objective, X, extra
-        self._left, self._right = left, right
-        m, n_base = base.coefs.shape
-        self._shape = m, n_base + extra.shape[1]
-        shared = np.zeros(self._shape * 2)
-        shared[:, :n_base, :, :n_base] = base.inverse.reshape(base.coefs.shape * 2)
+        self._objective, self._left, self._right = objective, left, right
+        m, k = base.coefs.shape
+        self._observed = np.empty((len(left), m, k + observed[1].shape[2]))
+        self._observed[..., :k], self._observed[..., k:] = observed
+        shared = np.zeros(self._observed.shape[1:] * 2)
+        shared[:, :k, :, :k] = base.inverse.reshape(m, k, m, k)
         self._shared = shared.reshape(left.shape[2], -1)
-        self._observed = np.empty((len(left), *self._shape))
-        self._observed[..., :n_base] = objective.observed @ X.T
-        self._observed[..., n_base:] = observed_extra
 
-    def run(self, start: Floats, known: tuple[Floats, Floats] | None) -> Floats:
+    def run(self, start: Floats, known: tuple[Floats, Floats] | None) -> Steps[Floats]:
         """`known` is another point and its gradient, which gives a first update for free."""
-        threshold = self._objective.threshold
+        threshold, shape = self._objective.threshold, start.shape[1:]
         solved = np.full_like(start, np.nan)
         active = np.arange(len(start))
         coefs = start.reshape(len(start), -1)
         last = None if known is None else [part.reshape(coefs.shape) for part in known]
         for _ in range(_MOST_SHARED_STEPS):
-            slope = self._gradient(coefs)
+            at = coefs.reshape(-1, *shape)
+            (expected,) = yield methodcaller("expected", at, active)
+            slope = (expected - self._observed[active] + self._objective.pull(at)).reshape(
+                coefs.shape
+            )
             if last is not None:
                 self._learn(coefs - last[0], slope - last[1])
             step = self._times_inverse(slope)
@@ -326,16 +251,12 @@ class _Descent:
             going = decrement > threshold
             if not going.all():
                 done = np.abs(decrement) <= threshold
-                solved[active[done]] = coefs[done].reshape(-1, *self._shape)
+                solved[active[done]] = coefs[done].reshape(-1, *shape)
                 if not going.any():
                     break
                 active, coefs, last = active[going], coefs[going], [part[going] for part in last]
-                self._keep(going)
+                self._left, self._right = self._left[going], self._right[going]
         return solved
-
-    def _keep(self, going: Mask) -> None:
-        self._left, self._right = self._left[going], self._right[going]
-        self._extra, self._observed = self._extra[going], self._observed[going]
 
     def _times_inverse(self, vectors: Floats) -> Floats:
         return vectors @ self._shared + (vectors[:, None] @ self._left.mT @ self._right)[:, 0]
@@ -346,27 +267,48 @@ class _Descent:
         self._left = np.concatenate([self._left, step, other], axis=1)
         self._right = np.concatenate([self._right, other, step], axis=1)
 
-    def _gradient(self, flat_coefs: Floats) -> Floats:
-        coefs = flat_coefs.reshape(-1, *self._shape)
-        (n_candidates, m, _), n_base = coefs.shape, len(self._X)
-        of_base = -coefs[..., :n_base].reshape(n_candidates * m, n_base)
-        of_extra = -coefs[..., n_base:]
-        gradient = self._objective.pull(coefs) - self._observed
-        for rows in _tiles(self._X.shape[1], n_candidates * m):
-            X, own = self._X[:, rows], self._extra[..., rows]
-            flat = of_base @ X
-            logits = flat.reshape(n_candidates, m, -1)
-            if own.size:
-                logits += times_own_columns(of_extra, own)
-            self._objective.expect(logits, rows)
-            gradient[..., :n_base] += (flat @ X.T).reshape(n_candidates, m, -1)
-            if own.size:
-                gradient[..., n_base:] += _with_own_columns(logits, own)
-        return gradient.reshape(n_candidates, -1)
+
+def _bfgs_partner(step: Floats, change: Floats, bent: Floats, objective: Objective) -> Floats:
+    """BFGS adds this vector's outer products with the step to the inverse Hessian. `change` is
+    the gradient's over that step, and `bent` is `change` times the inverse."""
+    curvature = np.vecdot(step, change)[..., None]
+    # A step too short to change the gradient teaches nothing.
+    rho = np.where(curvature > 1e-6 * objective.threshold, 1 / curvature, 0)
+    return rho * ((1 + rho * np.vecdot(change, bent)[..., None]) / 2 * step - bent)
 
 
-def _with_own_columns(values: Floats, columns: Floats) -> Floats:
-    return np.vecdot(values, columns)[..., None] if columns.shape[1] == 1 else values @ columns.mT
+def _borders_and_labels(base: Solution, rows: Rows) -> tuple[Floats, ...]:
+    return *rows.borders(base.measured_at, base.coefs), *rows.observed()
+
+
+def _about_candidate(steps: Steps[T], at: int, used: Indices) -> Steps[T]:
+    """Put a solver's questions to one candidate's own columns."""
+    try:
+        question = next(steps)
+        while True:
+            question = steps.send((yield partial(_ask_candidate, question, at, used)))
+    except StopIteration as finished:
+        return finished.value
+
+
+def _ask_candidate(question: Question, at: int, used: Indices, rows: Rows) -> tuple[Any, ...]:
+    return question(rows.of_candidate(at, used))
+
+
+def _inverse(objective: Objective, hessian: Floats) -> Floats | None:
+    m, k = hessian.shape[:2]
+    penalised = np.arange(objective.n_free, k)
+    hessian[:, penalised, :, penalised] += objective.coupling
+    hessian = hessian.reshape(m * k, m * k)
+    if not hessian.size:
+        return hessian
+    diagonal = hessian.diagonal()
+    np.fill_diagonal(hessian, diagonal * (1 + _JITTER) + (diagonal == 0))
+    factor, failed = lapack.dpotrf(hessian)
+    if failed:
+        return None
+    root = lapack.dtrtri(factor, overwrite_c=True)[0]
+    return root @ root.T
 
 
 def _solve(matrices: Floats, right_sides: Floats) -> Floats:

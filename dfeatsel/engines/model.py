@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import clone, config_context, get_config
-from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
@@ -16,6 +15,7 @@ from dfeatsel.data.seeds import Purpose, derive_seed
 from dfeatsel.engines.columnwise import are_columnwise, flat_steps
 from dfeatsel.engines.narrowing import Narrowing, names_columns
 from dfeatsel.engines.routing import Routes
+from dfeatsel.engines.scoring import classifies
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Model:
         self.is_fitted = is_fitted
         self.template = estimator if is_fitted else clone(estimator)
         self.routes = routes
-        self.classifies = is_classifier(estimator)
+        self.classifies = classifies(estimator)
         *self.steps, self.final = flat_steps(self.template) or [self.template]
         self.has_columnwise_steps = routes.weights_only and are_columnwise(self.steps)
         self._seed = seed
@@ -89,3 +89,12 @@ class Model:
             isinstance(value, simple) or name in ("class_weight", "random_state")
             for name, value in params.items()
         )
+
+
+def learns_from_dask(estimator: Any) -> bool:
+    """Whether it is fitted on Dask collections, as `DaskXGB*` and dask-ml's `Incremental` are."""
+    kind = type(estimator)
+    return kind.__module__.startswith("xgboost.dask") or (kind.__module__, kind.__name__) == (
+        "dask_ml.wrappers",
+        "Incremental",
+    )

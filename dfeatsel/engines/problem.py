@@ -1,5 +1,6 @@
 """What is being scored: data, features, folds, model and scorer. Workers cache its folds."""
 
+import math
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -10,6 +11,8 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 
 from dfeatsel.checkpoint.fingerprint import fingerprint
+from dfeatsel.core.arrays import Indices
+from dfeatsel.core.errors import ChangedFileError, describe
 from dfeatsel.core.options import require
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.dataset import Dataset
@@ -17,7 +20,7 @@ from dfeatsel.data.features import Features
 from dfeatsel.data.folds import make_folds
 from dfeatsel.data.matrices import by_column, take_rows
 from dfeatsel.engines.columnwise import Origins, trace
-from dfeatsel.engines.design import Design, Layout
+from dfeatsel.engines.design import Design, Layout, SubsetDesign
 from dfeatsel.engines.model import AlreadyFitted, Model
 from dfeatsel.engines.routing import route
 from dfeatsel.engines.scoring import Holdout, Scorer, resolve_scorer
@@ -80,6 +83,32 @@ class Problem(Resident):
         """The fold's rows in the table's own form."""
         return self.cached("as given", fold, lambda: self._sliced(self.data.table.values, fold))
 
+    def score(self, model: Any, X: Any, fold: int) -> float | str:
+        """The model's score on X, which holds the fold's test rows, or why it has none."""
+        scorer, holdout = self.scorer, self.holdout(fold)
+        try:
+            with self.model.configured():
+                score = scorer.of_model(model, X, holdout)
+        except ChangedFileError:
+            raise
+        except Exception as error:
+            return f"Scoring by {scorer.name} raised {describe(error)}{scorer.remark(holdout)}"
+        if math.isfinite(score):
+            return score
+        shown = "NaN" if math.isnan(score) else score
+        return f"The score by {scorer.name} is {shown}.{scorer.remark(holdout)}"
+
+    def of_columns(self, fold: int, columns: Indices) -> Design:
+        """The fold's rows in some columns of a streamed table."""
+
+        def load() -> Design:
+            table: Any = self.data.table
+            values, rows = table.load(columns), self.folds[fold]
+            parts = take_rows(values, rows.train), take_rows(values, rows.test)
+            return SubsetDesign(*parts, self.input_layout)
+
+        return self.data.table.cached("subset", load, (self.token, fold, columns.tobytes()))
+
     def without_columns(self, fold: int) -> Design:
         n_rows, is_frame = len(self.folds[fold].test), self.data.table.is_frame
         test = pd.DataFrame(index=range(n_rows)) if is_frame else np.empty((n_rows, 0))
@@ -126,11 +155,15 @@ class Problem(Resident):
             train, test = by_column(train.to_numpy()), by_column(test.to_numpy())
         return self.traced([step for _, step in steps.steps], given, train, test)
 
+    def origins(self, steps: list[Any], given: Any) -> Origins:
+        n_columns = given.shape[1]
+        return trace(
+            steps, Origins(np.arange(n_columns), np.full(n_columns, sparse.issparse(given))), given
+        )
+
     def traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> Design:
         """The design that fitted column-wise steps have made from rows like `given`."""
-        n_columns = given.shape[1]
-        start = Origins(np.arange(n_columns), np.full(n_columns, sparse.issparse(given)))
-        origins = trace(steps, start, given)
+        origins = self.origins(steps, given)
         layout = Layout(self.features.of_column[origins.column], len(self.features))
         # An encoder behind the branches decides the form by itself.
         by_density = type(steps[0]) is ColumnTransformer and not any(

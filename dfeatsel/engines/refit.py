@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dfeatsel.core.arrays import Indices, Subset
-from dfeatsel.core.errors import FitError, describe, listed
+from dfeatsel.core.errors import ChangedFileError, FitError, TooLargeError, describe, listed
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.fit_params import cut_params
 from dfeatsel.engines.columnwise import flat_steps
@@ -70,7 +70,9 @@ class _Trainer:
         self.y = None if problem.data.y is None else problem.data.y[self.rows]
         self.whole = problem.model.for_fold(fold)
         self.final = (flat_steps(self.whole) or [self.whole])[-1]
-        self.fits_final_alone = problem.encodes_once and not names_columns(self.final)
+        self.fits_final_alone = problem.encodes_once and not (
+            names_columns(self.final) or problem.data.table.is_streamed
+        )
         routes = problem.model.routes
         weights = routes.fit_weights if routes.weights_only else problem.data.weights
         self.weights = {} if weights is None else {"sample_weight": np.asarray(weights)[self.rows]}
@@ -116,12 +118,13 @@ def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -
     estimator = model.narrowed(trainer.whole, table.names, columns)
     if drops_everything(estimator):
         return None
-    design = problem.as_given(fold)
-    train = design.take(design.train, columns)
+    source: Any = "of_columns" if table.is_streamed else "as_given"
+    fitted = Fitted(problem, fold, estimator, source, columns)
+    train = fitted.train()
     target = () if trainer.y is None else (_writable(trainer.y),)
     with model.configured():
         estimator.fit(train, *target, **cut_params(model.routes.fit, table, trainer.rows, columns))
-    return Fitted(problem, fold, estimator, "as_given", columns)
+    return fitted
 
 
 class _ClassShares(DummyClassifier):
@@ -148,6 +151,8 @@ def _writable(y: Any) -> Any:
 def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> Fitted:
     try:
         return fit(problem, subset, fold, whole)
+    except (ChangedFileError, TooLargeError):
+        raise
     except Exception as error:
         raise FitError(f"{name_fit(problem, subset, fold)} failed. {describe(error)}") from error
 
@@ -157,21 +162,6 @@ def name_fit(problem: Problem, subset: Subset, fold: int) -> str:
         f"Fitting {type(problem.model.final).__name__} on the columns "
         f"[{listed(problem.features.labels(subset), 12)}] in fold {fold}"
     )
-
-
-def score_fitted(fitted: Fitted, X: Any = None) -> float | str:
-    """The score on the fold's test rows or on `X` in their place, or the cause of its failure."""
-    problem = fitted.problem
-    scorer, holdout = problem.scorer, problem.holdout(fitted.fold)
-    try:
-        with problem.model.configured():
-            score = scorer.of_model(fitted.estimator, fitted.test() if X is None else X, holdout)
-    except Exception as error:
-        return f"Scoring by {scorer.name} raised {describe(error)}{scorer.remark(holdout)}"
-    if math.isfinite(score):
-        return score
-    shown = "NaN" if math.isnan(score) else score
-    return f"The score by {scorer.name} is {shown}.{scorer.remark(holdout)}"
 
 
 def _score(problem: Problem, skip_errors: bool, base: Subset, move: int, fold: int) -> float | str:
@@ -185,4 +175,4 @@ def _score(problem: Problem, skip_errors: bool, base: Subset, move: int, fold: i
         if skip_errors or not subset:
             return str(error)
         raise
-    return score_fitted(fitted)
+    return fitted.score()

@@ -98,6 +98,15 @@ class LogitResponse:
         return logits - logits.mean(axis=1, keepdims=True)
 
 
+def linear_response_of(outputs: Floats, classifies: bool) -> Response:
+    """From a linear model's predictions or decision values: models x outputs x rows."""
+    if not classifies:
+        return RegressionResponse(outputs[:, 0])
+    return LogitResponse(
+        outputs.copy() if outputs.shape[1] == 1 else outputs[:, 1:] - outputs[:, :1]
+    )
+
+
 class ProbabilityResponse:
     def __init__(self, probabilities: Floats, decisions: Floats | None = None) -> None:
         self.probabilities = probabilities

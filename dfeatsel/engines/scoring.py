@@ -35,6 +35,19 @@ class Holdout:
         return 48 * (0 if self.y is None else len(self.y))
 
 
+def classifies(estimator: Any) -> bool:
+    return is_classifier(_learner(estimator))
+
+
+def _learner(estimator: Any) -> Any:
+    """dask-ml's wrappers do not pass on what kind of estimator they hold."""
+    return (
+        estimator.estimator
+        if type(estimator).__module__.startswith("dask_ml.wrappers")
+        else estimator
+    )
+
+
 def resolve_scorer(estimator: Any, scoring: Any) -> Any:
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one metric's name, a scorer or None, got {scoring!r}.")
@@ -52,10 +65,10 @@ class Scorer:
         self.sees_only_predictions = type(self._call) is type(get_scorer("r2"))
         self.is_estimators_own = name is None
         single = data.y is not None and data.y.ndim == 1
-        self.classes = data.classes if single and is_classifier(estimator) else None
+        self.classes = data.classes if single and classifies(estimator) else None
         self.metric: Metric | None = None
         if isinstance(name, str) and single and params.keys() <= {"sample_weight"}:
-            self.metric = self._block_metric(name, is_regressor(estimator))
+            self.metric = self._block_metric(name, is_regressor(_learner(estimator)))
 
     def identity(self) -> tuple[Any, ...]:
         return self._call if self.metric is None else self.name, self._params
@@ -122,6 +135,9 @@ class Scorer:
 
 def _default_metric(estimator: Any) -> str | None:
     """The name of what the estimator's own `score` computes, if it is the usual one."""
+    estimator = _learner(estimator)
+    if type(estimator).__module__.startswith("xgboost.dask"):
+        return "accuracy" if is_classifier(estimator) else "r2"
     while type(estimator) is Pipeline:
         estimator = estimator.steps[-1][1]
     usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}

@@ -16,8 +16,7 @@ from dfeatsel.engines import trees
 from dfeatsel.engines.fast import score_block
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.refit import score_fitted
-from dfeatsel.engines.responses import LogitResponse, RegressionResponse, Response
+from dfeatsel.engines.responses import Response, linear_response_of
 
 # A shortcut whose unshuffled score is further than this from the model's own is not used.
 _SELF_CHECK = 1e-6
@@ -41,7 +40,7 @@ class Shuffler:
         self._problem, self._fold, self._fitted = fitted.problem, fitted.fold, fitted
         self._X, self._owners = fitted.test(), fitted.owners
         self.n_rows = self._X.shape[0]
-        self.baseline = score_fitted(fitted)
+        self.baseline = fitted.score()
         self._shortcut: Shortcut | None = None
         if n_shuffles and not isinstance(self.baseline, str) and self._sees_only_predictions():
             model, X = fitted.estimator, self._X
@@ -68,7 +67,7 @@ class Shuffler:
 
     def _predict_again(self, columns: Indices, sources: Indices) -> float:
         shuffled = with_shuffled(self._X, columns, sources)
-        score = score_fitted(self._fitted, shuffled)
+        score = self._fitted.score(shuffled)
         return np.nan if isinstance(score, str) else float(self.baseline) - score
 
     def _sees_only_predictions(self) -> bool:
@@ -104,11 +103,7 @@ class _Linear:
         return self._unshuffled + (own[:, sources].transpose(1, 0, 2) - own)
 
     def response(self, outputs: Floats) -> Response:
-        if not self._classifies:
-            return RegressionResponse(outputs[:, 0])
-        return LogitResponse(
-            outputs.copy() if outputs.shape[1] == 1 else outputs[:, 1:] - outputs[:, :1]
-        )
+        return linear_response_of(outputs, self._classifies)
 
 
 def _linear(model: Any, X: Any, problem: Problem) -> Shortcut | None:

@@ -50,7 +50,7 @@ def _compare(
         gap = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2
     else:
         gap = np.abs(own.predictions - exact.predictions).mean() / (np.std(problem.data.y) or 1)
-    own_score = refit.score_fitted(fitted)
+    own_score = fitted.score()
     best_score = score_block(problem, FOLD, exact)[0]
     if isinstance(own_score, str):
         return None

@@ -29,7 +29,7 @@ def final_step(fitted: Fitted) -> FinalStep:
         if not isinstance(estimator, Pipeline):
             estimator = estimator.best_estimator_
             continue
-        if len(estimator) > 1:
+        if len(estimator) > 1 and X is not None:
             X, owners = _probe(estimator[:-1], X, owners)
         estimator = estimator[-1]
     return FinalStep(estimator, X, owners)

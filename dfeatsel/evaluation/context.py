@@ -12,6 +12,8 @@ from dfeatsel.core.options import require_choice
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
+from dfeatsel.data.resamples import sample
+from dfeatsel.engines.model import learns_from_dask
 from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.coordinator import Coordinator, RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
@@ -47,6 +49,12 @@ class Context:
         self, estimator: Any, scoring: Any, cv: Any, and_all_rows: bool = False
     ) -> Evaluator:
         """`and_all_rows` adds a last fold that trains on every row."""
+        if learns_from_dask(estimator):
+            if not hasattr(self.data.table, "partitions"):
+                raise TypeError(
+                    f"{type(estimator).__name__} needs X to be a Dask DataFrame or array."
+                )
+            self.data.table.is_streamed = True
         problem = Problem(self.data, self.features, estimator, scoring, cv, self.seed, and_all_rows)
         book = self.coordinator.scorebook(problem, self._why_refit, self._skip_errors)
         return Evaluator(book, self.tally, self.coordinator)
@@ -88,6 +96,10 @@ def run_algorithm(
 ) -> T:
     """Run an algorithm to its end. `terms` are the options of its `Context`."""
     coordinator = Coordinator(options)
-    return coordinator.run(
-        data, lambda seed: Context(coordinator, data, seed, **terms).trusted(algorithm)
-    )
+
+    def make_plan(seed: int) -> Plan[T]:
+        return Context(coordinator, sample(data, options.max_rows, seed), seed, **terms).trusted(
+            algorithm
+        )
+
+    return coordinator.run(data, make_plan)

@@ -15,7 +15,7 @@ from dfeatsel.cluster.execution import one_native_thread
 from dfeatsel.cluster.packing import Batch, Habits, is_packing_on
 from dfeatsel.cluster.runners import Runner, open_runner
 from dfeatsel.core.errors import OutOfTime
-from dfeatsel.core.options import is_integer, is_number, require
+from dfeatsel.core.options import is_integer, is_number, require, require_count
 from dfeatsel.core.plans import Job, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import root_seed
@@ -39,8 +39,10 @@ class RunOptions:
     max_time: float | None = None
     checkpoint: Any = None
     max_fit_time: float | None = None
+    max_rows: int | None = None
 
     def __post_init__(self) -> None:
+        require_count("max_rows", self.max_rows, least=2, optional=True)
         is_valid = self.n_jobs is None or (is_integer(self.n_jobs) and self.n_jobs != 0)
         require("n_jobs", self.n_jobs, is_valid, "None or an integer other than 0")
         for name, seconds in (("max_time", self.max_time), ("max_fit_time", self.max_fit_time)):

@@ -18,6 +18,8 @@ from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.coordinator import Coordinator
 from dfeatsel.evaluation.scorebook import Scorebook, Tally
 from dfeatsel.results.sheet import Sheet
+from dfeatsel.streaming.compressed import compress
+from dfeatsel.streaming.fitted import StreamedFit
 
 # Runs on a worker, given the model fitted on one fold.
 Look = Callable[[Fitted], Any]
@@ -63,6 +65,26 @@ class Evaluator:
         failed = np.flatnonzero(np.isnan(sheet.scores).any(axis=1)).tolist()
         return Scores(sheet.scores, {row: sheet.cause(row) for row in failed})
 
+    def foresee(self, n_features: int) -> Plan[None]:
+        """Refuse now if subsets of this size would have to be loaded, and could not be."""
+        if self.problem.data.table.is_streamed:
+            yield from self.book.ready(())
+            if self.book.fast is None:
+                widest = sorted(self.problem.features.members, key=len, reverse=True)[:n_features]
+                self._require_room([column for columns in widest for column in columns])
+
+    def compressed(self, what: str) -> Plan[list[Any]]:
+        """Rows that stand in for each fold's training rows of a streamed table."""
+        if self.book.compressed is None:
+            self.book.compressed = yield from compress(self.problem, what)
+        return self.book.compressed
+
+    def _require_room(self, columns: list[int]) -> None:
+        table: Any = self.problem.data.table
+        if table.is_streamed and len(columns) > 1 and not table.has_room(columns):
+            name = type(self.problem.model.final).__name__
+            raise table.refusal(f"Fitting {name} ({self.book.engine_reason})", columns)
+
     def confirm(self, *subsets: Subset) -> Plan[None]:
         """Spot-check a fast engine on the subsets that an answer rests on, if time allows."""
         with suppress(OutOfTime):
@@ -85,7 +107,11 @@ class Evaluator:
         if not (whole or problem.model.is_fitted):
             yield from self.book.ready(subset)
         fast = None if whole else self.book.fast
+        if fast is not None:
+            yield from fast.fit_ahead(subset, self.folds)
         fitters = [fast and fast.fitter(subset, fold) for fold in self.folds]
+        if not (all(fitters) or problem.model.is_fitted):
+            self._require_room(problem.features.columns(subset).tolist())
         suits: Any = "either" if any(fitters) or problem.model.is_fitted else "processes"
         jobs = [
             Job(
@@ -154,6 +180,12 @@ def _with_fold(then: Callable[[int, Any], None], fold: int, result: tuple[Any, A
 def _fit_and_look(
     problem: Problem, subset: Subset, fold: int, fitter: Any, whole: bool, look: Look
 ) -> tuple[Any, Any]:
+    if problem.model.is_fitted and problem.data.table.is_streamed:
+        return look(
+            StreamedFit(
+                problem, fold, problem.model.template, "as_given", problem.features.columns(subset)
+            )
+        ), None
     fitted, hint = (fitter and fitter()) or (refit.fit_or_raise(problem, subset, fold, whole), None)
     with problem.model.configured():
         return look(fitted), hint

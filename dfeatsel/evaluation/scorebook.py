@@ -13,6 +13,7 @@ from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines.chooser import prepare_fast_engine
 from dfeatsel.engines.fast import FastEngine, Unsuitable
+from dfeatsel.engines.model import learns_from_dask
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.refit import Refit
 from dfeatsel.evaluation.ledger import Ledger
@@ -49,7 +50,19 @@ class Scorebook:
         self.engine_reason = why_refit or ""
         self._refit = Refit(problem, skip_errors)
         self.terms = why_refit, skip_errors
-        self._state = "ready" if why_refit else "unprepared"
+        self._choose: Any = prepare_fast_engine
+        is_learner = False
+        if problem.data.table.is_streamed:
+            # Imported here, because it loads dask.dataframe.
+            from dfeatsel.streaming.chooser import prepare_streaming_engine
+
+            self._choose, is_learner = (
+                prepare_streaming_engine,
+                learns_from_dask(problem.model.final),
+            )
+        self._state = "ready" if why_refit and not is_learner else "unprepared"
+        # Rows that stand in for a streamed table's, by fold.
+        self.compressed: list[Any] | None = None
         self._checked: set[Subset] = set()
         # A subset's key is the XOR of its features' keys, so a move changes it in one step.
         # The last, which STAY picks, changes nothing.
@@ -135,12 +148,14 @@ class Scorebook:
 
     def _prepare(self) -> Plan[str]:
         try:
-            self.fast = yield from prepare_fast_engine(self.problem)
+            self.fast = yield from self._choose(self.problem)
         except Unsuitable as reason:
             self.engine_reason = str(reason)
             return "ready"
         name = type(self.problem.model.final).__name__
         self.engine_reason = f"it gives the same scores as {name}, sooner"
+        if self.problem.data.table.is_streamed:
+            self.engine_reason = "it reads one partition at a time"
         yield from self.confirm(self.fast.risky_subsets())
         return "unchecked"
 

@@ -75,8 +75,8 @@ class TrainingRows:
             raise ValueError(f"This measure needs y to be one column, got shape {data.y.shape}.")
 
     def take(self, subset: Subset, dummies: bool = True) -> Columns:
-        numeric = Numeric.of(self.problem.data.table)
-        return numeric.take(self.problem.features, subset, self.rows, dummies)
+        problem = self.problem
+        return Numeric.columns_of(problem.data.table, problem.features, subset, self.rows, dummies)
 
     def target(self, as_classes: bool) -> Floats:
         """Rows x 1 of numbers, or rows x classes of 0 and 1."""
@@ -97,6 +97,10 @@ class Filter(Measure):
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
         """Return "importance", other columns by feature, and optionally "tables"."""
 
+    def adds_up(self, problem: Problem) -> bool:
+        """Whether means and cross-products are all that it needs."""
+        return False
+
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
         problem = evaluator.problem
         width = max(self._CELLS_PER_JOB // problem.data.table.n_rows, 1)
@@ -104,8 +108,16 @@ class Filter(Measure):
         blocks = [subset[start : start + width] for start in range(0, len(subset), width)]
         places = [(fold, at) for fold in evaluator.folds for at in range(len(blocks))]
         kind = Kind(self.name, "either", problem.token)
+        rows: list[Any] = [None] * len(problem.folds)
+        if not self.is_univariate:
+            rows = yield from stand_ins(evaluator, self, self.adds_up(problem))
         jobs = [
-            Job(kind, partial(self._on_fold, problem, fold, blocks[at]), len(blocks[at]), at == 0)
+            Job(
+                kind,
+                partial(self._on_fold, problem, fold, blocks[at], rows[fold]),
+                len(blocks[at]),
+                at == 0,
+            )
             for fold, at in places
         ]
         answers = yield from evaluator.compute((self, blocks, problem.seed), jobs, places)
@@ -119,5 +131,17 @@ class Filter(Measure):
             engine="direct",
         )
 
-    def _on_fold(self, problem: Problem, fold: int, subset: Subset) -> dict[str, Any]:
-        return self.compute(TrainingRows(problem, fold), subset)
+    def _on_fold(self, problem: Problem, fold: int, subset: Subset, rows: Any) -> dict[str, Any]:
+        return self.compute(rows or TrainingRows(problem, fold), subset)
+
+
+def stand_ins(evaluator: Evaluator, measure: Measure, adds_up: bool) -> Plan[list[Any]]:
+    """By fold: compressed rows for a streamed table, and None for one that workers hold."""
+    problem = evaluator.problem
+    table: Any = problem.data.table
+    if not table.is_streamed:
+        return [None] * len(problem.folds)
+    what = f"the {measure.name!r} measure, with this target and these options,"
+    if not adds_up:
+        raise table.refusal(what.capitalize())
+    return (yield from evaluator.compressed(what))

@@ -46,8 +46,8 @@ def _among_neighbours(order: Indices, rng: np.random.Generator, n_rows: int) -> 
 
 def _orders(problem: Problem, fold: int, subset: Subset) -> Indices:
     """For each feature, the test rows in an order that puts alike predictions side by side."""
-    rows, numeric = problem.folds[fold], Numeric.of(problem.data.table)
-    columns = numeric.take(problem.features, subset, np.append(rows.train, rows.test))
+    rows, table = problem.folds[fold], problem.data.table
+    columns = Numeric.columns_of(table, problem.features, subset, np.append(rows.train, rows.test))
     if columns.values.shape[1] > _MOST_COLUMNS:
         raise ValueError(
             f"conditional_permutation takes up to {_MOST_COLUMNS:,} columns after encoding, and "

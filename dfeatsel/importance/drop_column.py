@@ -25,6 +25,7 @@ class DropColumn(Measure):
         return n_features + 1
 
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+        yield from evaluator.foresee(len(subset))
         scores = yield from evaluator.score(subset, [STAY, *subset])
         failed = np.isnan(scores.by_fold[0])
         if failed.all() or (failed.any() and not evaluator.problem.folds.are_resamples):

@@ -117,7 +117,7 @@ def report(
         columns=details.columns,
         tables=tables,
         scoring=evaluator.problem.scorer.name if measure.holds_out else None,
-        folds=evaluator.problem.folds.description,
+        folds=evaluator.problem.folds.description + context.data.remark,
         engine=reading.engine or evaluator.book.engine_name,
         seed=context.seed,
         n_computed=context.tally.computed,

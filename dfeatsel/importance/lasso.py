@@ -14,6 +14,7 @@ from sklearn.linear_model import lasso_path
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.data.numeric import centred
+from dfeatsel.engines.problem import Problem
 from dfeatsel.importance.base import Filter, TrainingRows
 
 _MOST_NEWTON_STEPS = 20
@@ -35,6 +36,9 @@ class Lasso(Filter):
     def __post_init__(self) -> None:
         require_count("n_alphas", self.n_alphas, least=2)
         require("eps", self.eps, is_number(self.eps) and 0 < self.eps < 1, "between 0 and 1")
+
+    def adds_up(self, problem: Problem) -> bool:
+        return not problem.model.classifies
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
         columns, classify = rows.take(subset), rows.problem.model.classifies

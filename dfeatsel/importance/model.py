@@ -16,10 +16,10 @@ from dfeatsel.data.matrices import as_floats, take_columns
 from dfeatsel.data.numeric import centred
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.refit import score_fitted
 from dfeatsel.engines.unwrapping import FinalStep, final_step
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
+from dfeatsel.streaming.fitted import StreamedFit, StreamedLinear
 
 _CELLS = 1 << 20
 
@@ -42,7 +42,7 @@ class _FromModel(Measure):
         values = np.zeros(len(problem.features))
         if len(fitted.columns):
             values = self._by_feature(problem, fold, fitted)
-        score = score_fitted(fitted) if problem.folds[fold].holds_out else np.nan
+        score = fitted.score() if problem.folds[fold].holds_out else np.nan
         return values[list(subset)], np.nan if isinstance(score, str) else score
 
     @abstractmethod
@@ -93,6 +93,7 @@ class Shap(_FromModel):
     name: ClassVar[str] = "shap"
 
     def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats:
+        _require_rows(fitted, "The 'shap' measure")
         step, weights = final_step(fitted), _weights(problem, fold)
         values = np.zeros(len(problem.features))
         if type(step.estimator).__module__.startswith("xgboost"):
@@ -133,7 +134,12 @@ def _linear_contribution(step: FinalStep, weights: Floats | None, columns: Indic
 
 def _spreads(problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Floats:
     weights, n_features = _weights(problem, fold), len(problem.features)
-    if step.estimator is fitted.estimator:
+    if isinstance(fitted, StreamedLinear):
+        coefs, together = _rows(step.estimator.coef_, step), step.owners == step.owners[:, None]
+        by_column = (coefs @ (fitted.covariances * together) * coefs).sum(axis=0)
+        return np.sqrt(np.maximum(_summed(by_column, step.owners, n_features), 0))
+    _require_rows(fitted, "Scaling this model's coefficients")
+    if step.estimator is fitted.estimator and fitted.source != "of_columns":
         # A fold's columns are the same for every subset.
         design = fitted.design
         key = "variances", fitted.source
@@ -147,6 +153,11 @@ def _spreads(problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Fl
         contribution = _linear_contribution(step, weights, np.flatnonzero(step.owners == feature))
         spreads[feature] = np.average(np.square(contribution).sum(axis=1), weights=weights)
     return np.sqrt(spreads)
+
+
+def _require_rows(fitted: Fitted, what: str) -> None:
+    if isinstance(fitted, StreamedFit):
+        raise fitted.problem.data.table.refusal(what)  # type: ignore[attr-defined]
 
 
 def _variances(X: Any, weights: Floats | None) -> Floats:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from dfeatsel.data.numeric import orthonormal, ranked, standardised
 from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.association import FTest, Pearson, Spearman
-from dfeatsel.importance.base import Measure, Reading, TrainingRows
+from dfeatsel.importance.base import Measure, Reading, TrainingRows, stand_ins
 from dfeatsel.importance.chi2 import Chi2
 from dfeatsel.importance.mutual_info import MutualInfo
 
@@ -52,17 +52,20 @@ class MRMR(Measure):
 
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
         problem, folds = evaluator.problem, evaluator.folds
+        rows = yield from stand_ins(evaluator, self, adds_up=self.redundancy == "pearson")
         relevance = (yield from _RELEVANCES[self.relevance]().read(evaluator, subset)).values
         kind = Kind(self.name, "threads", problem.token)
         jobs = [
-            Job(kind, partial(self._order, problem, fold, subset, relevance[:, at]))
+            Job(kind, partial(self._order, problem, fold, subset, relevance[:, at], rows[fold]))
             for at, fold in enumerate(folds)
         ]
         values = yield from evaluator.compute((self, subset, problem.seed), jobs, folds)
         return Reading(np.array(values).T, {"relevance": relevance[:, 0]}, engine="direct")
 
-    def _order(self, problem: Problem, fold: int, subset: Subset, relevance: Floats) -> Floats:
-        rows = TrainingRows(problem, fold)
+    def _order(
+        self, problem: Problem, fold: int, subset: Subset, relevance: Floats, rows: Any
+    ) -> Floats:
+        rows = rows or TrainingRows(problem, fold)
         columns = rows.take(subset)
         values = as_floats(columns.values)
         is_ranked = self.redundancy == "spearman"

@@ -8,6 +8,7 @@ import numpy as np
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.options import require_count
 from dfeatsel.data.numeric import centred, standardised
+from dfeatsel.engines.problem import Problem
 from dfeatsel.importance.base import Filter, TrainingRows
 
 
@@ -25,6 +26,9 @@ class PCA(Filter):
 
     def __post_init__(self) -> None:
         require_count("n_components", self.n_components, optional=True)
+
+    def adds_up(self, problem: Problem) -> bool:
+        return True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
         columns = rows.take(subset)

@@ -19,6 +19,7 @@ from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.shuffling import Shuffler
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
+from dfeatsel.streaming.fitted import StreamedFit, StreamedShuffler
 
 # Shuffles that take less than this are done where the model was fitted, to save sending it.
 _WORTH_SHARING_SECONDS = 0.1
@@ -98,7 +99,7 @@ class _Shuffles:
         self, problem: Problem, fold: int, model: Portable, feature: int, repeats: range
     ) -> Floats:
         shuffler = problem.cached(
-            "shuffler", fold, lambda: self._shuffler(model.attach(problem, fold)), model.token
+            "shuffler", fold, lambda: self._shuffler(model.attach(problem)), model.token
         )
         return self._drops(shuffler, problem, fold, feature, repeats)
 
@@ -112,7 +113,9 @@ class _Shuffles:
         ]
         return shuffler.drops(feature, np.array(sources))
 
-    def _shuffler(self, fitted: Fitted) -> Shuffler:
+    def _shuffler(self, fitted: Fitted) -> Any:
+        if isinstance(fitted, StreamedFit):
+            return StreamedShuffler(fitted)
         n_shuffles = len(self.subset) * self.measure.n_repeats * len(fitted.problem.folds)
         return Shuffler(fitted, n_shuffles if self.takes_shortcuts else 0)
 

@@ -52,6 +52,7 @@ class Exhaustive:
         self._refuse_above(_MOST_SWEPT)
         reason = "max_time"
         with suppress(OutOfTime):
+            yield from self.evaluator.foresee(self.max_size)
             self.baseline = float((yield from self.evaluator.score((), [STAY])).by_fold.mean())
             engine = self.evaluator.book.fast
             is_large = self.count > _WORTH_SWEEPING and self.min_size <= len(self.free) // 2

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.data.numeric import standardised
-from dfeatsel.engines.logistic_solver import Objective, log_loss, newton
+from dfeatsel.engines.logistic_solver import Objective, answer, newton
+from dfeatsel.engines.logistic_sums import Labels, Rows
 from dfeatsel.engines.normal_equations import TARGET, GramProducts, VectorProducts
 from dfeatsel.engines.problem import Problem
 from dfeatsel.importance.base import TrainingRows
@@ -27,18 +28,23 @@ class Fits(NamedTuple):
     n_rows: int
 
 
-def fit_moves(problem: Problem, binomial: bool, base: Subset, moves: Sequence[int]) -> Fits:
-    table = problem.cached("likelihood", 0, lambda: _Table(problem, binomial))
+def fit_moves(
+    problem: Problem, binomial: bool, rows: Any, base: Subset, moves: Sequence[int]
+) -> Fits:
+    """`rows` stands in for those of a streamed table."""
+    table = problem.cached("likelihood", 0, lambda: _Table(problem, binomial, rows))
     unexplained, ranks = table.least_squares(base, moves)
     deviances = table.logistic(base, moves) if binomial else table.gaussian(unexplained)
-    return Fits(deviances, ranks, len(table.weights))
+    return Fits(deviances, ranks, table.n_rows)
 
 
 class _Table:
     """All rows, with gaps at the mean and categories as dummies."""
 
-    def __init__(self, problem: Problem, binomial: bool) -> None:
-        rows = TrainingRows(problem, 0)
+    def __init__(self, problem: Problem, binomial: bool, stand_in: Any) -> None:
+        real = TrainingRows(problem, 0)
+        rows, self.n_rows = stand_in or real, len(real.rows)
+        self._log_weights = 0.0 if real.weights is None else np.log(real.weights).sum()
         self._columns = rows.take(tuple(range(len(problem.features))))
         self._y = rows.target(as_classes=binomial)[:, -1]
         self.weights = np.ones(len(self._y)) if rows.weights is None else rows.weights
@@ -53,10 +59,11 @@ class _Table:
             self._products = GramProducts(np.roll(self._vectors @ self._vectors.T, -1, (0, 1)))
 
     def gaussian(self, unexplained: Floats) -> Floats:
-        n_rows, mean = len(self._y), np.average(self._y, weights=self.weights)
+        mean = np.average(self._y, weights=self.weights)
+        variance = np.average(np.square(self._y - mean), weights=self.weights) or 1
         # Below the floor the fit is perfect, and only rounding is left to explain.
-        variance = np.maximum(unexplained, 1e-12) * (np.square(self._y - mean) @ self.weights or 1)
-        return n_rows * (np.log(2 * np.pi * variance / n_rows) + 1) - np.log(self.weights).sum()
+        variance = variance * np.maximum(unexplained, 1e-12)
+        return self.n_rows * (np.log(2 * np.pi * variance) + 1) - self._log_weights
 
     def least_squares(self, base: Subset, moves: Sequence[int]) -> tuple[Floats, Indices]:
         """The share of the target's variance that is left, and the rank."""
@@ -92,15 +99,15 @@ class _Table:
         places = np.append(0, 1 + self._of(subset))
         X = self._vectors[places] * np.sqrt(len(self._y) / self.weights)
         X[0] = 1
-        with np.errstate(all="ignore"):
-            solution = newton(self._objective, X, start[None, places])
+        objective = Objective(2, alpha=0.0, n_free=1, threshold=1e-14 * self.n_rows)
+        solution = answer(newton(objective, start[None, places]), Rows(self._labels, X, X[:0]))
         if solution is None:
             return np.nan, np.full(len(places), np.nan)
-        return 2 * log_loss(self._objective, X, solution.coefs)[0], solution.coefs[0]
+        return 2 * solution.loss, solution.coefs[0]
 
     @cached_property
-    def _objective(self) -> Objective:
-        return Objective(self._y.astype(np.intp), self.weights, 2, 0.0, True, 1e-7)
+    def _labels(self) -> Labels:
+        return Labels(self._y.astype(np.intp), self.weights, 2)
 
     def _of(self, subset: Subset) -> Indices:
         bounds = self._columns.bounds.tolist() if len(subset) else []

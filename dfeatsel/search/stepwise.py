@@ -93,7 +93,15 @@ class Stepwise:
         problem, size = self.evaluator.problem, 16 if self.binomial else 4096
         blocks = [moves[start : start + size] for start in range(0, len(moves), size)]
         kind = Kind("stepwise", "either", problem.token)
-        fit = partial(fit_moves, problem, self.binomial, subset)
+        table: Any = problem.data.table
+        if table.is_streamed and self.binomial:
+            raise table.refusal("Stepwise selection in the binomial family")
+        rows = (
+            (yield from self.evaluator.compressed("stepwise selection"))[0]
+            if table.is_streamed
+            else None
+        )
+        fit = partial(fit_moves, problem, self.binomial, rows, subset)
         jobs = [Job(kind, partial(fit, block), len(block), len(block)) for block in blocks]
         what = "stepwise", self.binomial, subset, moves
         answers = yield from self.evaluator.compute(what, jobs, range(len(jobs)))

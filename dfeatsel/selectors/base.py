@@ -1,32 +1,28 @@
-"""What every selector shares: `fit`'s outline, and `transform`."""
+"""What every selector shares: the outline of `fit`."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, OneToOneFeatureMixin
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import assert_all_finite, get_tags
+from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
-from sklearn.utils.validation import check_is_fitted
 
-from dfeatsel.core.arrays import Mask
-from dfeatsel.core.errors import listed
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
-from dfeatsel.data.matrices import is_finite, is_numeric, take_columns
+from dfeatsel.data.matrices import is_finite
+from dfeatsel.data.resamples import sample
 from dfeatsel.data.seeds import root_seed
-from dfeatsel.data.table import as_matrix, check_unique_names
 from dfeatsel.engines.columnwise import flat_steps
 from dfeatsel.engines.routing import make_router
 from dfeatsel.engines.scoring import resolve_scorer
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.results.selection import SelectionResult
+from dfeatsel.selectors.transforming import KeepsColumns, StaysLazy
 
 
-class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
+class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
     """A subclass stores its parameters and implements `_select`."""
 
     # So that a pipeline with metadata routing on hands these over without being asked.
@@ -57,7 +53,7 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+        X : DataFrame, array, sparse matrix, Dask DataFrame or Dask array
         y : array-like of shape (n_rows,), optional
             Pairs with X by position.
         groups : array-like of shape (n_rows,), optional
@@ -74,6 +70,7 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             self.max_time,
             self.checkpoint,
             self.max_fit_time,
+            self.max_rows,
         )
         if y is None and get_tags(self).target_tags.required:
             raise ValueError(
@@ -86,35 +83,16 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         selected = set(self.result_.selected)
         self.support_ = np.array([name in selected for name in table.names])
         self.n_features_in_ = table.n_columns
-        self._fitted_on_frame = isinstance(table.values, pd.DataFrame)
+        self._fitted_on_frame = table.is_frame
         # An estimator that has coped with gaps needs no tag to say that it can.
         self._refuses_gaps = not get_tags(self).input_tags.allow_nan and (
-            self.result_.engine in ("least squares", "logistic") or is_finite(table.values)
+            self.result_.engine in ("least squares", "logistic") or is_finite(table.at_hand)
         )
         if self._fitted_on_frame and all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self
-
-    def transform(self, X: Any) -> Any:
-        """Keep the selected columns. A DataFrame stays one, and its columns are found by name."""
-        return self.keep_selected(X)
-
-    def keep_selected(self, X: Any) -> Any:
-        """`transform`, whatever `set_output` says."""
-        check_is_fitted(self)
-        values = as_matrix(X, min_rows=0)
-        if isinstance(values, pd.DataFrame) and self._fitted_on_frame:
-            return _by_name(values, self.result_.selected)
-        if values.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        if self._refuses_gaps and not isinstance(values, pd.DataFrame) and is_numeric(values):
-            assert_all_finite(values, input_name="X")
-        return take_columns(values, np.flatnonzero(self.support_))
 
     def get_metadata_routing(self) -> Any:
         if self.estimator is None:
@@ -125,7 +103,9 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     def select_within(self, outer: Context, seed: int) -> Plan[SelectionResult]:
         """Select as a part of another algorithm, which owns the cores and the checkpoint."""
         seed = seed if self.random_state is None else root_seed(self.random_state)
-        context = Context(outer.coordinator, outer.data, seed, **self._terms())
+        context = Context(
+            outer.coordinator, sample(outer.data, self.max_rows, seed), seed, **self._terms()
+        )
         result = yield from context.trusted(self._select)
         outer.tally.computed += result.n_computed
         outer.tally.reused += result.n_reused
@@ -155,13 +135,6 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         names = "feature_groups", "fixed_features", "engine", "on_error"
         return {name: getattr(self, name) for name in names}
 
-    def _get_support_mask(self) -> Mask:
-        check_is_fitted(self)
-        return self.support_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "support_")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -176,11 +149,3 @@ class Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
             tags.target_tags.required = get_tags(final).target_tags.required
         return tags
-
-
-def _by_name(frame: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
-    if missing := [name for name in names if name not in frame.columns]:
-        raise ValueError(f"X lacks the selected column(s) {listed(missing)}.")
-    chosen = frame.loc[:, names]
-    check_unique_names(chosen.columns.tolist())
-    return chosen

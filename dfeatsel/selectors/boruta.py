@@ -61,6 +61,7 @@ class BorutaSelector(Selector):
         random_state: Any = None,
         engine: str = "auto",
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         verbose: bool | int | None = None,
     ) -> None:

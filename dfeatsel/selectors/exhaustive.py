@@ -61,6 +61,7 @@ class ExhaustiveFeatureSelector(Selector):
         random_state: Any = None,
         engine: str = "auto",
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         max_fit_time: float | None = None,
         on_error: str = "raise",

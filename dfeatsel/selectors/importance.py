@@ -70,6 +70,7 @@ class ImportanceSelector(Selector):
         random_state: Any = None,
         engine: str = "auto",
         checkpoint: Any = None,
+        max_rows: int | None = None,
         verbose: bool | int | None = None,
     ) -> None:
         self._store(locals())

@@ -66,6 +66,7 @@ class PruningSelector(Selector):
         random_state: Any = None,
         engine: str = "auto",
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         max_fit_time: float | None = None,
         on_error: str = "raise",

@@ -24,11 +24,11 @@ def make_result(
             "scoring": evaluator.problem.scorer.name,
             "folds": evaluator.problem.folds.description,
             "engine": evaluator.book.engine_name,
-            "engine_reason": evaluator.book.engine_reason,
+            "engine_reason": evaluator.book.engine_reason + context.data.table.placement,
             "sheets": evaluator.sheets,
         }
     return SelectionResult(
-        method=method,
+        method=method + context.data.remark,
         selected=context.features.labels(outcome.chosen.subset),
         score=outcome.chosen.score,
         baseline_score=outcome.baseline,

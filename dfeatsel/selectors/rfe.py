@@ -14,6 +14,7 @@ from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.folds import NO_FOLDS
+from dfeatsel.engines.model import learns_from_dask
 from dfeatsel.engines.scoring import resolve_scorer
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
@@ -64,7 +65,8 @@ class RFE(Selector):
     ----------
     result_ : SelectionResult
     estimator_ : estimator
-        Fitted on the selected columns of all rows. `predict` and `score` use it.
+        Fitted on the selected columns of all rows. `predict` and `score` use it. It is not
+        set if no worker can hold those columns.
     ranking_ : ndarray of int
         1 for a selected column, 2 for those dropped last, and so on.
     support_, n_features_
@@ -94,6 +96,7 @@ class RFE(Selector):
         random_state: Any = None,
         engine: str = "auto",
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         max_fit_time: float | None = None,
     ) -> None:
@@ -142,6 +145,11 @@ class RFE(Selector):
         return make_result(context, method, outcome, evaluator, tables={"ranking": ranks})
 
     def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:
+        table: Any = context.data.table
+        columns = context.features.columns(result.subset).tolist()
+        if table.is_streamed and (learns_from_dask(self.estimator) or not table.has_room(columns)):
+            self.__dict__.pop("estimator_", None)
+            return
         context.coordinator.lift_deadline()
         all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
         evaluator = context.evaluator(self.estimator, self.scoring, all_rows)
@@ -227,6 +235,7 @@ class RFECV(RFE):
         random_state: Any = None,
         engine: str = "auto",
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         max_fit_time: float | None = None,
     ) -> None:

@@ -1,7 +1,9 @@
 """Forward and backward selection by cross-validated score."""
 
+from contextlib import suppress
 from typing import Any
 
+from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.features import Features
@@ -51,6 +53,8 @@ class SequentialFeatureSelector(Selector):
         "auto" takes a faster route to the same scores where there is one.
     checkpoint : path or fsspec URL, optional
         A folder that records each score. Running again continues from it.
+    max_rows : int, optional
+        Work on a seeded sample of so many rows, which keeps the class shares and whole groups.
     max_time : float, optional
         Seconds after which the best subset of the completed steps is returned.
     max_fit_time : float, optional
@@ -98,6 +102,7 @@ class SequentialFeatureSelector(Selector):
         random_state: Any = None,
         engine: str = "auto",
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         max_fit_time: float | None = None,
         on_error: str = "raise",
@@ -113,6 +118,9 @@ class SequentialFeatureSelector(Selector):
         search = self._make_search(context.features)
         evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
         context.coordinator.expect(search.count_candidates() * len(evaluator.folds))
+        # Out of time, the search itself returns what there is to return.
+        with suppress(OutOfTime):
+            yield from evaluator.foresee(search.max_size if search.forward else search.n_features)
         method = "floating " * self.floating + self.direction
         race = Race(context, evaluator, self.estimator, self.scoring) if self.race else None
         outcome = yield from search.run(

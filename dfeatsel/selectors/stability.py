@@ -55,6 +55,7 @@ class StabilitySelector(Selector):
         n_jobs: int | None = None,
         random_state: Any = None,
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         max_fit_time: float | None = None,
         verbose: bool | int | None = None,

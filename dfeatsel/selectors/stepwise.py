@@ -57,7 +57,9 @@ class StepwiseSelector(Selector):
         n_jobs: int | None = None,
         feature_groups: Any = None,
         fixed_features: Any = None,
+        random_state: Any = None,
         checkpoint: Any = None,
+        max_rows: int | None = None,
         max_time: float | None = None,
         verbose: bool | int | None = None,
     ) -> None:

@@ -1,0 +1,64 @@
+"""Opens a folder, a glob or one large file as a Dask DataFrame, which the workers read."""
+
+import glob
+from typing import Any
+
+import fsspec
+from dask.utils import natural_sort_key
+
+from dfeatsel.core.errors import listed, without_credentials
+
+_PARQUET = (".parquet", ".pq", ".parq")
+_TEXT = {".csv": ",", ".tsv": "\t"}
+_PACKED = ("", ".gz", ".bz2", ".xz", ".zst")
+# One file above this is left to the workers too.
+_LARGE_BYTES = 256 << 20
+
+
+def is_partitioned(location: str) -> bool:
+    fs, path = fsspec.core.url_to_fs(location)
+    if fs.isfile(path):
+        return path.lower().endswith((*_PARQUET, *_TEXT)) and fs.size(path) > _LARGE_BYTES
+    return fs.isdir(path) or glob.has_magic(path)
+
+
+def open_partitioned(location: str) -> Any:
+    """The files are listed once, here, so one that appears later is not read."""
+    import dask.dataframe as dd
+
+    fs, path = fsspec.core.url_to_fs(location)
+    fs.invalidate_cache()
+    found = fs.find(path) if fs.exists(path) else fs.glob(path)
+    inside = (file.removeprefix(path.rstrip("/")).split("/") for file in found)
+    # Writers leave markers and unfinished parts under names that start with these.
+    files = sorted(
+        (
+            file
+            for file, parts in zip(found, inside, strict=True)
+            if not any(p.startswith(("_", ".")) for p in parts[-2:])
+        ),
+        key=natural_sort_key,
+    )
+    kinds = {_kind(file) for file in files}
+    if len(kinds) != 1 or None in kinds:
+        raise ValueError(
+            f"{without_credentials(location)} must hold Parquet files alone or CSV files alone, "
+            f"and it holds {listed([file.rpartition('/')[2] for file in files]) or 'nothing'}. "
+            "A glob such as folder/*.parquet can pick them out."
+        )
+    (kind,) = kinds
+    if kind in _PARQUET:
+        return dd.read_parquet(files, filesystem=fs, blocksize="64MiB")
+    is_packed = not files[0].lower().endswith(kind)
+    urls = [fs.unstrip_protocol(file) for file in files]
+    # Each block guesses its own types, so whole numbers must allow for a gap in a later one.
+    options = {"sep": _TEXT[kind], "assume_missing": True, "storage_options": fs.storage_options}
+    return dd.read_csv(urls, blocksize=None if is_packed else "32MiB", **options)
+
+
+def _kind(file: str) -> Any:
+    if file.lower().endswith(_PARQUET):
+        return _PARQUET[0]
+    return next(
+        (kind for kind in _TEXT if file.lower().endswith(tuple(kind + p for p in _PACKED))), None
+    )

@@ -1,0 +1,62 @@
+"""`transform`, which keeps a DataFrame a DataFrame and a Dask collection lazy."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import check_is_fitted
+
+from dfeatsel.core.arrays import Mask
+from dfeatsel.core.errors import listed
+from dfeatsel.data.matrices import is_lazy, is_numeric, take_columns
+from dfeatsel.data.table import as_matrix, check_unique_names
+
+
+class KeepsColumns(SelectorMixin, BaseEstimator):
+    def transform(self, X: Any) -> Any:
+        return self.keep_selected(X)
+
+    def keep_selected(self, X: Any) -> Any:
+        """`transform`, whatever `set_output` says."""
+        check_is_fitted(self)
+        values = X if is_lazy(X) else as_matrix(X, min_rows=0)
+        is_frame = hasattr(values, "columns")
+        if is_frame and self._fitted_on_frame:
+            names = self.result_.selected
+            if missing := [name for name in names if name not in values.columns]:
+                raise ValueError(f"X lacks the selected column(s) {listed(missing)}.")
+            check_unique_names(values.columns[values.columns.isin(names)].tolist())
+            return values.loc[:, names] if isinstance(values, pd.DataFrame) else values[names]
+        if values.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        positions = np.flatnonzero(self.support_)
+        if is_lazy(values):
+            return values.iloc[:, positions.tolist()] if is_frame else values[:, positions]
+        if self._refuses_gaps and not is_frame and is_numeric(values):
+            assert_all_finite(values, input_name="X")
+        return take_columns(values, positions)
+
+    def _get_support_mask(self) -> Mask:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+
+class StaysLazy:
+    """Goes before `KeepsColumns`, whose methods `set_output` wraps in a call that would compute."""
+
+    def transform(self: Any, X: Any) -> Any:
+        """Keep the selected columns. Those of a DataFrame are found by name."""
+        return self.keep_selected(X) if is_lazy(X) else KeepsColumns.transform(self, X)
+
+    def fit_transform(self: Any, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and keep the selected columns."""
+        return self.fit(X, y, **fit_params).transform(X)

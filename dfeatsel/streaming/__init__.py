@@ -1,0 +1,1 @@
+"""Tables that no worker can hold: everything here works one partition at a time."""

@@ -1,0 +1,166 @@
+"""Fitted models whose test rows do not fit in memory. Only their predictions are held."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.data.matrices import Matrix, take_rows
+from dfeatsel.engines.fast import score_block
+from dfeatsel.engines.fitted import Fitted
+from dfeatsel.engines.responses import linear_response_of
+from dfeatsel.streaming.basis import Basis, Encoding
+
+_METHODS = ("predict", "predict_proba", "decision_function")
+_STEP = 1 << 16
+
+
+@dataclass(frozen=True)
+class StreamedFit(Fitted):
+    """Any estimator, which predicts partition by partition. `columns` are the table's."""
+
+    def score(self, X: Any = None) -> float | str:
+        return self.score_with(None)
+
+    def score_with(self, swap: tuple[Indices, Matrix] | None) -> float | str:
+        """`swap` holds some columns, and their values for each test row."""
+        return self.problem.score(_Predicting(self, swap), None, self.fold)
+
+    @property
+    def owners(self) -> Indices:
+        return self.problem.features.of_column[self.columns]
+
+    def train(self) -> None:
+        """Not to be had."""
+
+    def drops(self, columns: Indices, values: Matrix, sources: Indices, baseline: Any) -> Floats:
+        scores = [self.score_with((columns, take_rows(values, each))) for each in sources]
+        return np.array([np.nan if isinstance(s, str) else baseline - s for s in scores])
+
+    def over_test_rows(self, apply: Any, swap: tuple[Indices, Matrix] | None = None) -> Any:
+        """What `apply` gives for the test rows, which it is handed a few at a time."""
+        table: Any = self.problem.data.table
+        test = self.problem.folds[self.fold].test
+        order, outputs, places = test.argsort(), [], []
+        for positions, values in table.view(test[order]).read(self.columns):
+            for start in range(0, len(positions), _STEP):
+                part = np.arange(start, min(start + _STEP, len(positions)))
+                piece = take_rows(values, part)
+                places.append(order[positions[part]])
+                outputs.append(
+                    apply(piece if swap is None else self._swapped(piece, swap, places[-1]))
+                )
+        return np.concatenate(outputs)[np.concatenate(places).argsort()]
+
+    def _swapped(self, piece: Matrix, swap: tuple[Indices, Matrix], places: Indices) -> Matrix:
+        targets, values = self.columns.searchsorted(swap[0]), take_rows(swap[1], places)
+        if isinstance(piece, pd.DataFrame):
+            for at, target in enumerate(targets.tolist()):
+                piece.isetitem(target, values.iloc[:, at].array)
+        else:
+            piece[:, targets] = values
+        return piece
+
+
+class _Predicting(BaseEstimator):
+    """What a scorer is given. It ignores X, and predicts the fold's test rows."""
+
+    def __init__(self, fitted: StreamedFit, swap: Any) -> None:
+        self.fitted, self.swap = fitted, swap
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (*_METHODS, "classes_"):
+            raise AttributeError(name)
+        found = getattr(self.fitted.estimator, name)
+        if name == "classes_":
+            return found
+
+        def method(X: object) -> Any:
+            return self.fitted.over_test_rows(found, self.swap)
+
+        method.__name__ = name
+        return method
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self.fitted.estimator)
+
+
+@dataclass(frozen=True)
+class StreamedLinear(StreamedFit):
+    """A linear model of a fold's `design_columns`, with their covariances on its training rows."""
+
+    basis: Basis
+    encoding: Encoding
+    design_columns: Indices
+    covariances: Floats
+
+    @property
+    def owners(self) -> Indices:
+        return self.encoding.layout.feature_of_column[self.design_columns]
+
+    def score(self, X: Any = None) -> float | str:
+        """Left to a pass that many models share."""
+        return "not scored yet"
+
+    def score_with(self, swap: Any) -> float | str:
+        score = self._score_of(self._unshuffled()[None])[0]
+        return (
+            float(score)
+            if np.isfinite(score)
+            else f"The score by {self.problem.scorer.name} failed."
+        )
+
+    def drops(self, columns: Indices, values: Matrix, sources: Indices, baseline: Any) -> Floats:
+        own, unshuffled = self._terms(columns, values).T, self._unshuffled()
+        scores = [self._score_of((unshuffled + (own[:, each] - own))[None])[0] for each in sources]
+        return baseline - np.array(scores)
+
+    def _unshuffled(self) -> Floats:
+        def predict() -> Floats:
+            coefs = np.atleast_2d(self.estimator.coef_)
+            offsets = coefs @ self.encoding.offsets[self.design_columns] + self.estimator.intercept_
+            return (self.over_test_rows(lambda piece: self._terms(self.columns, piece)) + offsets).T
+
+        return self.problem.cached(
+            "predictions", self.fold, predict, self.estimator.coef_.tobytes()
+        )
+
+    def _terms(self, columns: Indices, values: Matrix) -> Floats:
+        """Rows x outputs: what these columns of the table add to the prediction."""
+        on_basis = np.atleast_2d(self.estimator.coef_) @ self.encoding.matrix[self.design_columns]
+        on_basis = on_basis[:, self.basis.layout.columns(columns)]
+        pieces = (values[start : start + _STEP] for start in range(0, len(values), _STEP))
+        return np.concatenate(
+            [(on_basis @ self.basis.expand(piece, columns)).T for piece in pieces]
+        )
+
+    def _score_of(self, outputs: Floats) -> Floats:
+        response = linear_response_of(outputs, self.problem.model.classifies)
+        return score_block(self.problem, self.fold, response)
+
+
+class StreamedShuffler:
+    """Loads a feature's column alone, and so shuffles it across the whole table."""
+
+    engine = "streamed"
+    nbytes = 0
+
+    def __init__(self, fitted: StreamedFit) -> None:
+        self._fitted = fitted
+        self.n_rows = len(fitted.problem.folds[fitted.fold].test)
+        self.baseline = fitted.score_with(None)
+
+    def drops(self, feature: int, sources: Indices) -> Floats:
+        problem, fold = self._fitted.problem, self._fitted.fold
+        columns = np.intersect1d(problem.features.columns([feature]), self._fitted.columns)
+        if not len(columns):
+            return np.zeros(len(sources))
+        table: Any = problem.data.table
+        values = table.cached("column", lambda: table.load(columns), feature)
+        return self._fitted.drops(
+            columns, take_rows(values, problem.folds[fold].test), sources, self.baseline
+        )
