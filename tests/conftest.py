@@ -76,8 +76,13 @@ def three_processes():
 
 
 @pytest.fixture
-def client(three_processes):
-    with Client(three_processes.scheduler_address) as client:
+def connect(three_processes):
+    return lambda: Client(three_processes.scheduler_address)
+
+
+@pytest.fixture
+def client(connect):
+    with connect() as client:
         client.wait_for_workers(3)
         yield client
 

@@ -63,12 +63,11 @@ def test_every_measure_takes_categories_gaps_groups_and_weights(rng, method, n_b
 
 
 @pytest.mark.parametrize("method", sorted(MEASURES))
-def test_every_measure_is_the_same_on_a_cluster(client, method):
+def test_every_measure_is_the_same_on_a_cluster(connect, method):
     X, y = load_wine(return_X_y=True)
     options = {"estimator": XGBClassifier(n_estimators=2), "n_bootstrap": 2, "random_state": 0}
-    with dask.config.set({"dfeatsel.pack": False}):
+    with connect(), dask.config.set({"dfeatsel.pack": False}):
         there = feature_importance(X[:, :3], y, method, **options)
-    client.close()
     here = feature_importance(X[:, :3], y, method, **options)
     np.testing.assert_array_equal(there.importances, here.importances)
 

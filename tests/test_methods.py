@@ -254,9 +254,9 @@ def test_voters_vote_and_share_their_evaluations(X, noise, tmp_path):
     ],
     ids=lambda selector: type(selector).__name__,
 )
-def test_on_a_cluster_then_resumed_here(client, selector, tmp_path):
-    first = selector.set_params(checkpoint=tmp_path).fit(*DIABETES).result_
-    client.close()
+def test_on_a_cluster_then_resumed_here(connect, selector, tmp_path):
+    with connect():
+        first = selector.set_params(checkpoint=tmp_path).fit(*DIABETES).result_
     again = selector.fit(*DIABETES).result_
     assert (again.n_computed, again.n_reused) == (0, first.n_computed)
     seed = {"random_state": first.seed} if "random_state" in selector.get_params() else {}

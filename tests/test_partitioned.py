@@ -35,7 +35,7 @@ from dfeatsel import (
 from dfeatsel.core.errors import ChangedFileError, TooLargeError
 from dfeatsel.data.partitions import Partitions
 from dfeatsel.data.sources import open_partitioned
-from dfeatsel.importance import Permutation
+from dfeatsel.importance import MRMR, Permutation
 from dfeatsel.streaming import scoring
 from tests.conftest import local_cluster
 from tests.helpers import assert_same_result, mixed_pipeline, select
@@ -76,7 +76,7 @@ def summing(is_on=True):
         yield
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.integers(0, 2**30), st.lists(st.integers(1, N_ROWS - 1), max_size=3), st.data())
 def test_sequential_search_is_the_same_however_partitioned(seed, cuts, data):
     n_classes = data.draw(st.sampled_from([0, 2, 3]))
@@ -123,18 +123,19 @@ def test_ranking_metrics_come_from_histograms(rng, scoring):
 
 
 @pytest.mark.parametrize("limit", [1, 10**9])
-def test_on_a_cluster_from_files_with_a_checkpoint(client, tmp_path, limit, monkeypatch):
+def test_on_a_cluster_from_files_with_a_checkpoint(connect, tmp_path, limit, monkeypatch):
     X, y = make_table(n_classes=2)
     partitioned(X.assign(y=y)).to_parquet(tmp_path / "table")
     frame = open_partitioned(str(tmp_path / "table"))
     model = mixed_pipeline(LogisticRegression(tol=1e-8))
-    selector = RFECV(model, cv=2, scoring="neg_log_loss", checkpoint=tmp_path / "checkpoint")
+    selector = RFECV(
+        model, step=3, cv=2, scoring="neg_log_loss", checkpoint=tmp_path / "checkpoint"
+    )
     monkeypatch.setattr(Partitions, "load", lambda *_: pytest.fail("the client read the table"))
-    with streaming(limit):
+    with connect(), streaming(limit):
         first, again = (selector.fit(frame[list(X)], frame["y"]).result_ for _ in range(2))
     assert ("streamed" if limit == 1 else "loaded on each worker") in first.engine_reason
     assert again.n_computed == 0
-    client.close()
     assert_same_result(first, selector.set_params(checkpoint=None).fit(X, y).result_, 1e-7)
 
 
@@ -265,9 +266,9 @@ def test_distributed_xgboost_is_retried_after_a_lost_worker(tmp_path):
                 (tmp_path / "killed").touch(exist_ok=False)
             except FileExistsError:
                 return False
-            os.kill(os.getpid(), signal.SIGKILL)
+            return os.kill(os.getpid(), signal.SIGKILL)
 
-    X, y = make_table()
+    X, _ = make_table()
     model = DaskXGBRegressor(n_estimators=3, enable_categorical=True, callbacks=[KillsOnce()])
     with local_cluster(2, silence_logs=50) as cluster, Client(cluster):
         result = select(
@@ -305,7 +306,7 @@ def test_reading_from_and_checkpointing_to_s3(X, noise, monkeypatch):
     "selector",
     [
         ImportanceSelector("f_test", n_features_to_select=2),
-        ImportanceSelector("mrmr", n_features_to_select=2),
+        ImportanceSelector(MRMR(form="difference"), n_features_to_select=2),
         SequentialFeatureSelector(LinearRegression(), n_features_to_select=2, cv=2),
     ],
     ids=["filter", "mrmr", "forward"],

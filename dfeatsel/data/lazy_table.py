@@ -92,9 +92,10 @@ class LazyTable(Table):
 
     def refusal(self, what: str, columns: Sequence[int] | None = None) -> TooLargeError:
         size = self.size(range(self.n_columns) if columns is None else columns)
+        most_rows = self.n_rows * self.limit // self.size(range(self.n_columns))
         return TooLargeError(
             f"{what} needs {format_bytes(size)} of the table on one worker, which has room for "
-            f"{format_bytes(self.limit)}. Set max_rows (at most {self.n_rows * self.limit // max(size, 1):,}) to work on a "
+            f"{format_bytes(self.limit)}. Set max_rows (at most {most_rows:,}) to work on a "
             "seeded, stratified sample; or use a model that reads partitions: LinearRegression, "
             "Ridge, LogisticRegression, a DaskXGB estimator, or dask-ml's Incremental."
         )

@@ -198,7 +198,7 @@ def _columns(part: Matrix) -> list[Any]:
 def _hash(column: Any) -> int:
     if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufmM"):
         column = pd.util.hash_pandas_object(pd.Series(column), index=False)
-    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(column).view(np.uint8))
+    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(column).view(np.uint8).data)
 
 
 def _survey(part: Matrix) -> _Survey:

@@ -104,6 +104,7 @@ class Filter(Measure):
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
         problem = evaluator.problem
         width = max(self._CELLS_PER_JOB // problem.data.table.n_rows, 1)
+        width = 1 if problem.data.table.is_streamed else width
         width = width if self.is_univariate else len(subset)
         blocks = [subset[start : start + width] for start in range(0, len(subset), width)]
         places = [(fold, at) for fold in evaluator.folds for at in range(len(blocks))]

@@ -34,6 +34,10 @@ class StreamedFit(Fitted):
     def owners(self) -> Indices:
         return self.problem.features.of_column[self.columns]
 
+    def with_no_hint(self) -> tuple[Fitted, None]:
+        """Serves as an engine's `fitter`."""
+        return self, None
+
     def train(self) -> None:
         """Not to be had."""
 

@@ -36,7 +36,7 @@ class DaskLearner(FastEngine):
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._fits: dict[int, Fitted] = {}
+        self._fits: dict[int, StreamedFit] = {}
 
     @classmethod
     def serves(cls, estimator: Any) -> bool:
@@ -68,12 +68,12 @@ class DaskLearner(FastEngine):
             (self._fits[fold],) = yield [Job(kind, partial(self._fit, subset, fold))]
 
     def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
-        return partial(tuple, (self._fits[fold], None))  # type: ignore[arg-type]
+        return self._fits[fold].with_no_hint
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         yield from ()
 
-    def _fit(self, subset: Subset, fold: int) -> Fitted:
+    def _fit(self, subset: Subset, fold: int) -> StreamedFit:
         problem = self._problem
         columns, estimator = problem.features.columns(subset), problem.model.for_fold(fold)
         fit = _fit_xgboost if type(estimator).__module__.startswith("xgboost") else _fit_incremental

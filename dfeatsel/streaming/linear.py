@@ -67,7 +67,7 @@ class _Folds:
         columns = np.unique(encoding.sources[block.base])
         facts = self.passes.basis, encoding, block.base, covariances
         fitted = StreamedLinear(self.passes.problem, fold, estimator, "as_given", columns, *facts)
-        return partial(tuple, (fitted, None))  # type: ignore[arg-type]
+        return fitted.with_no_hint
 
 
 class StreamedLeastSquares(LeastSquares):
@@ -101,8 +101,9 @@ class StreamedLeastSquares(LeastSquares):
 
     def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
         block = Block.of(subset, self._layout(fold))
-        estimator = block and self._estimator(fold, block)
-        return block and estimator and self._folds.fitter(fold, block, estimator)
+        if block is None or (estimator := self._estimator(fold, block)) is None:
+            return None
+        return self._folds.fitter(fold, block, estimator)
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         yield from ()
