@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.has-base
 	$(BIN)/dfeatsel demo
 
-test: $(VENV)/.has-test
+test: $(VENV)/.has-test $(VENV)/dask-operator
 	$(BIN)/pytest -q -n 2 $(PYTEST_ARGS)
 
 lint: $(VENV)/.has-lint
@@ -18,6 +18,10 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+# Only its schemas are needed. Installed as usual, every `dask` command would import it.
+$(VENV)/dask-operator: | $(BIN)/python
+	$(BIN)/pip install -q --no-deps --target $@ dask-kubernetes
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

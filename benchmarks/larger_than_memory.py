@@ -20,7 +20,7 @@ from dfeatsel.importance import Permutation
 
 NAMES = [f"x{at}" for at in range(100)]
 PLANTED = {"x3": 1.0, "x17": -0.8, "x42": 0.6, "x68": 0.4, "x91": -0.3}
-ROWS_PER_FILE = 75_000
+ROWS_PER_FILE = 37_500
 
 
 def write_file(folder, number):

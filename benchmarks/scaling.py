@@ -81,8 +81,9 @@ def headline():
         with joblib.parallel_config(backend="dask"):
             theirs = timed(lambda: Peer(Sleeper(), 8, n_jobs=-1).fit(*table(25)))[0]
     print(
-        f"8 forward steps over 25 columns, 1 s per fit, 128 slots: {ours:.2f} s, {ideal / ours:.0%} "
-        f"of the ideal {ideal:.0f} s. mlxtend on joblib's Dask backend: {theirs:.1f} s.\n"
+        f"8 forward steps over 25 columns, 1 s per fit, 128 slots: {ours:.2f} s, "
+        f"{ideal / ours:.0%} of the ideal {ideal:.0f} s. "
+        f"mlxtend on joblib's Dask backend: {theirs:.1f} s.\n"
     )
 
 

@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from dfeatsel.analysis.importance import permutation_importance as permutation_importance
     from dfeatsel.analysis.nested import nested_score as nested_score
     from dfeatsel.checkpoint.folder import prune_checkpoint as prune_checkpoint
+    from dfeatsel.core.errors import ChangedFileError as ChangedFileError
     from dfeatsel.core.errors import CheckpointWarning as CheckpointWarning
     from dfeatsel.core.errors import ClusterError as ClusterError
     from dfeatsel.core.errors import FitError as FitError
     from dfeatsel.core.errors import SlowEngineWarning as SlowEngineWarning
+    from dfeatsel.core.errors import TooLargeError as TooLargeError
     from dfeatsel.plots import plot_against_target as plot_against_target
     from dfeatsel.plots import plot_correlation as plot_correlation
     from dfeatsel.results.importances import Importances as Importances
@@ -50,6 +52,8 @@ _HOMES = {
     "SlowEngineWarning": "core.errors",
     "StabilitySelector": "selectors.stability",
     "StepwiseSelector": "selectors.stepwise",
+    "TooLargeError": "core.errors",
+    "ChangedFileError": "core.errors",
     "compare": "analysis.compare",
     "embed": "analysis.embed",
     "feature_importance": "analysis.importance",

@@ -120,7 +120,7 @@ def _sampled(n_rows: int, max_rows: int | None, seed: int) -> Indices:
 
 
 def _prepared(table: Table, rows: Indices, scale: bool) -> Any:
-    columns = Numeric.of(table).take(Features(table), range(table.n_columns), rows)
+    columns = Numeric.columns_of(table, Features(table), range(table.n_columns), rows)
     values: Any = columns.values
     is_wide_and_sparse = sparse.issparse(values) and min(values.shape) > _MOST_DIMENSIONS
     if not is_wide_and_sparse or np.isnan(values.data).any():

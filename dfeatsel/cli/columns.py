@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ _NEARLY_ALL = 0.95
 
 @dataclass(frozen=True)
 class Encoded:
-    X: pd.DataFrame
+    # A DataFrame, or `SomeRows` of a Dask one.
+    X: Any
     # For each of the user's columns, its columns in X. A date has several, which move as one.
     parts: dict[str, list[str]]
 
@@ -68,8 +70,12 @@ def encode(columns: dict[str, pd.Series]) -> Encoded:
     return Encoded(pd.DataFrame(encoded), parts)
 
 
+def days_since_1970(dates: Any, zone: Any) -> Any:
+    return (dates - pd.Timestamp(0, tz=zone)).dt.total_seconds() / 86_400
+
+
 def _date_parts(name: str, dates: pd.Series, taken: dict[str, pd.Series]) -> dict[str, pd.Series]:
-    parts = {name: (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)}
+    parts = {name: days_since_1970(dates, dates.dt.tz)}
     for unit in ("month", "day_of_week", "hour"):
         values = getattr(dates.dt, unit).astype(float)
         if values.nunique() > 1 and f"{name} ({unit})" not in taken:

@@ -15,9 +15,9 @@ _ALONE_FOR_CLASSES, _ALONE_FOR_RANKS, _TOGETHER = 0.95, 0.98, 0.9999
 _MOST_TERMS = 6
 
 
-def find_leaks(table: Prepared) -> list[list[str]]:
+def find_leaks(table: Prepared | None) -> list[list[str]]:
     """Each entry is one column, or a few whose weighted sum is the target."""
-    if len(table.y) < _FEWEST_ROWS:
+    if table is None or len(table.y) < _FEWEST_ROWS:
         return []
     # Shuffled, so that the file's order cannot put like targets side by side.
     sample = table.on_rows(np.random.default_rng(0).permutation(len(table.y))[:_MOST_ROWS])

@@ -1,6 +1,7 @@
 """The `dfeatsel` command. Heavy imports wait until a command runs, so `--help` is instant."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -160,17 +161,20 @@ def apply(
     """Write the selected columns of another file."""
     from dfeatsel.cli.loading import load_table
     from dfeatsel.cli.outputs import refuse_overwriting, table_writer
+    from dfeatsel.cli.partitioned import open_table, write_partitions
     from dfeatsel.cli.settings import file_from_options
+    from dfeatsel.data.sources import is_partitioned
     from dfeatsel.results.storage import load_result
 
     file = file_from_options(given)
     refuse_overwriting(out, file.path)
-    write = table_writer(out, escape_formulas)
+    is_lazy = is_partitioned(file.path)
+    write = partial(write_partitions, out) if is_lazy else table_writer(out, escape_formulas)
     names = [*dict.fromkeys([*keep, *map(str, load_result(saved).selected)])]
     if not names:
         raise ValueError(f"The result in {saved} selects no columns, so there is nothing to write.")
-    frame = load_table(file)
-    require_known(names, [*frame], f"{file.path} has no column")
+    frame = open_table(file) if is_lazy else load_table(file)
+    require_known(names, [*frame.columns], f"{file.path} has no column")
     write(frame[names])
     size = f"{counted(len(frame), 'row')} of {counted(len(names), 'column')}"
     logger.info("Wrote %s to %s.", size, out)

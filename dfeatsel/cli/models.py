@@ -45,6 +45,15 @@ MODELS = {
         "codes",
         {"n_estimators": 50, "max_depth": 4, "learning_rate": 0.2},
     ),
+    "dask-xgboost": Recipe(
+        "xgboost.dask.DaskXGBClassifier",
+        "xgboost.dask.DaskXGBRegressor",
+        "none",
+        {"n_estimators": 50, "max_depth": 4, "learning_rate": 0.2, "enable_categorical": True},
+    ),
+    "incremental": Recipe(
+        "sklearn.naive_bayes.GaussianNB", "sklearn.linear_model.SGDRegressor", "incremental", {}
+    ),
 }
 
 
@@ -134,9 +143,17 @@ def with_codes(model: Any) -> Any:
     return _behind("passthrough", codes, model)
 
 
+def incrementally(model: Any) -> Any:
+    """Have it learn one partition at a time, from the table's own numbers."""
+    from dask_ml.wrappers import Incremental
+
+    return Incremental(model)
+
+
 # Every step treats each column on its own, which keeps the fast engines on.
 PREPARATIONS: dict[str, Callable[[Any], Any]] = {
     "scale": with_scaling,
     "codes": with_codes,
+    "incremental": incrementally,
     "none": lambda model: model,
 }

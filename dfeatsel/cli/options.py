@@ -75,6 +75,7 @@ problem = _all_of(
     _column("--group-column", help="Rows of one group are never split."),
     _column("--time-column", help="Learn from earlier rows, and score on later ones."),
     _column("--weight-column", help="How much each row counts."),
+    option("--max-rows", type=int, help="Work on a seeded sample of so many rows."),
     option("--shuffle", is_flag=True, help="Shuffle even rows that are in date order."),
     option("--seed", default=0, help="Seeds every random choice."),
     option("--scheduler", metavar="ADDRESS", help="A Dask scheduler. By default, local cores."),

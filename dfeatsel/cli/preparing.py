@@ -13,6 +13,7 @@ from dfeatsel.cli.wording import counted, require_known
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.matrices import is_lazy
 from dfeatsel.engines import metrics
 
 # A column with fewer dates may be in order by chance, and cannot fill the folds.
@@ -31,6 +32,12 @@ class Prepared:
     weights: pd.Series | None
     times: pd.Series | None
     notes: list[str]
+    # A few rows in memory, where the features stay in their partitions.
+    preview: "Prepared | None" = None
+
+    @property
+    def in_memory(self) -> "Prepared | None":
+        return self.preview if is_lazy(self.features.X) else self
 
     @property
     def names(self) -> list[str]:

@@ -11,6 +11,7 @@ from dfeatsel.analysis.importance import feature_importance
 from dfeatsel.cli.preparing import Prepared
 from dfeatsel.cli.splitting import Split
 from dfeatsel.core.errors import FitError
+from dfeatsel.data.matrices import is_lazy
 from dfeatsel.results.importances import Importances
 from dfeatsel.selectors.sequential import SequentialFeatureSelector
 
@@ -45,7 +46,7 @@ class Judge:
             fixed_features=[*features.parts],
             feature_groups=features.groups,
             cv=cv,
-            engine="refit",
+            engine="auto" if is_lazy(features.X) else "refit",
             **self.shared,
         )
         result = selector.fit(features.X, table.y, **table.by_row).result_

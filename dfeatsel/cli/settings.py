@@ -67,6 +67,7 @@ class DataSettings(FileSettings):
     group_column: str | None = None
     time_column: str | None = None
     weight_column: str | None = None
+    max_rows: int | None = Field(None, ge=20)
 
     @property
     def roles(self) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import get_scorer_names
 
@@ -22,7 +23,10 @@ from dfeatsel.cli.settings import ClusterSettings, InvalidSettings, Settings
 from dfeatsel.cli.splitting import Split, make_splitter, split_holdout
 from dfeatsel.cli.terminal import RanOutOfTime, recording_log
 from dfeatsel.cli.wording import counted, require_known
-from dfeatsel.core.errors import ClusterError, FitError, listed, without_credentials
+from dfeatsel.core.errors import ClusterError, FitError, TooLargeError, listed, without_credentials
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.resamples import sample
+from dfeatsel.data.sources import is_partitioned
 from dfeatsel.results.importances import Importances
 from dfeatsel.results.selection import SelectionResult
 
@@ -63,10 +67,25 @@ def check_settings(settings: Settings) -> None:
 
 
 def load_and_prepare(settings: Settings) -> Prepared:
+    if is_partitioned(settings.data.path):
+        from dfeatsel.cli.partitioned import prepare_partitioned
+
+        with _connected(settings.cluster):
+            return _sampled(prepare_partitioned(settings), settings)
     with recording_log() as remarks:
         frame = load_table(settings.data)
     table = prepare(frame, settings)
-    return replace(table, notes=[*remarks, *table.notes])
+    return _sampled(replace(table, notes=[*remarks, *table.notes]), settings)
+
+
+def _sampled(table: Prepared, settings: Settings) -> Prepared:
+    n_rows = len(table.y)
+    everything = Dataset(np.empty((n_rows, 1), bool), table.y, table.groups)
+    drawn = sample(everything, settings.data.max_rows, settings.validation.seed)
+    if drawn is everything:
+        return table
+    note = f"All the work was done{drawn.remark.removeprefix(',')}."
+    return replace(table.on_rows(drawn.lineage[0]), notes=[*table.notes, note])
 
 
 def select_features(
@@ -78,7 +97,7 @@ def select_features(
     split = split_holdout(table, settings.validation)
     training = table.on_rows(split.train)
     judge, splitter = _judge(table, settings), make_splitter(training, settings.validation)
-    leaks = find_leaks(training)
+    leaks = find_leaks(training.in_memory)
     notes = [*map(describe_leak, leaks), *table.notes, split.note]
     logger.info(
         "Selecting among %s on %s by %s.",
@@ -88,7 +107,8 @@ def select_features(
     )
     with _connected(settings.cluster):
         # A job that expects fits to fail or hang must meet them inside the search.
-        if settings.search.on_error != "skip" and settings.search.max_fit_time is None:
+        expects_trouble = settings.search.on_error == "skip" or settings.search.max_fit_time
+        if training.in_memory is training and not expects_trouble:
             judge.rehearse(training)
         result = _search(training, settings, judge, splitter, checkpoint)
         logger.info("Scoring the %s.", counted(len(result.selected), "selected column"))
@@ -121,7 +141,7 @@ def measure_importance(
     with _connected(settings.cluster):
         measure = settings.method[0].name
         found = judge.importances(table, table.names, measure, splitter, n_bootstrap)
-    return found, [*map(describe_leak, find_leaks(table)), *table.notes]
+    return found, [*map(describe_leak, find_leaks(table.in_memory)), *table.notes]
 
 
 def _judge(table: Prepared, settings: Settings) -> Judge:
@@ -201,7 +221,7 @@ def _scored(
 def _noting_failure(what: str, notes: list[str]) -> Iterator[None]:
     try:
         yield
-    except FitError as error:
+    except (FitError, TooLargeError) as error:
         notes.append(f"There is no {what}. {error}")
 
 

@@ -146,8 +146,9 @@ def _lazy(X: Any, per_row: list[Any]) -> tuple[Table, list[Any]]:
     """The table stays where it is. The target, groups and weights come to this process."""
     # Imported here, because it loads dask.dataframe.
     from dfeatsel.data.lazy_table import LazyTable
-    from dfeatsel.data.partitions import Partitions
+    from dfeatsel.data.partitions import Partitions, SomeRows
 
+    X, rows = (X.frame, X.rows) if isinstance(X, SomeRows) else (X, None)
     partitions = Partitions(X, [values for values in per_row if is_lazy(values)])
     computed, partitions.computed = iter(partitions.computed), []
-    return LazyTable(partitions), [next(computed) if is_lazy(v) else v for v in per_row]
+    return LazyTable(partitions, rows), [next(computed) if is_lazy(v) else v for v in per_row]

@@ -151,4 +151,4 @@ def _as_positions(rows: Any, n_rows: int) -> Indices:
         return np.empty(0, np.intp)
     if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
         raise ValueError(f"cv must give row positions from 0 to {n_rows - 1}, not index labels.")
-    return rows.astype(np.intp, copy=False)
+    return rows.astype(np.int32 if 1 << 20 < n_rows < 1 << 31 else np.intp, copy=False)

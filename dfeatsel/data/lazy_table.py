@@ -41,7 +41,8 @@ class LazyTable(Table):
         self.is_streamed = not self.has_room(range(self.n_columns))
         self._order = None if rows is None or (np.diff(rows) > 0).all() else np.argsort(rows)
         self._cache = Cache(
-            min(CACHE_BYTES, self.limit) + self.size(range(self.n_columns)) * (not self.is_streamed)
+            min(CACHE_BYTES, self.limit // 2)
+            + self.size(range(self.n_columns)) * (not self.is_streamed)
         )
         self._values = None
         # Views share the cache of the table that they are cut from.
@@ -105,7 +106,11 @@ class LazyTable(Table):
         if len(columns) > 1 and not self.has_room(columns.tolist()):
             raise self.refusal("This", columns.tolist())
         pieces = [piece for _, piece in self.read(columns)]
-        joined = pd.concat(pieces) if self.is_frame else np.concatenate(pieces)
+        joined = (
+            pd.concat(pieces, ignore_index=self.is_streamed)
+            if self.is_frame
+            else np.concatenate(pieces)
+        )
         return joined if self._order is None else take_rows(joined, np.argsort(self._order))
 
     def read(
@@ -129,9 +134,9 @@ def _load_limit() -> int:
         return int(parse_bytes(configured))
     limits = []
     with suppress(KeyError, ValueError):
-        workers = (
-            sys.modules["distributed"].Client.current().scheduler_info(n_workers=-1)["workers"]
-        )
+        client = sys.modules["distributed"].Client.current()
+        is_open = client.status == "running"
+        workers = client.scheduler_info(n_workers=-1)["workers"] if is_open else {}
         limits = [info["memory_limit"] for info in workers.values() if info["memory_limit"]]
     local = psutil.virtual_memory().total // (psutil.cpu_count() or 1)
     return int(min(limits, default=local) // _ROOM_FACTOR)

@@ -7,6 +7,7 @@ from typing import Any
 import dask
 import numpy as np
 import pandas as pd
+import pyarrow
 import xxhash
 from dask.dataframe.utils import make_meta
 from dask.local import convert_legacy_graph
@@ -33,6 +34,27 @@ class Column:
     is_numeric: bool
     bytes_per_row: float
     is_boolean: bool = False
+
+
+@dataclass(frozen=True)
+class SomeRows:
+    """Rows of a Dask DataFrame by position, which Dask itself has no way to say."""
+
+    frame: Any
+    rows: Indices
+
+    @property
+    def iloc(self) -> "SomeRows":
+        return self
+
+    def __getitem__(self, key: Any) -> "SomeRows":
+        """A list takes columns, and an array takes rows."""
+        if isinstance(key, list):
+            return SomeRows(self.frame[key], self.rows)
+        return SomeRows(self.frame, self.rows[key])
+
+    def __dask_graph__(self) -> Any:
+        return self.frame.__dask_graph__()
 
 
 class Partitions(Resident):
@@ -106,6 +128,7 @@ class Partitions(Resident):
                 f"Partition {number} of X has changed since the run began, in "
                 f"{listed([self.names[at] for at in columns[changed]])}. Was a file rewritten?"
             )
+        _release_arrow_memory()
         return self._with_categories(part, columns)
 
     def _with_categories(self, part: Matrix, columns: Indices) -> Matrix:
@@ -189,6 +212,11 @@ class _Survey:
     categories: dict[int, pd.Index]
 
 
+def _release_arrow_memory() -> None:
+    """Arrow would keep three times a partition's size, which Dask counts against the worker."""
+    pyarrow.default_memory_pool().release_unused()
+
+
 def _columns(part: Matrix) -> list[Any]:
     if isinstance(part, pd.DataFrame):
         return [column for _, column in part.items()]
@@ -202,6 +230,7 @@ def _hash(column: Any) -> int:
 
 
 def _survey(part: Matrix) -> _Survey:
+    _release_arrow_memory()
     columns = _columns(part)
     categories = {
         at: column.cat.categories

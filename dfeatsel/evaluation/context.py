@@ -51,8 +51,8 @@ class Context:
         """`and_all_rows` adds a last fold that trains on every row."""
         if learns_from_dask(estimator):
             if not hasattr(self.data.table, "partitions"):
-                raise TypeError(
-                    f"{type(estimator).__name__} needs X to be a Dask DataFrame or array."
+                raise ValueError(
+                    f"{type(estimator).__name__} needs a Dask collection, a folder or a glob."
                 )
             self.data.table.is_streamed = True
         problem = Problem(self.data, self.features, estimator, scoring, cv, self.seed, and_all_rows)

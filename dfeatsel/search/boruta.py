@@ -33,7 +33,7 @@ from dfeatsel.importance.gauge import Gauge
 _ROUND = 8
 # Each iteration sees this share of the rows, so that a chance pattern cannot win every time.
 _ROW_SHARE = 0.632
-_AMPLE_ROWS = 20_000
+_AMPLE_ROWS = 10_000
 _LEAST_SHADOWS, _AMPLE_SHADOWS = 10, 100
 
 
@@ -167,7 +167,9 @@ class Boruta:
                 self._decide(
                     list(active), np.array((yield from evaluator.compute(what, jobs, numbers)))
                 )
-            return "all decided" if (self.confirmed | self.rejected).all() else "max_iter"
+            return (
+                "all decided" if (self.confirmed | self.rejected).all() else "max_iter was reached"
+            )
         return "max_time"
 
     def _decide(self, active: list[int], importances: Floats) -> None:

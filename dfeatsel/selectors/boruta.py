@@ -28,7 +28,7 @@ class BorutaSelector(Selector):
     ----------
     estimator : estimator or pipeline, optional
         By default a small forest of extremely randomised trees, which takes categories and
-        missing values, and sees at most 20,000 rows in each iteration.
+        missing values, and sees at most 10,000 rows in each iteration.
     method : str or object from `dfeatsel.importance`, default="model"
     alpha : float, default=0.05
         The level of the tests.

@@ -1,7 +1,6 @@
 """Estimators that learn from Dask collections: `DaskXGB*`, and dask-ml's `Incremental`."""
 
 import logging
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -143,9 +142,14 @@ def _load(partitions: Any, number: int, columns: Indices, rows: Indices, as_fram
 def _fit_xgboost(estimator: Any, training: _Training) -> Any:
     """Returns the in-memory model with the same trees, which any worker can predict with."""
     import xgboost
+    from distributed import Client
     from xgboost.collective import Config
 
-    client, problem = sys.modules["distributed"].Client.current(), training.problem
+    problem = training.problem
+    try:
+        client = Client.current()
+    except ValueError:
+        raise ValueError("It needs a Dask cluster: open a Client, or give --scheduler.") from None
     if estimator.coll_cfg is None and "//127.0.0.1:" in client.scheduler.address:
         # Otherwise XGBoost looks for an address that is reachable from outside.
         estimator.set_params(coll_cfg=Config(tracker_host_ip="127.0.0.1"))

@@ -13,7 +13,7 @@ from dfeatsel.data.matrices import as_slice
 from dfeatsel.engines.problem import Problem
 from dfeatsel.streaming.basis import Basis, EncodedRows, Encoding
 
-_CHUNK_CELLS = 1 << 21
+_CHUNK_CELLS = 1 << 20
 # The coordinator holds each job's answers until the pass ends.
 _MOST_JOBS, _MOST_ANSWER_BYTES = 1024, 128 << 20
 
@@ -49,9 +49,9 @@ class Chunk:
 
 def _counts(problem: Problem, fold: int, side: str) -> Indices:
     def count() -> Indices:
-        counts = np.bincount(
-            getattr(problem.folds[fold], side), minlength=problem.data.table.n_rows
-        )
+        rows = getattr(problem.folds[fold], side)
+        counts = np.zeros(problem.data.table.n_rows, np.uint16)
+        np.add.at(counts, rows, np.uint16(1))
         return counts.astype(np.min_scalar_type(counts.max()))
 
     return problem.cached(side, fold, count)
