@@ -45,7 +45,7 @@ def plot_correlation(
     usable = np.flatnonzero(numeric.n_levels <= 2).tolist()
     if len(usable) < 2:
         raise ValueError(f"Correlation needs two numeric columns, and X has {len(usable)}.")
-    columns = numeric.take(Features(table), usable, np.arange(table.n_rows), dummies=False)
+    columns = Numeric.columns_of(table, Features(table), usable, np.arange(table.n_rows), False)
     values = as_floats(columns.values)
     standard = standardised(ranked(values, None) if method == "spearman" else values, None)
     matrix = standard.T @ standard

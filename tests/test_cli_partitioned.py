@@ -46,7 +46,7 @@ def test_partitions_give_what_one_file_gives(table, folder, tmp_path, form, limi
 
 def test_what_does_not_fit_is_refused_until_a_sample_is_asked_for(folder, tmp_path):
     options = ["select", folder, "--target", "y", "--n-features", 2, "--model", "forest"]
-    with dask.config.set({"dfeatsel.load-limit": 3000}):
+    with dask.config.set({"dfeatsel.load-limit": 2000}):
         refused = run(*options)
         sampled = run(*options, "--max-rows", 80, "--cv", 2, "--out", tmp_path / "out")
     assert refused.exit_code != 0
