@@ -18,7 +18,7 @@ from benchmarks.workload import loopback_client, timed
 from dfeatsel import RFECV, SequentialFeatureSelector, feature_importance
 from dfeatsel.importance import Permutation
 
-NAMES = [f"x{at}" for at in range(100)]
+NAMES = [f"x{at}" for at in range(200)]
 PLANTED = {"x3": 1.0, "x17": -0.8, "x42": 0.6, "x68": 0.4, "x91": -0.3}
 ROWS_PER_FILE = 37_500
 
@@ -63,11 +63,11 @@ def main(gigabytes=6.0):
         frame, scan = linear_search(files)
 
         options = {"cv": 3, "scoring": "neg_log_loss", "n_features_to_select": "parsimonious"}
-        selector = RFECV(LogisticRegression(), step=[10, 5, 4], min_features_to_select=4, **options)
+        selector = RFECV(LogisticRegression(), step=[5], min_features_to_select=4, **options)
         seconds, result = timed(lambda: selector.fit(frame[NAMES], frame["label"]).result_)
         report("Logistic RFECV", seconds, result.selected, scan)
 
-        options = {"estimator": LinearRegression(), "n_bootstrap": 3, "random_state": 0}
+        options = {"estimator": LinearRegression(), "n_bootstrap": 2, "random_state": 0}
         seconds, found = timed(
             lambda: feature_importance(frame[NAMES], frame["y"], Permutation(1), **options)
         )

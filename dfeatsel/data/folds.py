@@ -49,6 +49,12 @@ class Fold:
     def train(self) -> Indices:
         return self._rest() if self._train is None else self._train
 
+    def counts(self, side: str) -> Indices:
+        """How often each row is among the "train" or the "test" rows."""
+        counts = np.zeros(self._n_rows, np.uint16)
+        np.add.at(counts, getattr(self, side), np.uint16(1))
+        return counts.astype(np.min_scalar_type(counts.max()))
+
     def _rest(self) -> Indices:
         unused = np.ones(self._n_rows, bool)
         unused[self.test] = False

@@ -39,11 +39,11 @@ class LazyTable(Table):
         self.is_numeric = all(column.is_numeric for column in partitions.columns)
         self.limit = _load_limit() if limit is None else limit
         self.is_streamed = not self.has_room(range(self.n_columns))
-        self._order = None if rows is None or (np.diff(rows) > 0).all() else np.argsort(rows)
-        self._cache = Cache(
-            min(CACHE_BYTES, self.limit // 2)
-            + self.size(range(self.n_columns)) * (not self.is_streamed)
-        )
+        self._order = None if rows is None or (rows[1:] > rows[:-1]).all() else np.argsort(rows)
+        # Streaming must keep one fold's target, predictions and a few columns at hand.
+        streaming = 24 * self.n_rows + self.limit // 4
+        loaded = min(CACHE_BYTES, self.limit) + self.size(range(self.n_columns))
+        self._cache = Cache(streaming if self.is_streamed else loaded)
         self._values = None
         # Views share the cache of the table that they are cut from.
         self._whole: LazyTable | None = None
@@ -107,7 +107,7 @@ class LazyTable(Table):
             raise self.refusal("This", columns.tolist())
         pieces = [piece for _, piece in self.read(columns)]
         joined = (
-            pd.concat(pieces, ignore_index=self.is_streamed)
+            pd.concat(pieces, ignore_index=(self._whole or self).is_streamed)
             if self.is_frame
             else np.concatenate(pieces)
         )

@@ -218,8 +218,11 @@ def _release_arrow_memory() -> None:
 
 
 def _columns(part: Matrix) -> list[Any]:
+    """Arrays where the type is NumPy's own, since a Series for each costs more than its hash."""
     if isinstance(part, pd.DataFrame):
-        return [column for _, column in part.items()]
+        if set(part.dtypes) != {np.dtype(float)}:
+            return [column for _, column in part.items()]
+        part = part.to_numpy()
     return list(np.asfortranarray(part).T)
 
 
@@ -230,27 +233,27 @@ def _hash(column: Any) -> int:
 
 
 def _survey(part: Matrix) -> _Survey:
-    _release_arrow_memory()
     columns = _columns(part)
     categories = {
         at: column.cat.categories
         for at, column in enumerate(columns)
         if isinstance(column.dtype, pd.CategoricalDtype)
     }
+    _release_arrow_memory()
     return _Survey(len(part), [*map(_hash, columns)], [*map(_describe, columns)], categories)
 
 
 def _describe(values: Any) -> Column:
+    if values.dtype.kind in "biuf":
+        is_series = isinstance(values, pd.Series)
+        numbers: Floats = values.to_numpy(np.float64, na_value=np.nan) if is_series else values
+        has_gaps = bool(np.isnan(numbers.min(initial=0)))
+        numbers = numbers[~np.isnan(numbers)] if has_gaps else numbers
+        sample = np.sort(numbers[:: 1 + len(numbers) // 15])
+        centre = float(sample[len(sample) // 2]) if len(sample) else np.nan
+        return Column(has_gaps, centre, None, True, 8, values.dtype.kind == "b")
     column = pd.Series(values, copy=False)
     has_gaps = bool(column.hasnans)
-    if column.dtype.kind in "biuf":
-        sample: Floats = (column.dropna() if has_gaps else column).to_numpy()
-        centre = (
-            float(np.sort(sample[:: 1 + len(sample) // 15])[min(len(sample) - 1, 14) // 4])
-            if len(sample)
-            else np.nan
-        )
-        return Column(has_gaps, centre, None, True, 8, column.dtype.kind == "b")
     levels = column.dropna().unique()
     size = max(column.memory_usage(index=False, deep=True) / max(len(column), 1), 8)
     return Column(

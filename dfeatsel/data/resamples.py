@@ -17,7 +17,7 @@ class Units:
     def __init__(self, data: Dataset, stratify: bool) -> None:
         self._of_row = None if data.groups is None else pd.factorize(data.groups)[0]
         self.n_units = data.table.n_rows if self._of_row is None else int(self._of_row.max()) + 1
-        self._strata = [np.arange(self.n_units)]
+        self._strata: list[Any] | None = None
         if stratify and self._of_row is None and data.y.ndim == 1:
             self._strata = [np.flatnonzero(data.codes == code) for code in range(len(data.classes))]
 
@@ -26,12 +26,18 @@ class Units:
 
     def bootstrap(self, rng: np.random.Generator) -> Indices:
         """How often each row is drawn."""
-        drawn = np.concatenate([rng.choice(units, len(units)) for units in self._strata])
-        return self._by_row(np.bincount(drawn, minlength=self.n_units))
+        counts = np.zeros(self.n_units, np.uint8)
+        for units in self._strata or [None]:
+            n_units = self.n_units if units is None else len(units)
+            # A million at a time, so that a long table needs no more room than its counts.
+            for start in range(0, n_units, 1 << 20):
+                drawn = rng.integers(n_units, size=min(1 << 20, n_units - start))
+                np.add.at(counts, drawn if units is None else units[drawn], np.uint8(1))
+        return self._by_row(counts)
 
     def share(self, rng: np.random.Generator, share: float) -> Indices:
         """1 for the rows of a random share of the units, 0 for the others."""
-        order = np.concatenate([rng.permutation(units) for units in self._strata])
+        order = np.concatenate([rng.permutation(units) for units in self._strata or [self.n_units]])
         # Evenly spaced picks along the strata, so that each gets its share to within one.
         marks = np.floor(np.arange(self.n_units + 1) * share + rng.random())
         drawn = np.empty(self.n_units, np.intp)
@@ -58,6 +64,9 @@ class Resample(Fold):
 
     def identity(self) -> Any:
         return self._draw, self._units.identity() if self._draw[1] == 0 else None
+
+    def counts(self, side: str) -> Indices:
+        return self._counts() if side == "train" else (self._counts() == 0).view(np.uint8)
 
     @property
     def train(self) -> Indices:

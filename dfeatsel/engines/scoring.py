@@ -32,7 +32,7 @@ class Holdout:
 
     @property
     def nbytes(self) -> int:
-        return 48 * (0 if self.y is None else len(self.y))
+        return 32 * (0 if self.y is None else len(self.y))
 
 
 def classifies(estimator: Any) -> bool:
@@ -76,15 +76,14 @@ class Scorer:
     def holdout(self, rows: Indices) -> Holdout:
         data = self._data
         params = cut_params(self._params, data.table, rows)
-        truth = None
+        y, truth = None if data.y is None else data.y[rows], None
         if self.metric is not None:
             weights = params.get("sample_weight")
             weights = None if weights is None else np.asarray(weights, np.float64)
             if self.classes is None:
-                truth = Truth(data.y[rows].astype(np.float64), weights, None)
+                truth = Truth(np.asarray(y, np.float64), weights, None)
             else:
                 truth = Truth(data.codes[rows], weights, len(self.classes))
-        y = None if data.y is None else data.y[rows]
         return Holdout(y, params, truth if truth and truth.is_regular else None)
 
     def of_model(self, model: Any, X: Any, holdout: Holdout) -> float:

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.data.matrices import Matrix
+from dfeatsel.data.matrices import Matrix, as_floats
 from dfeatsel.engines.design import PADDING, Layout
 from dfeatsel.engines.fast import Unsuitable
 from dfeatsel.engines.moments import Moments
@@ -35,6 +35,9 @@ class Basis:
 
     def expand(self, values: Matrix, columns: Indices) -> Floats:
         """Basis columns x rows, for rows that hold the given columns of the table."""
+        if all(self.columns[at].is_numeric and not self.columns[at].has_gaps for at in columns):
+            centres = np.array([self.columns[at].centre for at in columns])
+            return np.subtract(as_floats(values).T, centres[:, None], order="C")
         vectors = np.empty((self.layout.widths[columns].sum(), len(values)))
         at = 0
         for place, number in enumerate(columns.tolist()):

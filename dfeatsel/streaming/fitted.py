@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.data.matrices import Matrix, take_rows
+from dfeatsel.data.matrices import Matrix, take_columns, take_rows
 from dfeatsel.engines.fast import score_block
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.responses import linear_response_of
@@ -48,17 +48,16 @@ class StreamedFit(Fitted):
     def over_test_rows(self, apply: Any, swap: tuple[Indices, Matrix] | None = None) -> Any:
         """What `apply` gives for the test rows, which it is handed a few at a time."""
         table: Any = self.problem.data.table
-        test = self.problem.folds[self.fold].test
-        order, outputs, places = test.argsort(), [], []
-        for positions, values in table.view(test[order]).read(self.columns):
+        test, outputs = table.view(self.problem.folds[self.fold].test), None
+        for positions, values in test.read(self.columns):
             for start in range(0, len(positions), _STEP):
                 part = np.arange(start, min(start + _STEP, len(positions)))
-                piece = take_rows(values, part)
-                places.append(order[positions[part]])
-                outputs.append(
-                    apply(piece if swap is None else self._swapped(piece, swap, places[-1]))
-                )
-        return np.concatenate(outputs)[np.concatenate(places).argsort()]
+                piece, places = take_rows(values, part), positions[part]
+                output = apply(piece if swap is None else self._swapped(piece, swap, places))
+                if outputs is None:
+                    outputs = np.empty((test.n_rows, *output.shape[1:]), output.dtype)
+                outputs[places] = output
+        return outputs
 
     def _swapped(self, piece: Matrix, swap: tuple[Indices, Matrix], places: Indices) -> Matrix:
         targets, values = self.columns.searchsorted(swap[0]), take_rows(swap[1], places)
@@ -151,20 +150,28 @@ class StreamedShuffler:
     """Loads a feature's column alone, and so shuffles it across the whole table."""
 
     engine = "streamed"
-    nbytes = 0
 
     def __init__(self, fitted: StreamedFit) -> None:
         self._fitted = fitted
-        self.n_rows = len(fitted.problem.folds[fitted.fold].test)
+        self._test = fitted.problem.folds[fitted.fold].test
+        self.n_rows, self.nbytes = len(self._test), self._test.nbytes
         self.baseline = fitted.score_with(None)
 
     def drops(self, feature: int, sources: Indices) -> Floats:
-        problem, fold = self._fitted.problem, self._fitted.fold
+        problem = self._fitted.problem
         columns = np.intersect1d(problem.features.columns([feature]), self._fitted.columns)
         if not len(columns):
             return np.zeros(len(sources))
+        return self._fitted.drops(columns, self._load(columns), sources, self.baseline)
+
+    def _load(self, columns: Indices) -> Matrix:
+        """Opening a partition costs more than reading a column, so read the next few too."""
+        problem, used = self._fitted.problem, self._fitted.columns
         table: Any = problem.data.table
-        values = table.cached("column", lambda: table.load(columns), feature)
-        return self._fitted.drops(
-            columns, take_rows(values, problem.folds[fold].test), sources, self.baseline
-        )
+        width = max(table.limit // (32 * self.n_rows), 1)
+        first = used.searchsorted(columns[0]) // width * width
+        block, test = np.union1d(used[first : first + width], columns), table.view(self._test)
+        block = block if test.has_room(block.tolist()) else columns
+        version = problem.token, self._fitted.fold, block.tobytes()
+        values = table.cached("shuffled columns", lambda: test.load(block), version)
+        return take_columns(values, block.searchsorted(columns))

@@ -48,13 +48,7 @@ class Chunk:
 
 
 def _counts(problem: Problem, fold: int, side: str) -> Indices:
-    def count() -> Indices:
-        rows = getattr(problem.folds[fold], side)
-        counts = np.zeros(problem.data.table.n_rows, np.uint16)
-        np.add.at(counts, rows, np.uint16(1))
-        return counts.astype(np.min_scalar_type(counts.max()))
-
-    return problem.cached(side, fold, count)
+    return problem.cached(side, fold, partial(problem.folds[fold].counts, side))
 
 
 @dataclass
