@@ -8,7 +8,7 @@ demo: $(VENV)/.has-base
 	$(BIN)/dfeatsel demo
 
 test: $(VENV)/.has-test $(VENV)/dask-operator
-	$(BIN)/pytest -q -n 2 $(PYTEST_ARGS)
+	$(BIN)/pytest -q -n 2 --durations=10 $(PYTEST_ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

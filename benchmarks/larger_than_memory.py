@@ -12,6 +12,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from benchmarks.workload import loopback_client, timed
@@ -37,9 +38,15 @@ def report(what, seconds, picked, scan):
     print(f"{what}: {seconds:.1f} s, {seconds / scan:.1f} scans, {found}", flush=True)
 
 
+def sum_columns(part):
+    # Otherwise Arrow's pool fills the workers, Dask pauses them, and the scan looks slow.
+    pyarrow.default_memory_pool().release_unused()
+    return part.sum()
+
+
 def linear_search(files):
     frame = dd.read_parquet(files)
-    scan = min(timed(frame[NAMES].map_partitions(pd.DataFrame.sum).compute)[0] for _ in range(2))
+    scan = min(timed(frame[NAMES].map_partitions(sum_columns).compute)[0] for _ in range(2))
     selector = SequentialFeatureSelector(LinearRegression(), n_features_to_select=5)
     seconds, result = timed(lambda: selector.fit(frame[NAMES], frame["y"]).result_)
     size = sum(Path(file).stat().st_size for file in files) / 1e9
