@@ -20,7 +20,9 @@ from dfeatsel.data.partitions import Partitions
 from dfeatsel.data.table import CACHE_BYTES, Table, check_unique_names
 
 # A loaded table needs about this many times its size: its folds, and a fit's own copies.
-_ROOM_FACTOR = 5
+_ROOM_FACTOR = 6
+# What a worker takes once it has imported its libraries.
+_IDLE_WORKER_BYTES = 400e6
 _loading = threading.Lock()
 
 
@@ -41,7 +43,7 @@ class LazyTable(Table):
         self.is_streamed = not self.has_room(range(self.n_columns))
         self._order = None if rows is None or (rows[1:] > rows[:-1]).all() else np.argsort(rows)
         # Streaming must keep one fold's target, predictions and a few columns at hand.
-        streaming = 24 * self.n_rows + self.limit // 4
+        streaming = 24 * self.n_rows + self.limit // 2
         loaded = min(CACHE_BYTES, self.limit) + self.size(range(self.n_columns))
         self._cache = Cache(streaming if self.is_streamed else loaded)
         self._values = None
@@ -139,4 +141,5 @@ def _load_limit() -> int:
         workers = client.scheduler_info(n_workers=-1)["workers"] if is_open else {}
         limits = [info["memory_limit"] for info in workers.values() if info["memory_limit"]]
     local = psutil.virtual_memory().total // (psutil.cpu_count() or 1)
-    return int(min(limits, default=local) // _ROOM_FACTOR)
+    memory = min(limits, default=local)
+    return int(max(memory - _IDLE_WORKER_BYTES, memory / 4) // _ROOM_FACTOR)

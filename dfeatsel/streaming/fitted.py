@@ -168,7 +168,7 @@ class StreamedShuffler:
         """Opening a partition costs more than reading a column, so read the next few too."""
         problem, used = self._fitted.problem, self._fitted.columns
         table: Any = problem.data.table
-        width = max(table.limit // (32 * self.n_rows), 1)
+        width = max(table.limit // (16 * self.n_rows), 1)
         first = used.searchsorted(columns[0]) // width * width
         block, test = np.union1d(used[first : first + width], columns), table.view(self._test)
         block = block if test.has_room(block.tolist()) else columns
