@@ -20,6 +20,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from xgboost import XGBRegressor
 
 from dfeatsel import (
     RFE,
@@ -193,6 +194,13 @@ def test_boruta_with_any_measure_groups_and_a_pipeline_that_names_columns(X, noi
     selector = BorutaSelector(model, method=method, max_iter=8, cv=2, **options)
     selector.fit(X, X.d + noise, sample_weight=1 + X.index % 2)
     assert selector.result_.selected == ["b", "c", "d"]
+
+
+def test_boruta_gives_an_eval_set_shadows_too(X, noise):
+    model, y = XGBRegressor(n_estimators=9, max_depth=2, early_stopping_rounds=2), X.d + noise
+    selector = BorutaSelector(model, max_iter=8, random_state=0)
+    selector.fit(X[:150], y[:150], eval_set=[(X[150:], y[150:])], verbose=False)
+    assert selector.confirmed_ == ["d"]
 
 
 def test_madelon_boruta(real_data):

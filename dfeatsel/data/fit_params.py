@@ -1,6 +1,6 @@
 """Cuts the extra arguments of `fit` to some rows and columns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,29 +21,37 @@ def cut_params(
     cut = {}
     for key, value in params.items():
         name = leaf_name(key)
-        if name.endswith(_VALIDATION):
-            value = value if columns is None else _cut_validation(name, value, table, columns)
-        elif name == "feature_weights" and columns is not None:
+        if name == "feature_weights" and columns is not None:
             value = np.asarray(value)[columns]
-        elif _length(value) == table.n_rows:
+        elif _length(value) == table.n_rows and not name.endswith(_VALIDATION):
             value = take_rows(value, rows)
         cut[key] = value
-    return cut
+    return (
+        cut
+        if columns is None
+        else change_validation(cut, table, lambda X: take_columns(X, columns))
+    )
 
 
-def _cut_validation(name: str, value: Any, table: Table, columns: Indices) -> Any:
-    def cut(X: Any) -> Any:
+def change_validation(
+    params: Mapping[str, Any], table: Table, change: Callable[[Any], Any]
+) -> dict[str, Any]:
+    """Apply `change` to the X of each validation set, with its columns in the table's order."""
+
+    def changed(X: Any) -> Any:
         if isinstance(X, pd.DataFrame) and table.is_frame:
-            return X[[table.names[column] for column in columns]]
-        return take_columns(X if hasattr(X, "shape") else np.asarray(X), columns)
+            return change(X[table.names])
+        return change(X if hasattr(X, "shape") else np.asarray(X))
 
-    if value is None:
-        return None
-    if name == "eval_set":
-        return [(cut(X), y) for X, y in ([value] if isinstance(value, tuple) else value)]
-    if name in ("X_val", "eval_X"):
-        return tuple(map(cut, value)) if isinstance(value, tuple) else cut(value)
-    return value
+    found = dict(params)
+    for key, value in params.items():
+        if leaf_name(key) == "eval_set" and value is not None:
+            found[key] = [
+                (changed(X), y) for X, y in ([value] if isinstance(value, tuple) else value)
+            ]
+        elif leaf_name(key) in ("X_val", "eval_X") and value is not None:
+            found[key] = tuple(map(changed, value)) if isinstance(value, tuple) else changed(value)
+    return found
 
 
 def _length(value: Any) -> int | None:

@@ -16,7 +16,7 @@ from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset
-from dfeatsel.data.fit_params import cut_params
+from dfeatsel.data.fit_params import change_validation
 from dfeatsel.data.matrices import Matrix, as_floats, take_columns, with_shuffled
 from dfeatsel.data.numeric import Numeric, ranked
 from dfeatsel.data.resamples import Units
@@ -58,9 +58,10 @@ class Trial:
         values = values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
         parts: list[tuple[Indices, Any]] = [(features.columns(active), None)]
         parts += [(features.columns(each), rng) for each in _shadowed(len(features), rng)]
-        blocks = [
-            _block(values, columns, features.of_column, shuffle) for columns, shuffle in parts
-        ]
+
+        def with_shadows(X: Matrix) -> Matrix:
+            return _joined([_block(X, columns, features.of_column, by) for columns, by in parts])
+
         owners = np.concatenate(
             [
                 at * len(features) + features.of_column[columns]
@@ -73,10 +74,10 @@ class Trial:
         gauge = self.gauge
         if gauge.estimator is not None and names_columns(gauge.estimator):
             gauge = replace(gauge, estimator=_widened(problem, [columns for columns, _ in parts]))
-        params = cut_params(data.params, data.table, np.arange(len(rows)))
+        params = change_validation(data.params, data.table, with_shadows)
         found = run_algorithm(
             gauge.importances,
-            Dataset(_joined(blocks), data.y, data.groups, data.weights, params),
+            Dataset(with_shadows(values), data.y, data.groups, data.weights, params),
             RunOptions(derive_seed(problem.seed, Purpose.SHADOWS, iteration), 1, False),
             feature_groups=groups,
             engine=self.engine,
