@@ -125,7 +125,11 @@ def test_an_error_on_a_worker_arrives_whole_and_leaves_nothing(client, X, noise)
     wait_until(lambda: is_clean(client))
 
 
-def test_ctrl_c_cancels_outstanding_tasks(client, X, noise, tmp_path):
+def test_ctrl_c_cancels_outstanding_tasks(client, X, noise, tmp_path, request):
+    # A shell starts background jobs with this signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def interrupt():
         wait_until(lambda: logged_fits(tmp_path / "fits"))
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

@@ -1,6 +1,5 @@
 """Opens a folder, a glob or one large file as a Dask DataFrame, which the workers read."""
 
-import glob
 from typing import Any
 
 import fsspec
@@ -19,7 +18,7 @@ def is_partitioned(location: str) -> bool:
     fs, path = fsspec.core.url_to_fs(location)
     if fs.isfile(path):
         return path.lower().endswith((*_PARQUET, *_TEXT)) and fs.size(path) > _LARGE_BYTES
-    return fs.isdir(path) or glob.has_magic(path)
+    return fs.isdir(path) or "*" in path
 
 
 def open_partitioned(location: str) -> Any:

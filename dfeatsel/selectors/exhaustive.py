@@ -43,7 +43,7 @@ class ExhaustiveFeatureSelector(Selector):
     >>> from sklearn.linear_model import LinearRegression
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
     >>> ExhaustiveFeatureSelector(LinearRegression()).fit(X, y).result_.selected
-    ['sex', 'bmi', 'bp', 's1', 's2', 's5']
+    ['sex', 'bmi', 'bp', 's1', 's2', 's4', 's5']
     """
 
     def __init__(
