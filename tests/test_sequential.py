@@ -57,7 +57,10 @@ def test_same_as_scikit_learn(direction, options):
 def test_floating_is_the_same_as_mlxtend(forward, seed):
     X, y = make_regression(60, 8, effective_rank=2, tail_strength=0.1, noise=3, random_state=seed)
     theirs = MlxtendSelector(LinearRegression(), (1, 8), forward=forward, floating=True, cv=3)
-    theirs.fit(X, y)
+    try:
+        theirs.fit(X, y)
+    except TypeError:
+        pytest.skip("this mlxtend does not run on this scikit-learn")
     direction = "forward" if forward else "backward"
     ours = select(LinearRegression(), X, y, (1, 8), direction=direction, floating=True, cv=3)
     path = ours.path.set_index("n_features")["mean_score"]
