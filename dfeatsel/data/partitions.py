@@ -19,6 +19,8 @@ from dfeatsel.core.resident import Cache, Resident
 from dfeatsel.data.matrices import Matrix
 
 _MOST_LEVELS = 1000
+# Each holds the metadata of every file.
+_MOST_GRAPHS = 2
 _optimising = threading.Lock()
 
 
@@ -74,11 +76,11 @@ class Partitions(Resident):
         self.names: list[Any] = (
             list(X.columns) if self.is_frame else [f"x{at}" for at in range(X.shape[1])]
         )
-        self._graphs = Cache(1 << 20)
+        self._graphs = Cache(_MOST_GRAPHS)
         everything = np.arange(self.n_columns)
         if self._is_entangled(self._graph(everything)):
             # After a shuffle each partition needs all the others, so compute them once.
-            self._collection, self._graphs = self._collection.persist(), Cache(1 << 20)
+            self._collection, self._graphs = self._collection.persist(), Cache(_MOST_GRAPHS)
         surveys = [dask.delayed(_survey)(part) for part in self._graph(everything).parts]
         columns = [[dask.delayed(np.asarray)(part) for part in _delayed(each)] for each in along]
         surveys, columns = dask.compute(surveys, columns)
@@ -165,10 +167,8 @@ class _Graph:
     parts: list[Any]
     tasks: dict[Any, Any]
     has_futures: bool
-
-    @property
-    def nbytes(self) -> int:
-        return 32 * len(self.tasks)
+    # Its cache counts graphs.
+    nbytes = 1
 
 
 def _delayed(collection: Any) -> list[Any]:
