@@ -21,7 +21,7 @@ from dfeatsel.importance import Permutation
 
 NAMES = [f"x{at}" for at in range(200)]
 PLANTED = {"x3": 1.0, "x17": -0.8, "x42": 0.6, "x68": 0.4, "x91": -0.3}
-ROWS_PER_FILE = 37_500
+ROWS_PER_FILE = 18_750
 
 
 def write_file(folder, number):

@@ -10,11 +10,22 @@ import sys
 from contextlib import suppress
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+# Reuse can hold a few hundred megabytes, which a smaller worker cannot spare.
+_AMPLE_BYTES = 3 << 30
+
+
+def worker_memory_limit() -> int | None:
+    """That of the Dask worker that this task runs on, if any."""
+    with suppress(KeyError, ValueError):
+        return sys.modules["distributed"].get_worker().memory_manager.memory_limit
+    return None
 
 
 def reuse_memory(is_wanted: bool) -> None:
     """Use the thresholds that glibc settles on by itself, or go back to the nanny's."""
     nannys = os.environ.get("MALLOC_TRIM_THRESHOLD_")
+    if is_wanted and (worker_memory_limit() or _AMPLE_BYTES) < _AMPLE_BYTES:
+        return
     if nannys and sys.platform == "linux" and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
         with suppress(AttributeError, OSError, ValueError):
             mallopt = ctypes.CDLL(None).mallopt

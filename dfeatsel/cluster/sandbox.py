@@ -20,6 +20,7 @@ from typing import IO, Any
 import cloudpickle
 import psutil
 
+from dfeatsel.cluster.allocator import worker_memory_limit
 from dfeatsel.cluster.files import ONE_THREAD, SharedFiles, follow_parent
 
 _POLL_SECONDS = 0.05
@@ -105,7 +106,7 @@ def run_isolated(owner: str, seconds: float | None, call: Callable[[], Any]) -> 
         _busy.add(child)
     result: Any = None
     try:
-        result = child.call(call, seconds, _memory_limit())
+        result = child.call(call, seconds, worker_memory_limit())
         return result
     finally:
         with _lock:
@@ -124,13 +125,6 @@ def dismiss(owner: str) -> None:
         _busy.difference_update(children)
     for child in children:
         child.kill()
-
-
-def _memory_limit() -> int | None:
-    """A Dask worker's limit, which its nanny applies to the worker's own process only."""
-    with suppress(KeyError, ValueError):
-        return sys.modules["distributed"].get_worker().memory_manager.memory_limit
-    return None
 
 
 def _cause_of(exit_code: int) -> str:

@@ -43,7 +43,7 @@ class LazyTable(Table):
         self.is_streamed = not self.has_room(range(self.n_columns))
         self._order = None if rows is None or (rows[1:] > rows[:-1]).all() else np.argsort(rows)
         # Streaming must keep one fold's target, predictions and a few columns at hand.
-        streaming = 24 * self.n_rows + self.limit // 2
+        streaming = 20 * self.n_rows + self.limit // 3
         loaded = min(CACHE_BYTES, self.limit) + self.size(range(self.n_columns))
         self._cache = Cache(streaming if self.is_streamed else loaded)
         self._values = None

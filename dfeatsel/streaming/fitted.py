@@ -16,7 +16,7 @@ from dfeatsel.engines.responses import linear_response_of
 from dfeatsel.streaming.basis import Basis, Encoding
 
 _METHODS = ("predict", "predict_proba", "decision_function")
-_STEP = 1 << 16
+_STEP = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ class StreamedShuffler:
         """Opening a partition costs more than reading a column, so read the next few too."""
         problem, used = self._fitted.problem, self._fitted.columns
         table: Any = problem.data.table
-        width = max(table.limit // (16 * self.n_rows), 1)
+        width = max(table.limit // (24 * self.n_rows), 1)
         first = used.searchsorted(columns[0]) // width * width
         block, test = np.union1d(used[first : first + width], columns), table.view(self._test)
         block = block if test.has_room(block.tolist()) else columns
