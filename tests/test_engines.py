@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import average_precision_score, get_scorer, make_scorer, roc_auc_score
-from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import SlowEngineWarning
@@ -229,21 +228,3 @@ def test_boosting_matches_refit(seed, n_classes, columns, data):
 @pytest.mark.parametrize("params", [{"subsample": 0.5}, {"colsample_bytree": 0.5}])
 def test_xgboost_with_sampling_is_refitted(X, params):
     assert select(XGBRegressor(n_estimators=2, **params), X, X.a).engine == "refit"
-
-
-@given(SEEDS, st.data())
-def test_a_tree_on_merged_rows_is_scikit_learns_own(seed, data):
-    X, signals, _ = make_table(seed, [], n_rows=500)
-    X, y = np.sign(X.round()), signals[:, :3].argmax(axis=1)
-    model = DecisionTreeClassifier(
-        criterion=data.draw(st.sampled_from(["gini", "entropy"])),
-        splitter=data.draw(st.sampled_from(["best", "random"])),
-        max_depth=data.draw(st.sampled_from([2, None])),
-        max_features=data.draw(st.sampled_from([1, None])),
-        min_samples_leaf=data.draw(st.sampled_from([1, 9])),
-        random_state=seed,
-    )
-    options = {"scoring": "neg_log_loss", "cv": 2}
-    result = select(model, X, y, 3, **options)
-    expected = cross_val_score(model, X[result.selected], y, **options)
-    assert result.score == pytest.approx(expected.mean(), abs=1e-12)

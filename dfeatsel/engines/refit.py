@@ -16,7 +16,6 @@ from dfeatsel.data.fit_params import cut_params
 from dfeatsel.engines.columnwise import flat_steps
 from dfeatsel.engines.design import Design
 from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.merging import RowMerger
 from dfeatsel.engines.narrowing import drops_everything, names_columns
 from dfeatsel.engines.problem import Problem
 from dfeatsel.results.sheet import STAY, Sheet, moved
@@ -100,28 +99,17 @@ def _fit_final_step(
     columns = design.layout.columns(subset)
     if not len(columns):
         return None
-    train, y = design.take(design.train, columns), _writable(trainer.y)
+    train = design.take(design.train, columns)
     estimator = copy.deepcopy(trainer.final)
     checked = {"assume_finite": design.is_finite, "skip_parameter_validation": trainer.is_validated}
     params: dict[str, Any] = copy.deepcopy(trainer.weights)
     if type(estimator) in _TREES and design.is_finite and isinstance(train, np.ndarray):
-        if not params and _counts_by_weight(estimator, y) and isinstance(design.train, np.ndarray):
-            merger = problem.cached("merger", fold, lambda: RowMerger(design.train, y, 256))
-            if merged := merger.merge(columns):
-                train, y, params["sample_weight"] = train[merged[0]], y[merged[0]], merged[1]
         # Their checks take a fifth of a small fit, and come down to this.
         train, params["check_input"] = train.astype(np.float32), not trainer.is_validated
     with problem.model.configured(**checked):
-        estimator.fit(train, y, **params)
+        estimator.fit(train, _writable(trainer.y), **params)
     trainer.is_validated = True
     return Fitted(problem, fold, estimator, "encoded", columns)
-
-
-def _counts_by_weight(tree: Any, y: Any) -> bool:
-    """Whether a row of weight 2 grows exactly the tree that two equal rows do."""
-    has_no_minimum = (tree.min_samples_split, tree.min_samples_leaf) == (2, 1)
-    is_plain = type(tree) is DecisionTreeClassifier and y.ndim == 1 and tree.class_weight is None
-    return is_plain and has_no_minimum
 
 
 def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -> Fitted | None:
