@@ -1,61 +1,102 @@
-"""Prints a Markdown table: dfeatsel's times, the fastest peer's, and whether the answers agree."""
+"""Prints Markdown tables: dfeatsel beside the fastest peer, and through each interface."""
 
 import argparse
 import json
 import subprocess
 import sys
+from contextlib import suppress
 
-from benchmarks import importance, methods, sequential  # noqa: F401
+from benchmarks import timing
 from benchmarks.tables import MissingTable
-from benchmarks.workload import WORKLOADS, measure
+from benchmarks.workload import WORKLOADS
 
-COLUMNS = "workload", "cold", "warm", "cluster", "fastest peer", "ratio", "target", "answers"
+# isort: off
+from benchmarks import sequential, importance, methods, other_searches, other_methods  # noqa: F401
 
 
 def seconds(value):
     return "" if value is None else f"{value:.3g} s"
 
 
-def cells(title, target, row):
-    times = [seconds(row.get(key)) for key in ("cold", "warm", "cluster")]
+def times(value):
+    return f"{value:,.{1 if value < 10 else 0}f}x"
+
+
+def beside_peer(workload, row):
+    own = [workload.title, seconds(row.get("cold")), seconds(row.get("warm"))]
     if "peer" not in row:
-        return [title, *times, "", "", "", row.get("skipped", "")]
-    ratio = row["peer_seconds"] / row["warm"]
-    goal = "" if target is None else f"{target:.3g}x" + " MISSED" * (ratio < target)
-    peer = f"{row['peer']} {seconds(row['peer_seconds'])}"
-    return [title, *times, peer, f"{ratio:.{1 if ratio < 10 else 0}f}x", goal, row["answers"]]
+        return [*own, "", "", "", row.get("skipped", "")]
+    ratio = row["peer seconds"] / row["warm"]
+    goals = ", ".join(f"{target:,.4g}x" for target in workload.targets)
+    verdict = ", MISSED" * (ratio < min(workload.targets, default=0))
+    peer = f"{row['peer']} {seconds(row['peer seconds'])}"
+    return [*own, peer, times(ratio), goals + verdict, row["answers"]]
+
+
+def by_interface(workload, row):
+    local = seconds(row["one core"]), seconds(row["warm"]), times(row["one core"] / row["warm"])
+    others = seconds(row["cluster"]), seconds(row.get("command"))
+    return [workload.title, *local, *others, f"{row['megabytes']:.0f} MB"]
+
+
+def print_table(columns, rows):
+    print(f"| {columns} |\n" + "|---" * (columns.count("|") + 1) + "|")
+    for cells in rows:
+        print("|", " | ".join(cells), "|", flush=True)
+    print()
+
+
+def in_new_process(name):
+    command = [sys.executable, "-W", "ignore", "-m", "benchmarks", *sys.argv[1:], "--child", name]
+    return json.loads(subprocess.check_output(command).splitlines()[-1])
+
+
+def time_other_interfaces(rows):
+    races = {}
+    with timing.loopback_client():
+        for name, row in rows.items():
+            race = WORKLOADS[name].build()
+            # New workers have imports to do.
+            if not races or row["warm"] < 1:
+                race.ours()
+            row["cluster"], races[name] = timing.warm_time(race.ours)[0], race.command
+    for name, command in races.items():
+        rows[name]["command"] = command and timing.time_command(command)
 
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
     parser.add_argument("--no-peers", action="store_true", help="time dfeatsel alone")
-    parser.add_argument("--cluster", action="store_true", help="also on a loopback Dask cluster")
+    parser.add_argument(
+        "--interfaces", action="store_true", help="also one core, a cluster and the command"
+    )
     parser.add_argument("--child", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(unknown)}")
     if options.child:
-        try:
-            row = measure(options.child, not options.no_peers, options.cluster)
-        except MissingTable as reason:
-            row = {"skipped": f"skipped: {reason}"}
+        row = {"skipped": "skipped: its table is not in DFEATSEL_DATA"}
+        with suppress(MissingTable):
+            race = WORKLOADS[options.child].build()
+            row = timing.time_locally(race, not options.no_peers, options.interfaces)
         print(json.dumps(row))
         return
-    print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
-    for name in options.names or WORKLOADS:
-        command = [
-            sys.executable,
-            "-W",
-            "ignore",
-            "-m",
-            "benchmarks",
-            *sys.argv[1:],
-            "--child",
-            name,
-        ]
-        row = json.loads(subprocess.check_output(command).splitlines()[-1])
-        print("|", " | ".join(cells(*WORKLOADS[name][:2], row)), "|", flush=True)
+    rows = {}
+    print_table(
+        "Workload | Cold | Warm | Fastest peer | Ratio | Reach, aim | Answers",
+        (
+            beside_peer(WORKLOADS[name], rows.setdefault(name, in_new_process(name)))
+            for name in options.names or WORKLOADS
+        ),
+    )
+    if options.interfaces:
+        rows = {name: row for name, row in rows.items() if "skipped" not in row}
+        time_other_interfaces(rows)
+        print_table(
+            "Workload | One core | All cores | Gain | Cluster | Command | Peak memory",
+            (by_interface(WORKLOADS[name], row) for name, row in rows.items()),
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks.workload import timed
+from benchmarks.timing import timed
 from dfeatsel import SequentialFeatureSelector
 
 N_KILLS = 20

@@ -2,7 +2,6 @@
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.stats import spearmanr
 from sklearn import feature_selection, inspection
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -11,25 +10,14 @@ from sklearn.model_selection import cross_val_score, train_test_split
 from threadpoolctl import threadpool_limits
 
 from benchmarks import tables
-from benchmarks.sequential import positions
+from benchmarks.peers import correlation, largest_gap, overlap, permutation_race, positions
 from benchmarks.workload import Race, workload
-from dfeatsel import RFECV, ImportanceSelector, feature_importance, permutation_importance
+from dfeatsel import RFECV, ImportanceSelector, feature_importance
 
 BALANCED = LogisticRegression(class_weight="balanced", max_iter=1000)
 
 
-def overlap(ours, theirs):
-    if set(ours) == set(theirs):
-        return "same"
-    return f"{len(set(ours) & set(theirs))} shared, of {len(ours)} and {len(theirs)}"
-
-
-def correlation(ours, theirs):
-    pearson, spearman = np.corrcoef(ours, theirs)[0, 1], spearmanr(ours, theirs).statistic
-    return f"other random draws; r = {pearson:.3f}, rank r = {spearman:.2f}"
-
-
-@workload("RFECV, logistic, Caravan", 8)
+@workload("RFECV, logistic, Caravan", 8, 20)
 def rfecv():
     X, y = tables.caravan()
 
@@ -42,34 +30,21 @@ def rfecv():
     return Race(lambda: positions(ours.fit(X, y)), {"scikit-learn": peer}, overlap)
 
 
-def permutation_race(model, X, y, scoring=None):
-    options = {"n_repeats": 20, "scoring": scoring, "random_state": 0}
-
-    def peer():
-        return inspection.permutation_importance(model, X, y, n_jobs=-1, **options).importances_mean
-
-    return Race(
-        lambda: permutation_importance(model, X, y, **options).importances_mean,
-        {"scikit-learn": peer},
-        correlation,
-    )
-
-
-@workload("Permutation, 20 repeats, 200 trees of depth 6, Caravan's test quarter", 15)
+@workload("Permutation, 20 repeats, 200 trees of depth 6, Caravan's test quarter", 15, 40)
 def permutation_shallow():
     X, X_test, y, y_test = train_test_split(*tables.caravan(), random_state=0)
     model = RandomForestClassifier(200, max_depth=6, random_state=0).fit(X, y)
     return permutation_race(model, X_test, y_test, "roc_auc")
 
 
-@workload("Permutation, 20 repeats, 50 deep trees, King County's test quarter", 3)
+@workload("Permutation, 20 repeats, 50 deep trees, King County's test quarter", 3, 8)
 def permutation_deep():
     X, X_test, y, y_test = train_test_split(*tables.king_county(), random_state=0)
     model = RandomForestRegressor(50, min_samples_leaf=3, random_state=0).fit(X, y)
     return permutation_race(model, X_test, y_test)
 
 
-@workload("mRMR, 50 of 500, Madelon", 30)
+@workload("mRMR, 50 of 500, Madelon", 30, 100)
 def mrmr():
     from mrmr import mrmr_classif
 
@@ -82,7 +57,7 @@ def mrmr():
     )
 
 
-@workload("Drop-column, logistic, Caravan, 5 folds", None)
+@workload("Drop-column, logistic, Caravan, 5 folds")
 def drop_column():
     X, y = tables.caravan()
 
@@ -98,11 +73,11 @@ def drop_column():
     return Race(
         lambda: feature_importance(X, y, "drop_column", **options).importances_mean,
         {"a joblib loop": loop},
-        lambda ours, theirs: f"within {np.abs(ours - theirs).max():.0e}",
+        largest_gap,
     )
 
 
-@workload("Permutation on 20 bootstrap samples, logistic, Caravan", None)
+@workload("Permutation on 20 bootstrap samples, logistic, Caravan")
 def bootstrap():
     X, y = (np.asarray(part) for part in tables.caravan())
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from benchmarks.workload import loopback_client, timed
+from benchmarks.timing import loopback_client, timed
 from dfeatsel import RFECV, SequentialFeatureSelector, feature_importance
 from dfeatsel.importance import Permutation
 

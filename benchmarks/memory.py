@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.workload import timed
+from benchmarks.timing import timed
 from dfeatsel import SequentialFeatureSelector
 
 SHAPES = (50_000, 50), (500_000, 50), (50_000, 500)

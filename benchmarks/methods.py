@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from xgboost import XGBClassifier
 
 from benchmarks import tables
-from benchmarks.sequential import against_mlxtend, positions
+from benchmarks.peers import against_mlxtend, positions
 from benchmarks.workload import Race, workload
 from dfeatsel import (
     BorutaSelector,
@@ -31,7 +31,7 @@ def best_subset_race(n_ours):
     )
 
 
-@workload("Best subset, linear, first 10 King County columns", 100)
+@workload("Best subset, linear, first 10 King County columns", 100, 1000)
 def best_subset():
     return best_subset_race(10)
 
@@ -41,7 +41,7 @@ def best_subset_large():
     return best_subset_race(18)
 
 
-@workload("Stepwise by p-value, Caravan", 50)
+@workload("Stepwise by p-value, Caravan", 50, 200)
 def stepwise():
     import statsmodels.api as sm
 
@@ -64,17 +64,17 @@ def stepwise():
     return Race(lambda: sorted(ours.fit(X, y).result_.selected), {"a statsmodels loop": loop})
 
 
-@workload("Backward 85 to 80, XGBoost (30 trees, depth 3), Caravan", 2.5)
+@workload("Backward 85 to 80, XGBoost (30 trees, depth 3), Caravan", 2.5, 5)
 def boosting_backward():
-    return against_mlxtend(XGBOOST, *tables.caravan(), 80, "backward", "roc_auc")
+    return against_mlxtend(XGBOOST, *tables.caravan(), 80, "backward", scoring="roc_auc")
 
 
-@workload("Forward, 6 steps, the same XGBoost", 1.3)
+@workload("Forward, 6 steps, the same XGBoost", 1.3, 3)
 def boosting_forward():
     return against_mlxtend(XGBOOST, *tables.caravan(), 6, scoring="roc_auc")
 
 
-@workload("Forward with race=True, 3 steps, forest of 200 trees, 40 Caravan columns", 4)
+@workload("Forward with race=True, 3 steps, forest of 200 trees, 40 Caravan columns", 4, 10)
 def race():
     X, y = tables.caravan()
     X, model = X.iloc[:, 25:65], RandomForestClassifier(200, max_depth=5, random_state=0)
@@ -90,7 +90,7 @@ def race():
     return Race(lambda: ours.fit(X, y).result_.path, peers, compare)
 
 
-@workload("Boruta, default model, Madelon", 3)
+@workload("Boruta, default model, Madelon", 3, 10)
 def boruta():
     from boruta import BorutaPy
 

@@ -17,7 +17,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import dfeatsel as fs
 from benchmarks import tables
-from benchmarks.workload import timed
+from benchmarks.timing import timed
 
 N_ROWS, N_COLUMNS, N_SEEDS = 1000, 20, 2
 

@@ -11,7 +11,7 @@ import time
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from benchmarks.workload import loopback_client, timed
+from benchmarks.timing import loopback_client, timed
 from dfeatsel import RFECV, SequentialFeatureSelector, feature_importance
 from dfeatsel.importance import Permutation
 

@@ -161,7 +161,8 @@ def test_the_callers_things_are_left_as_they_were(X, noise, engine):
 
 
 def test_an_exception_in_fit_names_the_columns_the_fold_and_the_cause(X, noise):
-    with pytest.raises(FitError, match=r"\['b'\] in fold 0 failed. RuntimeError: allergic to b"):
+    # Folds run side by side, and the first to fail stops the search.
+    with pytest.raises(FitError, match=r"\['b'\] in fold \d failed. RuntimeError: allergic to b"):
         select(Allergic(), X, X.b + noise)
 
 

@@ -91,7 +91,7 @@ class _Trainer:
         columns = design.layout.columns(base.subset)
         is_kept = design.layout.feature_of_column[columns] != dropped
         if not is_kept.any():
-            return np.array([np.nan])
+            return fast.left_open()
         # Masks and margins change the matrix, so each thread has its own.
         key, build = ("binned", threading.get_ident()), partial(self._bin, columns, fold)
         matrix = self.problem.cached(key, fold, build, base.subset).matrix
@@ -114,12 +114,12 @@ class _Trainer:
             or not len(columns)
             or (design.may_be_sparse and self.problem.model.steps)
         ):
-            return None, np.array([np.nan])
+            return None, fast.left_open()
         try:
             booster = _train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
             predictions = self._predict(booster, design.take(design.test, columns))
         except Exception:
-            return None, np.array([np.nan])
+            return None, fast.left_open()
         return booster, self._score(predictions, fold)
 
     def _bin(self, columns: Indices, fold: int) -> _Binned:
@@ -179,14 +179,12 @@ class Boosting(FastEngine):
     def prepare(cls, problem: Problem) -> Plan[Self]:
         final, data = problem.model.final, problem.data
         fast.require_params(final, _PARAMS)
+        fast.require_all_classes(problem)
         params = {**final.get_xgb_params(), "n_jobs": 1}
         if problem.model.classifies:
             classes = np.arange(len(data.classes))
-            is_complete = (
-                len(np.unique(data.codes[fold.train])) == len(classes) for fold in problem.folds
-            )
-            if not (np.array_equal(data.classes, classes) and all(is_complete)):
-                raise Unsuitable("XGBoost needs the classes 0, 1, ... in every training fold")
+            if not np.array_equal(data.classes, classes):
+                raise Unsuitable("XGBoost needs the classes 0, 1, ...")
             if len(classes) > 2:
                 params |= {"objective": "multi:softprob", "num_class": len(classes)}
         yield []
@@ -215,12 +213,8 @@ class Boosting(FastEngine):
                     enter(score)
                     continue
             if sheet.subset(row):
-                jobs.append(Job(self._kind, call, n_rounds + 2, 1, enter, _leave_open))
+                jobs.append(Job(self._kind, call, n_rounds + 2, 1, enter, fast.left_open))
         yield jobs
-
-    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
-        """There is nothing to check: XGBoost itself grows every tree."""
-        yield from ()
 
 
 def _train(params: dict[str, Any], matrix: Any, n_rounds: int) -> Any:
@@ -231,7 +225,3 @@ def _train(params: dict[str, Any], matrix: Any, n_rounds: int) -> Any:
     for number in range(n_rounds):
         booster.update(matrix, number)
     return booster
-
-
-def _leave_open(cause: str) -> Floats:
-    return np.array([np.nan])

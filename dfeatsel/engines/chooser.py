@@ -3,11 +3,12 @@
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines.boosting import Boosting
 from dfeatsel.engines.fast import FastEngine, Unsuitable
+from dfeatsel.engines.forest import Forest
 from dfeatsel.engines.least_squares import LeastSquares
 from dfeatsel.engines.logistic import Logistic
 from dfeatsel.engines.problem import Problem
 
-FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting)
+FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting, Forest)
 
 
 def prepare_fast_engine(

@@ -4,13 +4,15 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.core.plans import Plan
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.matrices import as_floats, is_numeric
 from dfeatsel.engines.design import PADDING, Design, Layout, column_vectors
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
@@ -58,9 +60,9 @@ class FastEngine(ABC):
         """Subsets on which the estimator's own solver is the most likely to stop short."""
         return []
 
-    @abstractmethod
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         """Compare with the estimator's own fits, and raise `Unsuitable` if they differ."""
+        yield from ()
 
 
 ANY: Any = object()
@@ -85,6 +87,30 @@ def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict
     return params
 
 
+def require_all_classes(problem: Problem) -> None:
+    data = problem.data
+    for fold in problem.folds if problem.model.classifies else ():
+        if not np.bincount(data.codes[fold.train], minlength=len(data.classes)).all():
+            raise Unsuitable("a training fold lacks a class")
+
+
+def left_open(cause: str = "") -> Floats:
+    """The score of one candidate that is left to refit."""
+    return np.array([np.nan])
+
+
+class Kernel:
+    """Keeps small jobs from waiting for the compiler."""
+
+    def __init__(self, worth: float) -> None:
+        self._owed = worth
+
+    def repays(self, work: float) -> bool:
+        """Whether this process has now been asked for enough work that the kernel would do."""
+        self._owed -= work
+        return self._owed <= 0
+
+
 @dataclass(frozen=True)
 class Survey:
     """What the coordinator needs to know about one fold's design."""
@@ -98,18 +124,23 @@ class Survey:
 NOT_NUMBERS = "the model receives text, missing or infinite values"
 
 
-def survey(problem: Problem, fold: int) -> Survey | str:
+def survey_folds(problem: Problem, allows_gaps: bool = False) -> Plan[list[Survey]]:
+    kind, folds = Kind("encode", "threads", problem.token), range(len(problem.folds))
+    return accepted((yield [Job(kind, partial(survey, problem, f, allows_gaps)) for f in folds]))
+
+
+def survey(problem: Problem, fold: int, allows_gaps: bool = False) -> Survey | str:
     """Describe the fold's design, or say why no fast engine can use it."""
     design = problem.encoded(fold)
     if design is None:
         return "some column does not pass the pipeline's first steps"
-    if not design.is_finite:
-        return NOT_NUMBERS
     train = design.train
+    if not (design.is_finite or (allows_gaps and is_numeric(train) and not design.may_be_sparse)):
+        return NOT_NUMBERS
     if sparse.issparse(train):
         squares = np.asarray(train.astype(float).power(2).mean(axis=0)).ravel()
     else:
-        sample = np.asarray(train[:: 1 + train.shape[0] // 2000], np.float64)
+        sample = as_floats(train[:: 1 + train.shape[0] // 2000])
         squares = np.square(sample).mean(axis=0)
     return Survey(design.layout, np.sqrt(squares), design.may_be_sparse)
 

@@ -79,11 +79,7 @@ class Logistic(FastEngine):
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         solver = _Solver(LogisticModel.of(problem))
-        kind = Kind("encode", "threads", problem.token)
-        jobs = [
-            Job(kind, partial(fast.survey, problem, fold)) for fold in range(len(problem.folds))
-        ]
-        return cls(solver, fast.accepted((yield jobs)))
+        return cls(solver, (yield from fast.survey_folds(problem)))
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._solver.problem

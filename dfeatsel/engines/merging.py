@@ -1,11 +1,45 @@
 """Merges equal rows into weighted ones, for models whose fit that leaves unchanged."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
 
 # Merging pays if it leaves no more than this share of the rows.
 _WORTHWHILE = 0.6
+
+
+def equal_rows(codes: Sequence[Any], sizes: Sequence[int]) -> tuple[Indices, Indices] | None:
+    """One row of each kind and the kind of each row, or None if too few rows are equal.
+
+    Each column's codes are below its size.
+    """
+    n_rows = len(codes[0])
+    if max(sizes) > _WORTHWHILE * n_rows:
+        return None
+    keys, n_keys = np.zeros(n_rows, np.intp), 1
+    for at, (column, size) in enumerate(zip(codes, sizes, strict=True)):
+        keys, n_keys = keys * size + column, n_keys * size
+        if at + 1 == len(sizes) or n_keys * sizes[at + 1] > 8 * n_rows:
+            keys, n_keys = _renumbered(keys, n_keys)
+            if n_keys > _WORTHWHILE * n_rows:
+                return None
+    examples = np.empty(n_keys, np.intp)
+    examples[keys] = np.arange(n_rows)
+    return examples, keys
+
+
+def _renumbered(keys: Indices, n_keys: int) -> tuple[Indices, int]:
+    if n_keys > 8 * len(keys):
+        distinct, keys = np.unique(keys, return_inverse=True)
+        return keys, len(distinct)
+    is_used = np.zeros(n_keys, bool)
+    is_used[keys] = True
+    numbers, used = np.empty(n_keys, np.intp), np.flatnonzero(is_used)
+    numbers[used] = np.arange(len(used))
+    return numbers[keys], len(used)
 
 
 class RowMerger:
@@ -22,21 +56,18 @@ class RowMerger:
 
         Each weight is a power of two, because multiplying by one rounds nothing.
         """
-        keys, n_keys = self._of_target, int(self._of_target.max()) + 1
+        codes = [self._of_target]
         for column in columns.tolist():
-            codes = self._codes_of(column)
-            if codes is None:
+            if (found := self._codes_of(column)) is None:
                 return None
-            keys, n_keys = keys * self._most_values + codes, n_keys * self._most_values
-            if n_keys > 1 << 48:
-                distinct, keys = np.unique(keys, return_inverse=True)
-                if (n_keys := len(distinct)) > _WORTHWHILE * len(keys):
-                    return None
-        order = keys.argsort()
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        counts = np.diff(starts, append=len(keys))
-        group, bit = np.nonzero(counts[:, None] >> np.arange(len(keys).bit_length()) & 1)
-        return (order[starts[group]], 2.0**bit) if len(group) <= _WORTHWHILE * len(keys) else None
+            codes.append(found)
+        merged = equal_rows(codes, [int(each.max()) + 1 for each in codes])
+        if merged is None:
+            return None
+        examples, kinds = merged
+        counts = np.bincount(kinds)
+        kind, bit = np.nonzero(counts[:, None] >> np.arange(len(kinds).bit_length()) & 1)
+        return (examples[kind], 2.0**bit) if len(kind) <= _WORTHWHILE * len(kinds) else None
 
     def _codes_of(self, column: int) -> Indices | None:
         if column not in self._codes:

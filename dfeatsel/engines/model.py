@@ -69,6 +69,10 @@ class Model:
         estimator = clone(self.template)
         return estimator.set_params(**dict.fromkeys(self._unseeded, seed))
 
+    def final_for_fold(self, fold: int) -> Any:
+        whole = self.for_fold(fold)
+        return (flat_steps(whole) or [whole])[-1]
+
     def narrowed(self, estimator: Any, names: list[Any], columns: Indices) -> Any:
         estimator = clone(estimator)
         if self._names_columns:

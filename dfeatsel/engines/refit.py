@@ -69,7 +69,7 @@ class _Trainer:
         self.rows: Indices = problem.folds[fold].train
         self.y = None if problem.data.y is None else problem.data.y[self.rows]
         self.whole = problem.model.for_fold(fold)
-        self.final = (flat_steps(self.whole) or [self.whole])[-1]
+        self.final = problem.model.final_for_fold(fold)
         self.fits_final_alone = problem.encodes_once and not (
             names_columns(self.final) or problem.data.table.is_streamed
         )

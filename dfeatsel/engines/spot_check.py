@@ -1,4 +1,4 @@
-"""Checks that the estimator's own iterative solver reaches the optimum that an engine finds."""
+"""Checks that the estimator's own fit predicts what an engine says that it does."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -26,11 +26,12 @@ def spot_check(
     layout: Layout,
     subsets: Sequence[Subset],
     respond: Callable[[Block], Response | None],
+    allowed_gap: float = PREDICTION_GAP,
 ) -> Plan[None]:
     """`respond` runs on a worker, and gives the engine's predictions for the first fold."""
     kind = Kind("spot-check", "threads", problem.token)
     jobs = [
-        Job(kind, partial(_compare, problem, subset, block, respond))
+        Job(kind, partial(_compare, problem, subset, block, respond, allowed_gap))
         for subset in subsets
         if (block := Block.of(subset, layout)) is not None
     ]
@@ -38,7 +39,7 @@ def spot_check(
 
 
 def _compare(
-    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Response | None]
+    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Response | None], allowed_gap: float
 ) -> str | None:
     exact = respond(block)
     if exact is None:
@@ -55,10 +56,14 @@ def _compare(
     if isinstance(own_score, str):
         return None
     allowed = (SCORE_GAP + 2 / len(y)) * max(abs(own_score), 1)
-    if gap <= PREDICTION_GAP and not abs(own_score - best_score) > allowed:
+    if gap <= allowed_gap and not abs(own_score - best_score) > allowed:
         return None
+    iterates = hasattr(problem.model.final, "max_iter")
+    fault = "stops short of its optimum" if iterates else "differs from its engine"
+    remedy = " Scaling the columns, as with StandardScaler in a pipeline, usually mends that."
     return (
-        f"{type(problem.model.final).__name__} stops short of its optimum on "
+        f"{type(problem.model.final).__name__} {fault} on "
         f"[{listed(problem.features.labels(subset))}]: it scores {own_score:.4g} against "
-        f"{best_score:.4g}, and its predictions are off by {gap:.2g} on average"
+        f"{best_score:.4g}, and its predictions are off by {gap:.2g} on average."
+        + remedy * iterates
     )

@@ -1,0 +1,157 @@
+"""The engine for scikit-learn's decision trees, random forests and extra trees."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn import ensemble, tree
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.engines import fast
+from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.fitted import Fitted
+from dfeatsel.engines.growing import Grove, Inputs, Rankings, kernel_can_grow
+from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.responses import ProbabilityResponse, RegressionResponse, Response
+from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.results.sheet import Sheet, moved
+
+_PARAMS = {
+    **dict.fromkeys(("n_estimators", "bootstrap", "max_samples", "class_weight"), ANY),
+    **dict.fromkeys(("criterion", "splitter", "max_depth", "max_features", "ccp_alpha"), ANY),
+    **dict.fromkeys(("min_samples_leaf", "min_samples_split", "min_weight_fraction_leaf"), ANY),
+    **dict.fromkeys(("max_leaf_nodes", "min_impurity_decrease"), ANY),
+    **dict.fromkeys(("n_jobs", "random_state", "verbose", "warm_start"), ANY),
+    **dict.fromkeys(("categorical_features", "monotonic_cst"), (None,)),
+    "oob_score": (False,),
+}
+_MOST_BYTES = 512 << 20
+# Trees x rows that scikit-learn grows in about the time that loading the kernel takes.
+_WORTH_COMPILING = 3e6
+# What starting a tree costs, in rows.
+_ROWS_PER_TREE = 1000
+
+
+@dataclass(frozen=True)
+class _Grower:
+    """The part that runs on workers. Whatever fails here is left to refit, which says why."""
+
+    problem: Problem
+    compiled: bool = False
+
+    def score(self, base: Subset, move: int, fold: int) -> Floats:
+        response = self.respond(fold, self._block(moved(base, move), fold))
+        return fast.score_block(self.problem, fold, response) if response else fast.left_open()
+
+    def respond(self, fold: int, block: Block | None) -> Response | None:
+        means = self._ask(Grove.predict, fold, block)
+        if means is None:
+            return None
+        if self.problem.model.classifies:
+            return ProbabilityResponse(means.T[None])
+        return RegressionResponse(means.T)
+
+    def fit(self, subset: Subset, fold: int) -> tuple[Fitted, None] | None:
+        block = self._block(subset, fold)
+        estimator = self._ask(Grove.fit, fold, block)
+        if block is None or estimator is None:
+            return None
+        return Fitted(self.problem, fold, estimator, "encoded", block.base), None
+
+    def _block(self, subset: Subset, fold: int) -> Block | None:
+        return Block.of(subset, fast.design_of(self.problem, fold).layout)
+
+    def _ask(self, method: Any, fold: int, block: Block | None) -> Any:
+        problem = self.problem
+        rankings = problem.cached("ranks", fold, lambda: Rankings(fast.design_of(problem, fold)))
+        try:
+            with problem.model.configured(skip_parameter_validation=True):
+                grove = problem.cached("grove", fold, lambda: self._grove(fold))
+                return block and method(grove, Inputs(rankings, block.base), self.compiled)
+        except (OverflowError, TypeError, ValueError):
+            return None
+
+    def _grove(self, fold: int) -> Grove:
+        model, rows = self.problem.model, self.problem.folds[fold].train
+        weights = model.routes.fit_weights
+        params = {} if weights is None else {"sample_weight": np.asarray(weights)[rows]}
+        return Grove(model.final_for_fold(fold), self.problem.data.y[rows], params)
+
+
+class Forest(FastEngine):
+    name = "forest"
+    estimators = (
+        *(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor),
+        *(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
+        *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
+    )
+    is_cheap = False
+
+    def __init__(self, problem: Problem, surveys: list[fast.Survey]) -> None:
+        final = problem.model.final
+        self._grower, self._layout = _Grower(problem), surveys[FOLD].layout
+        self._has_kernel = kernel_can_grow(final)
+        self._n_trees = getattr(final, "n_estimators", 1)
+        self._checked_growers: set[bool] = set()
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        model, n_rows = problem.model, max(fold.n_train for fold in problem.folds)
+        params = fast.require_params(model.final, _PARAMS)
+        if "bootstrap" not in params and isinstance(params["random_state"], np.random.RandomState):
+            raise Unsuitable("the tree's random_state is a generator")
+        by_class = params.get("class_weight")
+        is_weighted = by_class is not None or model.routes.fit_weights is not None
+        if by_class == "balanced_subsample" or (is_weighted and not params.get("bootstrap")):
+            raise Unsuitable("weights reach the trees, and do not just steer a bootstrap")
+        if 2 * n_rows * params.get("n_estimators", 1) > _MOST_BYTES:
+            raise Unsuitable("the bootstrap samples would take too much memory")
+        fast.require_all_classes(problem)
+        surveys = yield from fast.survey_folds(problem, allows_gaps=True)
+        # Sparse input has a splitter of its own, which agrees wherever rounding decides nothing.
+        may_densify = model.classifies and kernel_can_grow(model.final)
+        for report in surveys:
+            is_large = 8 * n_rows * len(report.magnitudes) > _MOST_BYTES
+            if report.may_be_sparse and (is_large or not may_densify):
+                raise Unsuitable("the trees receive a sparse matrix")
+        return cls(problem, surveys)
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        places = np.argwhere(sheet.is_open.T).tolist()
+        if not sheet.base:
+            places = [(fold, row) for fold, row in places if sheet.subset(row)]
+        grower, moves = self._grower_for(len(places)), sheet.moves.tolist()
+        kind = Kind("forest", "either" if grower.compiled else "processes", grower.problem.token)
+        yield [
+            Job(
+                kind,
+                partial(grower.score, sheet.base, moves[row], fold),
+                fits=1,
+                then=partial(sheet.enter, fold, np.array([row])),
+                on_crash=fast.left_open,
+            )
+            for fold, row in places
+        ]
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        return partial(self._grower_for(1).fit, subset, fold)
+
+    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        """The kernel follows scikit-learn's builder, which a later release may change."""
+        if self._grower.compiled not in self._checked_growers:
+            self._checked_growers.add(self._grower.compiled)
+            respond = partial(self._grower.respond, FOLD)
+            yield from spot_check(self._grower.problem, self._layout, subsets[:1], respond, 1e-9)
+
+    def _grower_for(self, n_fits: int) -> _Grower:
+        """Both growers give the same trees, so the choice may depend on earlier work."""
+        n_rows = self._grower.problem.folds[FOLD].n_train + _ROWS_PER_TREE
+        if self._has_kernel and _kernel.repays(n_fits * self._n_trees * n_rows):
+            self._grower = replace(self._grower, compiled=True)
+        return self._grower
+
+
+_kernel = fast.Kernel(_WORTH_COMPILING)

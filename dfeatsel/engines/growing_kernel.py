@@ -1,0 +1,296 @@
+"""Grows the trees that scikit-learn would, without sorting. Importing this module starts numba.
+
+Values are ranked once per fold. A node adds its rows into one bin per rank, and a bitmap lists the
+bins in order. Sums of whole numbers do not depend on that order, so each choice is scikit-learn's
+to the last bit, provided that the formulas and the random draws here stay as they are.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+# Columns of a total: rows, weight, weighted squares, then the target's sum or each class's weight.
+ROWS, WEIGHT, SQUARES, SUMS = range(4)
+GINI, ENTROPY, SQUARED_ERROR = range(3)
+NODE = np.dtype(
+    [
+        ("left_child", "i8"),
+        ("right_child", "i8"),
+        ("feature", "i8"),
+        ("threshold", "f8"),
+        ("missing_go_to_left", "u1"),
+        ("impurity", "f8"),
+        ("n_node_samples", "i8"),
+        ("weighted_n_node_samples", "f8"),
+        ("depth", "i4"),
+    ],
+    align=True,
+)
+_EPS = float(np.finfo(float).eps)
+# Values closer than this are never parted.
+_CLOSE = np.float32(1e-7)
+_ONE = np.uint64(1)
+
+compiled = njit(nogil=True, cache=True, error_model="numpy")
+inlined = njit(nogil=True, cache=True, error_model="numpy", inline="always")
+
+
+@compiled
+def add_forest(ranked: Any, rules: Any, draws: Any, seeds: Any, test: Any, sums: Any) -> int:
+    """Add each tree's predictions to `sums`. Returns how many were grown before one was unsure."""
+    for tree in range(len(seeds)):
+        nodes, values = grow(ranked, rules, draws[tree], seeds[tree])
+        if not len(nodes):
+            return tree
+        for row in range(len(test)):
+            at = 0
+            while nodes[at].left_child >= 0:
+                node = nodes[at]
+                value = test[row, node.feature]
+                is_left = (value <= node.threshold) | ((value != value) & node.missing_go_to_left)
+                at = node.left_child if is_left else node.right_child
+            for output in range(values.shape[1]):
+                sums[row, output] += values[at, output]
+    return len(seeds)
+
+
+@compiled
+def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
+    """One tree's nodes and their values, given how often each row is drawn. There are none if
+    rounding decides a choice, for then the order of scikit-learn's sums would."""
+    # A unit stands for equal rows.
+    units = np.zeros((len(ranked.targets), SUMS))
+    for row, unit in enumerate(ranked.unit_of_row):
+        units[unit, ROWS] += draws[row] > 0
+        units[unit, WEIGHT] += draws[row]
+    order = np.flatnonzero(units[:, ROWS]).astype(np.uint32)
+    n_columns, width = len(ranked.ranks), SUMS + rules.n_outputs
+    nodes, values = np.empty(2 * len(order), NODE), np.empty((2 * len(order), rules.n_outputs))
+    bins = np.zeros((ranked.values.shape[1], width))
+    bitmap = np.zeros((2, 1 + len(bins) // 64), np.uint64)
+    filled, sides = np.empty(len(bins) + 1, np.uint32), np.empty((2, width))
+    scratch = bins, bitmap, filled, sides
+    columns, constants = np.arange(n_columns), np.arange(n_columns)
+    spare = np.empty_like(order)
+
+    # Nodes to do: their units, depth, constant columns and, for a right child, the parent.
+    waiting = [(0, len(order), 0, 0, -1)]
+    totals = np.empty((len(order) + 1, width))
+    _add_up(ranked, units, order, 0, len(order), totals, 0)
+    all_weight, n_nodes = totals[0, WEIGHT], 0
+    while waiting:
+        start, end, depth, n_constant, parent = waiting.pop()
+        top, at = len(waiting), n_nodes
+        n_nodes += 1
+        if parent >= 0:
+            nodes[parent].right_child = at
+        node, impurity = nodes[at], _impurity(totals, top, rules.criterion)
+        n_rows, weight = totals[top, ROWS], totals[top, WEIGHT]
+        node.left_child, node.right_child, node.depth = -1, -1, depth
+        node.feature, node.threshold, node.missing_go_to_left = -2, -2.0, 0
+        node.impurity, node.n_node_samples, node.weighted_n_node_samples = impurity, n_rows, weight
+        for output in range(rules.n_outputs):
+            values[at, output] = totals[top, SUMS + output] / weight
+        if depth >= rules.max_depth or n_rows < rules.min_split or impurity <= _EPS:
+            continue
+
+        best, second, cut = -np.inf, -np.inf, (0, 0.0, False)
+        chosen = n_tried = n_skipped = 0
+        n_known, n_left_to_try = n_constant, n_columns
+        # Columns are drawn without replacement. Constant ones gather at the front.
+        while n_left_to_try > n_constant and (
+            n_tried < rules.max_features or n_left_to_try == n_columns
+        ):
+            n_tried += 1
+            n_found, seed = n_constant - n_known, _next_seed(seed)
+            place = n_skipped + (seed & 0x7FFFFFFF) % (n_left_to_try - n_found - n_skipped)
+            if place < n_known:
+                _swap(columns, place, n_skipped)
+                n_skipped += 1
+                continue
+            column = columns[place + n_found]
+            merit, runner_up, offer, varies = _best_cut(
+                ranked, rules, units, order, start, end, column, totals, top, scratch
+            )
+            n_left_to_try -= varies
+            _swap(columns, place + n_found, n_left_to_try if varies else n_constant)
+            n_constant += not varies
+            second = max(second, runner_up, min(best, merit))
+            if merit > best:
+                best, cut, chosen = merit, offer, column
+        for place in range(n_constant):
+            if place < n_known:
+                columns[place] = constants[place]
+            constants[place] = columns[place]
+        if best == -np.inf:
+            continue
+
+        middle = _part(ranked, order, spare, start, end, chosen, cut[0], cut[2])
+        noise = _noise(totals, top, rules)
+        _add_up(ranked, units, order, middle, end, totals, top)
+        _add_up(ranked, units, order, start, middle, totals, top + 1)
+        gain, is_unsure = impurity, best - second <= noise
+        for side in (top, top + 1):
+            of_side = _impurity(totals, side, rules.criterion)
+            gain -= totals[side, WEIGHT] / weight * of_side
+            may_split = totals[side, ROWS] >= rules.min_split and depth + 1 < rules.max_depth
+            is_unsure |= may_split and of_side * totals[side, WEIGHT] <= noise
+        if noise and (is_unsure or gain * weight <= noise):
+            return nodes[:0], values[:0]
+        if weight / all_weight * gain + _EPS >= 0:
+            node.left_child, node.feature, node.threshold = at + 1, chosen, cut[1]
+            node.missing_go_to_left = cut[2]
+            waiting.append((middle, end, depth + 1, n_constant, at))
+            waiting.append((start, middle, depth + 1, n_constant, -1))
+    return nodes[:n_nodes], values[:n_nodes]
+
+
+@inlined
+def _best_cut(
+    ranked: Any,
+    rules: Any,
+    units: Any,
+    order: Any,
+    start: int,
+    end: int,
+    column: int,
+    totals: Any,
+    top: int,
+    scratch: Any,
+) -> tuple[float, float, tuple[int, float, bool], bool]:
+    """The two highest merits; the best cut's last rank on the left, its threshold and whether
+    gaps go left; and whether the column varies at all."""
+    bins, bitmap, filled, sides = scratch
+    ranks, values, labels, targets = ranked.ranks, ranked.values, ranked.labels, ranked.targets
+    for place in range(start, end):
+        unit = order[place]
+        rank, weight = ranks[column, unit], units[unit, WEIGHT]
+        bins[rank, ROWS] += units[unit, ROWS]
+        bins[rank, WEIGHT] += weight
+        bins[rank, SUMS + labels[unit]] += weight * targets[unit]
+        bitmap[0, rank >> 6] |= _ONE << np.uint64(rank & 63)
+        bitmap[1, rank >> 12] |= _ONE << np.uint64(rank >> 6 & 63)
+    n_filled = _drain(bitmap, filled)
+    last = filled[n_filled - 1]
+    has_gaps = last == ranked.gap_ranks[column]
+    if has_gaps:
+        varies = n_filled > 1
+    else:
+        varies = values[column, last] > values[column, filled[0]] + _CLOSE
+
+    best, second, cut = -np.inf, -np.inf, (0, 0.0, False)
+    for gaps_left in range(varies * (1 + has_gaps)):
+        for stat in range(bins.shape[1]):
+            sides[0, stat] = gaps_left * bins[last, stat]
+        for place in range(n_filled - 1 - gaps_left):
+            rank = filled[place]
+            for stat in range(bins.shape[1]):
+                sides[0, stat] += bins[rank, stat]
+                sides[1, stat] = totals[top, stat] - sides[0, stat]
+            below, above = values[column, rank], values[column, filled[place + 1]]
+            if above <= below + _CLOSE or min(sides[0, ROWS], sides[1, ROWS]) < rules.min_leaf:
+                continue
+            merit = _merit(sides, rules.criterion)
+            second = max(second, min(best, merit))
+            if merit > best:
+                threshold = np.inf if above != above else below / 2.0 + above / 2.0
+                is_left = gaps_left > 0 if has_gaps else sides[0, ROWS] > sides[1, ROWS]
+                best, cut = merit, (np.int64(rank), threshold, is_left)
+    for place in range(n_filled):
+        for stat in range(bins.shape[1]):
+            bins[filled[place], stat] = 0
+    return best, second, cut, varies
+
+
+@inlined
+def _drain(bitmap: Any, filled: Any) -> int:
+    """List and clear the set bits of row 0. Row 1 has a bit for each word that has any."""
+    n_filled = 0
+    for block in range(1 + (bitmap.shape[1] - 1) // 64):
+        words, bitmap[1, block] = bitmap[1, block], 0
+        while words:
+            word = 64 * block + np.int64(trailing_zeros(words))
+            words &= words - _ONE
+            bits, bitmap[0, word] = bitmap[0, word], 0
+            while bits:
+                filled[n_filled] = 64 * word + np.int64(trailing_zeros(bits))
+                bits &= bits - _ONE
+                n_filled += 1
+    return n_filled
+
+
+@inlined
+def _part(
+    ranked: Any, order: Any, spare: Any, start: int, end: int, column: int, last: int, gaps: bool
+) -> int:
+    """Move the units that go left to the front, and return where the others start."""
+    ranks, gap, middle, n_right = ranked.ranks, ranked.gap_ranks[column], start, 0
+    for place in range(start, end):
+        unit = order[middle] = spare[n_right] = order[place]
+        is_left = (ranks[column, unit] <= last) | (gaps & (ranks[column, unit] == gap))
+        middle += is_left
+        n_right += not is_left
+    for place in range(n_right):
+        order[middle + place] = spare[place]
+    return middle
+
+
+@inlined
+def _add_up(ranked: Any, units: Any, order: Any, start: int, end: int, to: Any, at: int) -> None:
+    labels, targets = ranked.labels, ranked.targets
+    for stat in range(SUMS, to.shape[1]):
+        to[at, stat] = 0
+    n_rows = weight = squares = 0.0
+    for place in range(start, end):
+        unit = order[place]
+        amount = units[unit, WEIGHT] * targets[unit]
+        n_rows += units[unit, ROWS]
+        weight += units[unit, WEIGHT]
+        squares += amount * targets[unit]
+        to[at, SUMS + labels[unit]] += amount
+    to[at, ROWS], to[at, WEIGHT], to[at, SQUARES] = n_rows, weight, squares
+
+
+@inlined
+def _impurity(totals: Any, at: int, criterion: int) -> float:
+    weight, summed = totals[at, WEIGHT], 0.0
+    if criterion == SQUARED_ERROR:
+        return totals[at, SQUARES] / weight - (totals[at, SUMS] / weight) ** 2
+    for stat in range(SUMS, totals.shape[1]):
+        if criterion == GINI:
+            summed += totals[at, stat] ** 2
+        elif totals[at, stat] > 0:
+            share = totals[at, stat] / weight
+            summed -= share * (np.log(share) / np.log(2.0))
+    return 1 - summed / weight**2 if criterion == GINI else summed
+
+
+@inlined
+def _merit(sides: Any, criterion: int) -> float:
+    left, right = sides[0, WEIGHT], sides[1, WEIGHT]
+    if criterion == SQUARED_ERROR:
+        return sides[0, SUMS] ** 2 / left + sides[1, SUMS] ** 2 / right
+    return -right * _impurity(sides, 1, criterion) - left * _impurity(sides, 0, criterion)
+
+
+@inlined
+def _noise(totals: Any, at: int, rules: Any) -> float:
+    """How far the order of a node's sums could move a merit."""
+    if rules.is_whole and totals[at, SQUARES] < 2.0**53:
+        return 0.0
+    return 1e-14 * np.sqrt(totals[at, ROWS]) * totals[at, SQUARES]
+
+
+@inlined
+def _next_seed(seed: int) -> int:
+    """Marsaglia's 32-bit xorshift."""
+    seed ^= seed << 13 & 0xFFFFFFFF
+    seed ^= seed >> 17
+    return seed ^ (seed << 5 & 0xFFFFFFFF)
+
+
+@inlined
+def _swap(values: Any, one: int, other: int) -> None:
+    values[one], values[other] = values[other], values[one]
