@@ -17,8 +17,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
-from dfeatsel import FitError, SequentialFeatureSelector
+from dfeatsel import FitError, SequentialFeatureSelector, feature_importance
 from dfeatsel.cluster import local, shipping
+from dfeatsel.importance import Model
 from tests.conftest import local_cluster
 from tests.helpers import Allergic, Slow, assert_same_result, logged_fits, select, wait_until
 
@@ -27,7 +28,7 @@ TABLE = make_classification(400, 7, n_informative=4, random_state=0)
 
 @pytest.fixture
 def eager_processes(monkeypatch):
-    monkeypatch.setattr(local, "_WORTH_NEW_PROCESSES", 0)
+    monkeypatch.setattr(local, "_WORTH_WAITING_FOR_PROCESSES", 0)
     monkeypatch.setattr(local, "_WORTH_WARM_PROCESSES", 0)
 
 
@@ -200,3 +201,29 @@ def test_a_scorer_that_cannot_be_pickled_runs_here(eager_processes, X, noise):
             return -np.abs(model.predict(X) - y).mean()
 
     assert select(LinearRegression(), X, X.b + noise, scoring=scorer, n_jobs=2).selected == ["b"]
+
+
+def test_other_fits_do_not_wait_for_a_slow_first_one(X, noise, tmp_path):
+    log = tmp_path / "fits"
+    select(Slow(0.6, log), X[["a"]], noise, cv=3, n_jobs=2)
+    here, *others = logged_fits(log)
+    assert here == str(os.getpid())
+    assert len(others) == 2
+    assert here not in others
+
+
+class Threaded(Slow):
+    def __init__(self, n_jobs=None, log=None):
+        super().__init__(0, log)
+        self.n_jobs = n_jobs
+
+    def fit(self, X, y):
+        self.coef_ = np.full(X.shape[1], self.n_jobs)
+        return self
+
+
+@pytest.mark.parametrize(("n_bootstrap", "threads"), [(0, 2), (2, 1)])
+def test_a_fit_gets_the_cores_that_no_other_needs(X, noise, n_bootstrap, threads):
+    options = {"estimator": Threaded(-1), "n_jobs": 2, "n_bootstrap": n_bootstrap}
+    found = feature_importance(X, noise, Model("coef_"), **options)
+    assert (found.importances == threads).all()

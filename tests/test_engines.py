@@ -7,12 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import average_precision_score, get_scorer, make_scorer, roc_auc_score
-from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.metrics import (
+    average_precision_score,
+    f1_score,
+    get_scorer,
+    make_scorer,
+    roc_auc_score,
+)
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import SlowEngineWarning
 from dfeatsel.engines import least_squares, metrics
+from dfeatsel.engines.kernels import Kernel
+from dfeatsel.engines.logistic_sums import CompiledRows, Labels, Rows
 from dfeatsel.engines.responses import LogitResponse, RegressionResponse, replay
 from tests.helpers import assert_same_result, logistic, mixed_pipeline, scores_by_subset, select
 
@@ -123,7 +132,63 @@ def test_logistic_matches_refit(seed, quirks, n_classes, data):
         X, model = with_categories(X, rng).drop(columns=["b", "e"]), mixed_pipeline(model)
     options = draw_options(data, X, rng)
     options["fit_params"] = options["fit_params"] and {"sample_weight": rng.uniform(0.1, 3, len(y))}
-    assert_matches_refit(model, X, y, "logistic", 1e-5, scoring="neg_log_loss", **options)
+    with pytest.MonkeyPatch.context() as patch:
+        if data.draw(st.booleans(), label="compiled"):
+            patch.setattr("dfeatsel.engines.logistic._kernel", Kernel(0))
+        assert_matches_refit(model, X, y, "logistic", 1e-5, scoring="neg_log_loss", **options)
+
+
+@given(SEEDS, st.integers(1, 9), st.integers(1, 9), st.integers(0, 1), st.integers(1, 1200))
+def test_the_logistic_kernel_gives_the_same_sums(seed, n_candidates, n_base, width, n_rows):
+    rng = np.random.default_rng(seed)
+    labels = Labels(rng.integers(2, size=n_rows), rng.random(n_rows), 2)
+    columns = rng.normal(size=(n_base, n_rows)), rng.normal(size=(n_candidates, width, n_rows))
+    active = np.arange(n_candidates)[:: rng.integers(1, 3)]
+    coefs = rng.normal(size=(len(active), 1, n_base + width)) * rng.choice([0.1, 3, 1000])
+    base = coefs[0, :, :n_base]
+    questions = [("expected", coefs, active), ("quadratic", base)] + [
+        ("borders", base, base)
+    ] * width
+    with np.errstate(over="ignore"):
+        for name, *arguments in questions:
+            sums = (
+                getattr(kind(labels, *columns), name)(*arguments) for kind in (Rows, CompiledRows)
+            )
+            for plain, compiled in zip(*sums, strict=True):
+                np.testing.assert_allclose(compiled, plain, rtol=1e-11, atol=1e-11)
+
+
+@given(
+    SEEDS, st.lists(st.sampled_from([*QUIRKS, *UNITS]), max_size=2), st.integers(2, 3), st.data()
+)
+def test_naive_bayes_matches_refit(seed, quirks, n_classes, data):
+    X, signals, rng = make_table(seed, [quirk for quirk in quirks if quirk != "constant"])
+    y = signals[:, :n_classes].argmax(axis=1)
+    y[::4] = np.resize(np.arange(n_classes), len(y[::4]))
+    model = GaussianNB(var_smoothing=data.draw(st.sampled_from([1e-9, 0.1])))
+    if data.draw(st.booleans()):
+        X, model = with_categories(X, rng), mixed_pipeline(model, sparse_output=False)
+    options = draw_options(data, X, rng)
+    options["fit_params"] = options["fit_params"] and {"sample_weight": rng.uniform(0.1, 3, len(y))}
+    scoring = data.draw(st.sampled_from(["neg_log_loss", "accuracy"]))
+    assert_matches_refit(model, X, y, "naive Bayes", 1e-8, scoring=scoring, **options)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "name"),
+    [
+        (make_scorer(f1_score), "f1"),
+        (make_scorer(f1_score, average="macro"), "f1_macro"),
+        (make_scorer(f1_score, pos_label=0), None),
+        (make_scorer(f1_score, greater_is_better=False), None),
+    ],
+)
+def test_make_scorer_gets_a_block_metric_only_if_it_is_the_same(X, noise, scorer, name):
+    y = (X.a + 9 * noise > 0.5) * 1
+    result = select(GaussianNB(), X, y, scoring=scorer)
+    assert result.scoring == (name or repr(scorer))
+    expected = cross_val_score(GaussianNB(), X[result.selected], y, scoring=scorer).mean()
+    assert result.score == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])

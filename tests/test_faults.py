@@ -107,7 +107,7 @@ def test_a_fit_that_kills_workers_is_named_and_the_innocent_are_retried(X, noise
 
 
 def test_a_crash_in_a_local_pool_is_named(monkeypatch, X, noise):
-    monkeypatch.setattr(local, "_WORTH_NEW_PROCESSES", 0)
+    monkeypatch.setattr(local, "_WORTH_WAITING_FOR_PROCESSES", 0)
     with pytest.raises(FitError, match=r"\['b'\] in fold \d failed. It crashed with SIGSEGV"):
         select(Deadly(seconds=0.05), X, noise, n_jobs=2)
 

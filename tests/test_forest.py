@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from sklearn import ensemble, feature_selection
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from dfeatsel import RFECV, SlowEngineWarning
+from dfeatsel import RFECV
 from dfeatsel.engines import forest, growing
 from dfeatsel.engines.design import Design, Layout
-from dfeatsel.engines.fast import Kernel
+from dfeatsel.engines.kernels import Kernel
 from tests.helpers import assert_same_result, mixed_pipeline, select
 
 COLUMNS = {
@@ -123,13 +123,11 @@ def test_rfecv_matches_scikit_learn(X, rng):
     )
 
 
-def test_a_kernel_that_strays_from_scikit_learn_is_found_out(X, noise, monkeypatch):
-    monkeypatch.setattr(forest, "_kernel", Kernel(0))
+def test_a_kernel_that_strays_from_scikit_learn_is_found_out(monkeypatch):
+    check, kind = growing.matches_scikit_learn.__wrapped__, ensemble.RandomForestClassifier
+    assert check(kind, True)
     monkeypatch.setitem(growing._CRITERIA, "gini", 1)
-    model, y = ensemble.RandomForestClassifier(3, random_state=0), X.a + 9 * noise > 0
-    with pytest.warns(SlowEngineWarning, match="differs from its engine"):
-        result = select(model, X, y, 2, n_jobs=1, direction="backward")
-    assert result.engine == "refit"
+    assert not check(kind, True)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn import ensemble, inspection, tree
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
@@ -24,6 +25,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import feature_importance, permutation_importance
 from dfeatsel.engines import trees
+from dfeatsel.engines.kernels import Kernel
 from dfeatsel.importance import MEASURES, Permutation
 from tests.helpers import mixed_pipeline
 
@@ -33,7 +35,7 @@ DIABETES = load_diabetes(return_X_y=True, as_frame=True)
 @pytest.fixture(scope="module", autouse=True)
 def always_compile():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(trees, "_WORTH_COMPILING", 0)
+        patch.setattr(trees, "_kernel", Kernel(0))
         yield
 
 
@@ -119,6 +121,10 @@ def test_an_unfitted_model_is_refused(X, noise):
 
 
 TREE_MODELS = [
+    ensemble.HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=5),
+    ensemble.HistGradientBoostingRegressor(max_iter=3, min_samples_leaf=5),
+    LGBMClassifier(n_estimators=3, min_child_samples=5, verbose=-1, n_jobs=1),
+    LGBMRegressor(n_estimators=3, min_child_samples=5, verbose=-1, n_jobs=1),
     tree.DecisionTreeClassifier(),
     tree.ExtraTreeRegressor(),
     ensemble.RandomForestClassifier(6, class_weight="balanced"),
@@ -140,7 +146,7 @@ def test_the_tree_engine_matches_refit(model, seed, n_classes, data):
     y = X.a * X.b + X.c + X.d % 3 + rng.normal(size=len(X))
     if is_classifier(model):
         y = pd.qcut(y, n_classes, labels=False)
-    if "GradientBoosting" not in name:
+    if not name.startswith("GradientBoosting"):
         X = X.mask(rng.random(X.shape) < 0.1)
     if "XGB" in name:
         X["d"] = X.d.map(lambda code: f"level {code}", na_action="ignore").astype("category")
@@ -190,7 +196,9 @@ def test_linear_engines_match_refit(X, rng, noise, method, n_bootstrap, n_classe
     }
     y = pd.qcut(y, n_classes, labels=False) if n_classes else y
     fast, slow = (feature_importance(X, y, method, engine=e, **options) for e in ("auto", "refit"))
-    assert fast.engine != slow.engine == "refit"
+    # A single logistic fit is left to the estimator.
+    is_single = bool(n_classes) and method != "drop_column"
+    assert (fast.engine == "refit", slow.engine) == (is_single, "refit")
     np.testing.assert_allclose(fast.importances, slow.importances, atol=1e-5 if n_classes else 1e-8)
 
 

@@ -23,23 +23,27 @@ _this_thread = threading.local()
 
 def inside_task() -> bool:
     """Whether the caller is itself one of our tasks, as a selector within an estimator is."""
-    return getattr(_this_thread, "inside_task", False)
+    return getattr(_this_thread, "cores", 0) > 0
 
 
-def run_calls(calls: Sequence[Callable[[], Any]]) -> Reply:
-    was_inside = inside_task()
-    _this_thread.inside_task = True
+def task_cores() -> int:
+    """How many cores the calling job may use: one, unless there are too few jobs for all."""
+    return max(getattr(_this_thread, "cores", 0), 1)
+
+
+def run_calls(calls: Sequence[Callable[[], Any]], cores: int = 1) -> Reply:
+    outer_cores, _this_thread.cores = getattr(_this_thread, "cores", 0), cores
     try:
-        with one_native_thread():
+        with one_native_thread(cores):
             started, cpu_started = time.perf_counter(), time.thread_time()
             results = [call() for call in calls]
             return Reply(results, time.perf_counter() - started, time.thread_time() - cpu_started)
     finally:
-        _this_thread.inside_task = was_inside
+        _this_thread.cores = outer_cores
 
 
-def run_pickled(pickled_calls: bytes) -> Reply:
-    return run_calls(pickle.loads(pickled_calls))
+def run_pickled(pickled_calls: bytes, cores: int = 1) -> Reply:
+    return run_calls(pickle.loads(pickled_calls), cores)
 
 
 class _NativeThreads:
@@ -56,7 +60,7 @@ class _NativeThreads:
         self._blas_limits = ExitStack()
 
     @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __call__(self, openmp_threads: int = 1) -> Iterator[None]:
         # The BLAS limit belongs to the process, so the last to leave lifts it.
         with self._lock:
             found_more = self._find_pools()
@@ -65,7 +69,7 @@ class _NativeThreads:
             self._holders += 1
         try:
             # The OpenMP limit belongs to the thread.
-            with self._pools["openmp"].limit(limits=1):
+            with self._pools["openmp"].limit(limits=openmp_threads):
                 yield
         finally:
             with self._lock:

@@ -26,9 +26,9 @@ class SharedFiles:
         self._shipper = shipping.Shipper(partial(_write, self._folder))
         self.close = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
-    def task(self, calls: list[Callable[[], Any]]) -> Callable[[], Reply]:
+    def task(self, calls: list[Callable[[], Any]], cores: int = 1) -> Callable[[], Reply]:
         """A function that is quick to pickle, and makes the calls in any local process."""
-        return partial(_run, self._folder, *self._shipper.pack(calls))
+        return partial(_run, self._folder, *self._shipper.pack(calls), cores)
 
     def tidy(self) -> None:
         for token in self._shipper.take_released():
@@ -53,11 +53,11 @@ def _write(folder: Path, token: str, pieces: list[memoryview]) -> None:
         file.writelines(pieces)
 
 
-def _run(folder: Path, pickled_calls: bytes, tokens: list[str]) -> Reply:
+def _run(folder: Path, pickled_calls: bytes, tokens: list[str], cores: int) -> Reply:
     _folders_in_use.add(folder)
     for token in tokens:
         shipping.settle(token, partial(_map, folder / token), partial(_is_gone, folder / token))
-    return run_pickled(pickled_calls)
+    return run_pickled(pickled_calls, cores)
 
 
 def _is_gone(path: Path, idle_seconds: float) -> bool:

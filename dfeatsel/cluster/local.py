@@ -1,8 +1,9 @@
 """Runs batches on this machine, with Dask's local scheduler and no open port."""
 
 import pickle
+import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,8 @@ from dfeatsel.cluster.packing import Batch, Habits, Pack
 # Jobs that suit "either" must each take this long, or threads only fight over the GIL.
 _WORTH_THREADS = 0.0025
 _WORTH_WARM_PROCESSES = 0.02
-_WORTH_NEW_PROCESSES = 3.0
+# Processes are started for this much work, and waited for only if there is much more.
+_WORTH_STARTING_PROCESSES, _WORTH_WAITING_FOR_PROCESSES = 0.25, 3.0
 _FEW_THREADS = 4
 _SHORTEST_PACK = {"here": 0.004, "threads": 0.001, "processes": 0.004}
 
@@ -31,27 +33,32 @@ class LocalRunner:
         self.n_slots = n_workers
         self._habits = habits
         self._threads = ThreadPoolExecutor(n_workers, thread_name_prefix="dfeatsel")
-        self._pool: Any = None
+        self._pool: processes.Pool | None = None
         self._files: SharedFiles | None = None
         self._can_pickle = True
+        # A first job that is so slow that the others have not waited to learn its speed.
+        self._scout: tuple[Pack, Future[Reply]] | None = None
 
     def run(self, batch: Batch, batches_to_come: float) -> None:
         if self._files is not None:
             self._files.tidy()
+        # One may be left from a batch that ran out of time.
+        self._scout = None
+        cores = max(self.n_slots // len(batch.jobs), 1)
         while batch.waiting:
             place = self._choose_place(batch, batches_to_come)
             if place == "here":
-                pack = batch.take(1, _SHORTEST_PACK[place])
-                batch.finish(pack, run_calls(pack.calls))
+                self._run_here(batch, cores)
                 continue
             packs = []
             while batch.waiting:
                 packs.append(batch.take(self.n_slots, _SHORTEST_PACK[place]))
             if place == "processes":
-                self._run_on_processes(batch, packs)
+                self._run_on_processes(batch, packs, cores)
             else:
-                tasks = [partial(run_calls, pack.calls) for pack in packs]
+                tasks = [partial(run_calls, pack.calls, cores) for pack in packs]
                 self._run_graph(batch, _by_key(packs), tasks, self._threads)
+        self._hear_scout(batch, None)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -67,20 +74,45 @@ class LocalRunner:
             # These threads only wait for sandboxes.
             return "threads"
         seconds, suits = batch.seconds_waiting(), batch.suits
-        if "processes" in suits or ("either" in suits and self.n_slots > _FEW_THREADS):
-            is_warm = self._pool is not None or processes.has_warm_pool(self.n_slots)
-            repays_start = is_warm or seconds * (1 + batches_to_come) > _WORTH_NEW_PROCESSES
-            if seconds > _WORTH_WARM_PROCESSES and repays_start and self._can_pickle:
-                return "processes"
+        holds_gil = "processes" in suits or ("either" in suits and self.n_slots > _FEW_THREADS)
+        if holds_gil and self._can_pickle and self._may_use_processes(seconds, batches_to_come):
+            return "processes"
         least = _WORTH_THREADS * (len(batch.waiting) if "either" in suits else 1)
         if "processes" in suits or (batch.next_is_timed and seconds < least):
             return "here"
         return "threads"
 
-    def _run_on_processes(self, batch: Batch, packs: list[Pack]) -> None:
+    @property
+    def _has_warm_pool(self) -> bool:
+        return self._pool.is_warm if self._pool else processes.has_warm_pool(self.n_slots)
+
+    def _may_use_processes(self, seconds: float, batches_to_come: float) -> bool:
+        """It also starts them, if later batches or later fits would gain by that."""
+        ahead = seconds * (1 + batches_to_come)
+        if self._scout or seconds <= _WORTH_WARM_PROCESSES:
+            return bool(self._scout)
+        if ahead > _WORTH_STARTING_PROCESSES:
+            self._pool = self._pool or processes.borrow_pool(self.n_slots)
+        return self._has_warm_pool or ahead > _WORTH_WAITING_FOR_PROCESSES
+
+    def _run_here(self, batch: Batch, cores: int) -> None:
+        is_timed, pack = batch.next_is_timed, batch.take(1, _SHORTEST_PACK["here"])
+        if is_timed or self._scout or self.n_slots == 1 or not batch.waiting:
+            batch.finish(pack, run_calls(pack.calls, cores))
+        else:
+            self._scout = pack, _in_daemon_thread(partial(run_calls, pack.calls, cores))
+            is_warm = self._has_warm_pool
+            self._hear_scout(batch, _WORTH_WARM_PROCESSES if is_warm else _WORTH_STARTING_PROCESSES)
+
+    def _hear_scout(self, batch: Batch, patience: float | None) -> None:
+        if self._scout and wait(self._scout[1:], patience).done:
+            (pack, reply), self._scout = self._scout, None
+            batch.finish(pack, reply.result())
+
+    def _run_on_processes(self, batch: Batch, packs: list[Pack], cores: int) -> None:
         self._files = self._files or SharedFiles()
         try:
-            tasks = [self._files.task(pack.calls) for pack in packs]
+            tasks = [self._files.task(pack.calls, cores) for pack in packs]
         except (pickle.PicklingError, TypeError):
             # An estimator that holds a lock or a connection can still be fitted in this process.
             self._can_pickle = False
@@ -90,7 +122,7 @@ class LocalRunner:
         self._pool = self._pool or processes.borrow_pool(self.n_slots)
         unfinished = _by_key(packs)
         try:
-            self._run_graph(batch, unfinished, tasks, self._pool)
+            self._run_graph(batch, unfinished, tasks, self._pool.executor)
         except BaseException as error:
             self._return_pool(is_idle=False)
             if not isinstance(error, BrokenExecutor):
@@ -105,6 +137,7 @@ class LocalRunner:
 
         def finish(key: str, reply: Reply, *_: object) -> None:
             batch.finish(unfinished.pop(key), reply)
+            self._hear_scout(batch, 0)
 
         hooks: tuple[Callable[..., None] | None, ...] = (None, None, None, finish, None)
         # Two tasks per worker in flight, so that none waits for its next.
@@ -114,7 +147,21 @@ class LocalRunner:
     def _return_pool(self, is_idle: bool) -> None:
         pool, self._pool = self._pool, None
         if pool is not None:
-            processes.return_pool(pool, self.n_slots, is_idle)
+            processes.return_pool(pool, is_idle)
+
+
+def _in_daemon_thread(call: Callable[[], Reply]) -> Future[Reply]:
+    """Unlike a pool's thread, it does not keep Python from exiting after Ctrl-C."""
+    future: Future[Reply] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def _by_key(packs: list[Pack]) -> dict[str, Pack]:

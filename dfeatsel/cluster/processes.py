@@ -1,7 +1,7 @@
 """Reusable pools of local processes. Their workers do not run the caller's script again."""
 
 import threading
-from typing import Any
+from importlib import import_module
 
 # Not the loky package itself: importing that would replace the start method of joblib's copy.
 from joblib.externals import loky
@@ -9,26 +9,48 @@ from joblib.externals import loky
 from dfeatsel.cluster.files import ONE_THREAD, follow_parent
 
 _IDLE_SECONDS = 300
+_SLOW_IMPORTS = "pandas", "sklearn.compose", "sklearn.ensemble"
+
+
+class Pool:
+    """Its processes start and do their imports in the background."""
+
+    def __init__(self, n_workers: int) -> None:
+        self.n_workers = n_workers
+        self.executor = loky.ProcessPoolExecutor(
+            n_workers, timeout=_IDLE_SECONDS, env=ONE_THREAD, initializer=_start_worker
+        )
+        self._started = self.executor.submit(int)
+
+    @property
+    def is_warm(self) -> bool:
+        return self._started.done()
+
 
 # Pools that no fit is using, by size. A fit has its pool to itself, so it may kill it.
-_spare_pools: dict[int, Any] = {}
+_spare_pools: dict[int, Pool] = {}
 _lock = threading.Lock()
 
 
 def has_warm_pool(n_workers: int) -> bool:
-    return n_workers in _spare_pools
+    pool = _spare_pools.get(n_workers)
+    return pool is not None and pool.is_warm
 
 
-def borrow_pool(n_workers: int) -> Any:
+def borrow_pool(n_workers: int) -> Pool:
     with _lock:
-        return _spare_pools.pop(n_workers, None) or loky.ProcessPoolExecutor(
-            n_workers, timeout=_IDLE_SECONDS, env=ONE_THREAD, initializer=follow_parent
-        )
+        return _spare_pools.pop(n_workers, None) or Pool(n_workers)
 
 
-def return_pool(pool: Any, n_workers: int, is_idle: bool) -> None:
+def return_pool(pool: Pool, is_idle: bool) -> None:
     """Keep an idle pool for the next fit. Kill one that still has work."""
     with _lock:
-        is_kept = is_idle and _spare_pools.setdefault(n_workers, pool) is pool
+        is_kept = is_idle and _spare_pools.setdefault(pool.n_workers, pool) is pool
     if not is_kept:
-        pool.shutdown(wait=True, kill_workers=True)
+        pool.executor.shutdown(wait=True, kill_workers=True)
+
+
+def _start_worker() -> None:
+    follow_parent()
+    for name in _SLOW_IMPORTS:
+        import_module(name)

@@ -71,6 +71,8 @@ class Dataset(Resident):
             return False
         if self.y.dtype.kind not in "iuf":
             return True
+        if len(np.unique(self.y[:1000])) > _MOST_CLASSES:
+            return False
         is_few = len(self.classes) <= max(min(_MOST_CLASSES, len(self.y) // 5), 2)
         return is_few and bool((self.classes == self.classes.round()).all())
 

@@ -38,6 +38,8 @@ def take_columns(values: Matrix, columns: Indices) -> Matrix:
         return values.take(columns, axis=1)
     if sparse.issparse(values) and values.format not in ("csr", "csc"):
         values = values.tocsr()
+    if isinstance(values, np.ndarray) and values.flags.f_contiguous:
+        return values.T.take(columns, axis=0).T
     return values[:, columns]
 
 

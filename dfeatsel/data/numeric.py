@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import size_in_bytes
 from dfeatsel.data.features import Features
-from dfeatsel.data.matrices import Matrix, as_floats, as_slice
+from dfeatsel.data.matrices import Matrix, as_floats, as_slice, is_finite
 from dfeatsel.data.table import Table
 
 # The rarer categories of a column share one level, so that an identifier cannot fill the memory.
@@ -27,6 +28,7 @@ class Columns:
     # Where each feature's columns begin, and where the last one's end.
     bounds: Indices
     is_category: Indices
+    has_gaps: bool = False
 
     def of(self, feature: int) -> slice:
         return slice(self.bounds[feature], self.bounds[feature + 1])
@@ -42,13 +44,14 @@ class Numeric:
         self._names = table.names
         self.n_levels = np.zeros(table.n_columns, np.intp)
         if table.is_numeric:
-            self.values = table.numbers.tocsc() if table.is_sparse else table.numbers
+            self.values = table.numbers
         else:
             frame = pd.DataFrame(table.values).infer_objects()
             self.values = np.empty(frame.shape, order="F")
             for at, (_, column) in enumerate(frame.items()):
                 self.values[:, at], self.n_levels[at] = _as_numbers(column)
-        self.nbytes = 0 if self.values is table.values else size_in_bytes(self.values)
+        is_shared = self.values is table.values and not table.is_sparse
+        self.nbytes = 0 if is_shared else size_in_bytes(self.values)
 
     @classmethod
     def of(cls, table: Table) -> "Numeric":
@@ -74,9 +77,14 @@ class Numeric:
     def take(self, members: list[Any], rows: Indices, dummies: bool) -> Columns:
         """With `dummies`, each category becomes a 0/1 column. Sparse tables stay sparse."""
         columns = np.array([column for each in members for column in each])
-        values: Any = self.values[:, as_slice(columns)][as_slice(rows)]
-        values = values.astype(float) if sparse.issparse(values) else as_floats(values)
-        if np.isinf(values.data if sparse.issparse(values) else values).any():
+        values: Any = self.values
+        if not np.array_equal(columns, np.arange(values.shape[1])):
+            values = self._by_column[:, as_slice(columns)]
+        if not np.array_equal(rows, np.arange(values.shape[0])):
+            values = values[as_slice(rows)]
+        values = values.astype(float, copy=False) if sparse.issparse(values) else as_floats(values)
+        is_whole = is_finite(values)
+        if not is_whole and np.isinf(values.data if sparse.issparse(values) else values).any():
             infinite = columns[np.isinf(as_floats(values)).any(axis=0)]
             raise ValueError(
                 f"X has infinite values in {listed([self._names[c] for c in infinite])}."
@@ -89,7 +97,13 @@ class Numeric:
             values = np.repeat(values, widths, axis=1)
             level = np.arange(starts[-1]) - np.repeat(starts[:-1], widths)
             values[:, is_category] = values[:, is_category] == level[is_category]
-        return Columns(values, starts[np.cumsum([0, *map(len, members)])], is_category)
+        return Columns(
+            values, starts[np.cumsum([0, *map(len, members)])], is_category, not is_whole
+        )
+
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return self.values.tocsc() if sparse.issparse(self.values) else self.values
 
 
 def _as_numbers(column: pd.Series) -> tuple[Floats, int]:

@@ -27,6 +27,8 @@ class Table(Resident):
     # Whether no worker can hold it, so that `values` is not to be had.
     is_streamed = False
     is_sparse = False
+    # The share of cells that are stored.
+    density = 1.0
     # For results to say, if the table did not come from this process.
     placement = ""
 
@@ -36,6 +38,8 @@ class Table(Resident):
         self.n_rows, self.n_columns = self.values.shape
         self.is_frame = isinstance(self._values, pd.DataFrame)
         self.is_sparse = sparse.issparse(self._values)
+        if self.is_sparse:
+            self.density = self._values.nnz / (self.n_rows * self.n_columns)
         self.names: list[Hashable]
         if isinstance(self.values, pd.DataFrame):
             self.names = self.values.columns.tolist()
@@ -98,7 +102,7 @@ class TableRows(Table):
         self._whole, self._rows = whole, rows
         self.n_rows, self.n_columns, self.names = len(rows), whole.n_columns, whole.names
         self.is_frame, self.is_sparse = whole.is_frame, whole.is_sparse
-        self.is_numeric = whole.is_numeric
+        self.is_numeric, self.density = whole.is_numeric, whole.density
 
     @property
     def at_hand(self) -> Matrix:

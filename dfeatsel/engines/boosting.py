@@ -7,7 +7,6 @@ Where few-valued columns make many rows equal, each is trained on once, with a w
 
 import json
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -192,7 +191,7 @@ class Boosting(FastEngine):
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         trainer, moves = self._trainer, sheet.moves.tolist()
-        places = [(fold, row) for fold, row in np.argwhere(sheet.is_open.T).tolist()]
+        places = sheet.open_places()
         drops = [(fold, row) for fold, row in places if moves[row] in sheet.base]
         # The base costs a fit of its own, which a few drops would not repay.
         folds = [fold for fold in sheet.open_folds() if sum(f == fold for f, _ in drops) > 3]

@@ -6,9 +6,14 @@ from dfeatsel.engines.fast import FastEngine, Unsuitable
 from dfeatsel.engines.forest import Forest
 from dfeatsel.engines.least_squares import LeastSquares
 from dfeatsel.engines.logistic import Logistic
+from dfeatsel.engines.naive_bayes import NaiveBayes
 from dfeatsel.engines.problem import Problem
 
-FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting, Forest)
+FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting, Forest, NaiveBayes)
+
+
+def repays_one_fit(problem: Problem) -> bool:
+    return all(e.repays_one_fit for e in FAST_ENGINES if e.serves(problem.model.final))
 
 
 def prepare_fast_engine(

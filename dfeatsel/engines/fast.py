@@ -4,13 +4,13 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.matrices import as_floats, is_numeric
 from dfeatsel.engines.design import PADDING, Design, Layout, column_vectors
@@ -31,6 +31,8 @@ class FastEngine(ABC):
     estimators: ClassVar[tuple[type, ...]] = ()
     # Whether it is so much faster than fitting that nothing is gained by racing.
     is_cheap: ClassVar[bool] = True
+    # Whether it is worth preparing for one subset alone.
+    repays_one_fit: ClassVar[bool] = True
 
     @classmethod
     def serves(cls, estimator: Any) -> bool:
@@ -94,21 +96,14 @@ def require_all_classes(problem: Problem) -> None:
             raise Unsuitable("a training fold lacks a class")
 
 
+def scoring_suits(problem: Problem, otherwise: str) -> Any:
+    """Without a block metric, most of the time goes to the scorer, which holds the GIL."""
+    return "processes" if problem.scorer.metric is None else otherwise
+
+
 def left_open(cause: str = "") -> Floats:
     """The score of one candidate that is left to refit."""
     return np.array([np.nan])
-
-
-class Kernel:
-    """Keeps small jobs from waiting for the compiler."""
-
-    def __init__(self, worth: float) -> None:
-        self._owed = worth
-
-    def repays(self, work: float) -> bool:
-        """Whether this process has now been asked for enough work that the kernel would do."""
-        self._owed -= work
-        return self._owed <= 0
 
 
 @dataclass(frozen=True)
@@ -119,6 +114,7 @@ class Survey:
     # Root mean square of each column, on a sample of the training rows.
     magnitudes: Floats
     may_be_sparse: bool
+    is_single_precision: bool = False
 
 
 NOT_NUMBERS = "the model receives text, missing or infinite values"
@@ -142,7 +138,9 @@ def survey(problem: Problem, fold: int, allows_gaps: bool = False) -> Survey | s
     else:
         sample = as_floats(train[:: 1 + train.shape[0] // 2000])
         squares = np.square(sample).mean(axis=0)
-    return Survey(design.layout, np.sqrt(squares), design.may_be_sparse)
+    dtypes = set(train.dtypes) if hasattr(train, "dtypes") else {train.dtype}
+    is_single = any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes)
+    return Survey(design.layout, np.sqrt(squares), design.may_be_sparse, is_single)
 
 
 def design_of(problem: Problem, fold: int) -> Design:
@@ -190,17 +188,16 @@ class Block:
         """Positions in the base of the columns that each candidate lacks, padded."""
         return np.where(self.changed == PADDING, PADDING, self.base.searchsorted(self.changed))
 
+    @cached_property
+    def is_used(self) -> Mask:
+        """Candidates x the base's and then their extra columns."""
+        lacks = (self.base[:, None] == self.changed[:, None]).any(axis=2)
+        return np.hstack([~lacks, self.extra != PADDING])
+
     def split(self, n_parts: int) -> list["Block"]:
         step = -(-len(self) // n_parts)
         parts = (slice(start, start + step) for start in range(0, len(self), step))
         return [Block(self.rows[part], self.base, self.changed[part], self.adds) for part in parts]
-
-    def used_by(self, candidate: int) -> Indices:
-        """One candidate's own places among its base and extra columns."""
-        used = np.concatenate([np.ones(len(self.base), bool), self.extra[candidate] != PADDING])
-        if not self.adds:
-            used[: len(self.base)] = ~np.isin(self.base, self.changed[candidate])
-        return np.flatnonzero(used)
 
 
 def cut_blocks(sheet: Sheet, fold: int, layout: Layout, most_columns: int) -> Iterator[Block]:

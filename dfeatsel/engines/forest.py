@@ -1,7 +1,7 @@
 """The engine for scikit-learn's decision trees, random forests and extra trees."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -13,10 +13,10 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import fast
 from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
 from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.growing import Grove, Inputs, Rankings, kernel_can_grow
+from dfeatsel.engines.growing import Grove, Inputs, Rankings, kernel_can_grow, matches_scikit_learn
+from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.responses import ProbabilityResponse, RegressionResponse, Response
-from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.engines.responses import ProbabilityResponse, RegressionResponse
 from dfeatsel.results.sheet import Sheet, moved
 
 _PARAMS = {
@@ -29,10 +29,9 @@ _PARAMS = {
     "oob_score": (False,),
 }
 _MOST_BYTES = 512 << 20
-# Trees x rows that scikit-learn grows in about the time that loading the kernel takes.
-_WORTH_COMPILING = 3e6
-# What starting a tree costs, in rows.
-_ROWS_PER_TREE = 1000
+# In values that scikit-learn sorts.
+_kernel = Kernel(worth=1.2e7)
+_WORK_PER_TREE, _USUAL_DEPTH = 10_000, 12
 
 
 @dataclass(frozen=True)
@@ -40,19 +39,15 @@ class _Grower:
     """The part that runs on workers. Whatever fails here is left to refit, which says why."""
 
     problem: Problem
-    compiled: bool = False
+    compiled: bool
 
     def score(self, base: Subset, move: int, fold: int) -> Floats:
-        response = self.respond(fold, self._block(moved(base, move), fold))
-        return fast.score_block(self.problem, fold, response) if response else fast.left_open()
-
-    def respond(self, fold: int, block: Block | None) -> Response | None:
-        means = self._ask(Grove.predict, fold, block)
+        means = self._ask(Grove.predict, fold, self._block(moved(base, move), fold))
         if means is None:
-            return None
-        if self.problem.model.classifies:
-            return ProbabilityResponse(means.T[None])
-        return RegressionResponse(means.T)
+            return fast.left_open()
+        classifies = self.problem.model.classifies
+        response = ProbabilityResponse(means.T[None]) if classifies else RegressionResponse(means.T)
+        return fast.score_block(self.problem, fold, response)
 
     def fit(self, subset: Subset, fold: int) -> tuple[Fitted, None] | None:
         block = self._block(subset, fold)
@@ -76,9 +71,7 @@ class _Grower:
 
     def _grove(self, fold: int) -> Grove:
         model, rows = self.problem.model, self.problem.folds[fold].train
-        weights = model.routes.fit_weights
-        params = {} if weights is None else {"sample_weight": np.asarray(weights)[rows]}
-        return Grove(model.final_for_fold(fold), self.problem.data.y[rows], params)
+        return Grove(model.final_for_fold(fold), self.problem.data.y[rows], model.weights_for(rows))
 
 
 class Forest(FastEngine):
@@ -90,12 +83,9 @@ class Forest(FastEngine):
     )
     is_cheap = False
 
-    def __init__(self, problem: Problem, surveys: list[fast.Survey]) -> None:
-        final = problem.model.final
-        self._grower, self._layout = _Grower(problem), surveys[FOLD].layout
-        self._has_kernel = kernel_can_grow(final)
-        self._n_trees = getattr(final, "n_estimators", 1)
-        self._checked_growers: set[bool] = set()
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._work = 0.0
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -109,6 +99,8 @@ class Forest(FastEngine):
             raise Unsuitable("weights reach the trees, and do not just steer a bootstrap")
         if 2 * n_rows * params.get("n_estimators", 1) > _MOST_BYTES:
             raise Unsuitable("the bootstrap samples would take too much memory")
+        if not matches_scikit_learn(model.final.__class__, False):
+            raise Unsuitable("this scikit-learn grows trees in a way that no fast engine knows")
         fast.require_all_classes(problem)
         surveys = yield from fast.survey_folds(problem, allows_gaps=True)
         # Sparse input has a splitter of its own, which agrees wherever rounding decides nothing.
@@ -117,13 +109,11 @@ class Forest(FastEngine):
             is_large = 8 * n_rows * len(report.magnitudes) > _MOST_BYTES
             if report.may_be_sparse and (is_large or not may_densify):
                 raise Unsuitable("the trees receive a sparse matrix")
-        return cls(problem, surveys)
+        return cls(problem)
 
     def fill(self, sheet: Sheet) -> Plan[None]:
-        places = np.argwhere(sheet.is_open.T).tolist()
-        if not sheet.base:
-            places = [(fold, row) for fold, row in places if sheet.subset(row)]
-        grower, moves = self._grower_for(len(places)), sheet.moves.tolist()
+        places = [(fold, row) for fold, row in sheet.open_places() if sheet.subset(row)]
+        grower, moves = self._grower_for(len(places), sheet.base), sheet.moves.tolist()
         kind = Kind("forest", "either" if grower.compiled else "processes", grower.problem.token)
         yield [
             Job(
@@ -137,21 +127,14 @@ class Forest(FastEngine):
         ]
 
     def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
-        return partial(self._grower_for(1).fit, subset, fold)
+        return partial(self._grower_for(1, subset).fit, subset, fold)
 
-    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
-        """The kernel follows scikit-learn's builder, which a later release may change."""
-        if self._grower.compiled not in self._checked_growers:
-            self._checked_growers.add(self._grower.compiled)
-            respond = partial(self._grower.respond, FOLD)
-            yield from spot_check(self._grower.problem, self._layout, subsets[:1], respond, 1e-9)
-
-    def _grower_for(self, n_fits: int) -> _Grower:
+    def _grower_for(self, n_fits: int, subset: Subset) -> _Grower:
         """Both growers give the same trees, so the choice may depend on earlier work."""
-        n_rows = self._grower.problem.folds[FOLD].n_train + _ROWS_PER_TREE
-        if self._has_kernel and _kernel.repays(n_fits * self._n_trees * n_rows):
-            self._grower = replace(self._grower, compiled=True)
-        return self._grower
-
-
-_kernel = fast.Kernel(_WORTH_COMPILING)
+        final, n_rows = self._problem.model.final, self._problem.folds[0].n_train
+        depth = min(final.max_depth or _USUAL_DEPTH, _USUAL_DEPTH)
+        per_tree = n_rows * depth * np.sqrt(len(subset) + 1) + _WORK_PER_TREE
+        work = n_fits * getattr(final, "n_estimators", 1) * per_tree
+        compiles = kernel_can_grow(final) and _kernel.repays(work, self._work)
+        self._work += work
+        return _Grower(self._problem, compiles and matches_scikit_learn(final.__class__, True))

@@ -2,16 +2,19 @@
 
 import copy
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
+from dfeatsel.cluster.execution import task_cores
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.engines.design import Design, column_vectors
+from dfeatsel.engines.design import Design, Layout, column_vectors
 from dfeatsel.engines.merging import equal_rows
 
 # In the kernel's order.
@@ -79,36 +82,40 @@ class Grove:
         """Test rows x outputs: the mean of the trees' values."""
         test, n_done = inputs.test, 0
         sums = np.zeros((len(test), self._n_outputs))
-        if compiled:
+        given = self._for_kernel(inputs) if compiled else None
+        if given:
             from dfeatsel.engines.growing_kernel import add_forest
 
-            n_done = add_forest(*self._for_kernel(inputs), self._draws, self._seeds, test, sums)
-        for tree in self._grow(inputs, compiled, n_done, n_unsure=1):
+            n_done = add_forest(*given, self._draws, self._seeds, test, sums)
+        for tree in self._grow(inputs, given, range(n_done, len(self._trees)), n_unsure=1):
             sums += tree.tree_.predict(test)
         return sums / len(self._trees)
 
     def fit(self, inputs: "Inputs", compiled: bool) -> Any:
         """The user's estimator, fitted."""
-        trees = list(self._grow(inputs, compiled))
-        fitted = copy.copy(self._blank) if self._is_forest else trees[0]
-        vars(fitted).update({"estimators_": trees} if self._is_forest else {})
+        given = self._for_kernel(inputs) if compiled else None
+        parts = np.array_split(np.arange(len(self._trees)), task_cores())
+        with ThreadPoolExecutor(len(parts)) as pool:
+            each = pool.map if len(parts) > 1 else map
+            trees = [*chain(*each(lambda part: [*self._grow(inputs, given, part)], parts))]
+        fitted = trees[0]
+        if self._is_forest:
+            fitted = copy.copy(self._blank)
+            fitted.estimators_, fitted.n_features_in_ = trees, len(inputs.columns)
         if self._classifies:
             fitted.classes_ = self._blank.classes_
-        fitted.n_features_in_ = len(inputs.columns)
         return fitted
 
     def _grow(
-        self, inputs: "Inputs", compiled: bool, first: int = 0, n_unsure: int = 0
+        self, inputs: "Inputs", given: Any, numbers: Iterable[int], n_unsure: int = 0
     ) -> Iterator[Any]:
-        given = None
-        for at in range(first, len(self._trees)):
+        for at in numbers:
             tree, draws, nodes = copy.copy(self._trees[at]), self._draws[at], ()
             # Where most trees are unsure, trying is a waste.
-            if compiled and 2 * n_unsure <= at + 1:
+            if given and 2 * n_unsure <= at + 1:
                 from dfeatsel.engines.growing_kernel import grow
 
-                given = given or self._for_kernel(inputs)
-                nodes, values = grow(*given, draws, self._seeds[at])
+                nodes, values = grow(given[0], given[1], draws, self._seeds[at])
                 n_unsure += not len(nodes)
             if len(nodes):
                 yield _with_nodes(tree, len(inputs.columns), nodes, values)
@@ -127,8 +134,8 @@ class Grove:
         y = self._y[rows]
         labels, targets = (y, np.ones(len(y))) if self._classifies else (np.zeros(len(y)), y)
         by_unit = np.array([each[rows] for each in ranks])
-        labels, unit_of_row = labels.astype(np.uint32), unit_of_row.astype(np.uint32)
-        ranked = Ranked(by_unit, values, gap_ranks, labels, targets, unit_of_row)
+        units = labels.astype(np.uint32), targets, unit_of_row.astype(np.uint32)
+        ranked = Ranked(by_unit, values, gap_ranks, *units)
         return ranked, self._rules(len(distinct), bool((targets == targets.round()).all()))
 
     def _rules(self, n_columns: int, is_whole: bool) -> Rules:
@@ -181,6 +188,24 @@ class Inputs:
     @cached_property
     def test(self) -> Any:
         return np.ascontiguousarray(_as_trees_read(self.rankings.design.test, self.columns).T)
+
+
+@cache
+def matches_scikit_learn(kind: type, compiled: bool) -> bool:
+    """Tried on made-up rows, since a later release may draw or split in another way."""
+    rng, columns = np.random.default_rng(0), np.arange(4)
+    X, y = rng.integers(9, size=(80, 4)) * 1.0, rng.integers(3, size=60)
+    X[::7, 0] = np.nan
+    model = kind(max_features=2, random_state=0)
+    model.set_params(**{"n_estimators": 2} if hasattr(model, "n_estimators") else {})
+    inputs = Inputs(Rankings(Design(X[:60], X[60:], Layout(columns, 4))), columns)
+    try:
+        grove = Grove(model, y, {})
+        ours = grove.predict(inputs, compiled), grove.fit(inputs, compiled).predict(X)
+    except (AttributeError, TypeError, ValueError):
+        return False
+    theirs = getattr(model.fit(X[:60], y), "predict_proba", model.predict)(X[60:])
+    return np.allclose(ours[0].ravel(), theirs.ravel()) and np.allclose(ours[1], model.predict(X))
 
 
 def _as_trees_read(values: Any, columns: Indices) -> Any:

@@ -34,7 +34,6 @@ _CLOSE = np.float32(1e-7)
 _ONE = np.uint64(1)
 
 compiled = njit(nogil=True, cache=True, error_model="numpy")
-inlined = njit(nogil=True, cache=True, error_model="numpy", inline="always")
 
 
 @compiled
@@ -147,7 +146,7 @@ def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
     return nodes[:n_nodes], values[:n_nodes]
 
 
-@inlined
+@compiled
 def _best_cut(
     ranked: Any,
     rules: Any,
@@ -175,53 +174,66 @@ def _best_cut(
     n_filled = _drain(bitmap, filled)
     last = filled[n_filled - 1]
     has_gaps = last == ranked.gap_ranks[column]
-    if has_gaps:
-        varies = n_filled > 1
-    else:
-        varies = values[column, last] > values[column, filled[0]] + _CLOSE
+    varies = n_filled > 1 and not values[column, last] <= values[column, filled[0]] + _CLOSE
 
     best, second, cut = -np.inf, -np.inf, (0, 0.0, False)
     for gaps_left in range(varies * (1 + has_gaps)):
         for stat in range(bins.shape[1]):
             sides[0, stat] = gaps_left * bins[last, stat]
+        n_left, left = sides[0, ROWS], sides[0, WEIGHT]
         for place in range(n_filled - 1 - gaps_left):
-            rank = filled[place]
-            for stat in range(bins.shape[1]):
-                sides[0, stat] += bins[rank, stat]
-                sides[1, stat] = totals[top, stat] - sides[0, stat]
-            below, above = values[column, rank], values[column, filled[place + 1]]
-            if above <= below + _CLOSE or min(sides[0, ROWS], sides[1, ROWS]) < rules.min_leaf:
+            rank, left_squares, right_squares = filled[place], 0.0, 0.0
+            n_left, left = n_left + bins[rank, ROWS], left + bins[rank, WEIGHT]
+            n_right, right = totals[top, ROWS] - n_left, totals[top, WEIGHT] - left
+            for stat in range(SUMS, bins.shape[1]):
+                on_left = sides[0, stat] = sides[0, stat] + bins[rank, stat]
+                on_right = sides[1, stat] = totals[top, stat] - on_left
+                left_squares += on_left**2
+                right_squares += on_right**2
+            if rules.criterion == SQUARED_ERROR:
+                merit = left_squares / left + right_squares / right
+            elif rules.criterion == GINI:
+                merit = -right * _gini(right_squares, right) - left * _gini(left_squares, left)
+            else:
+                merit = -right * _entropy(sides, 1, right) - left * _entropy(sides, 0, left)
+            if merit <= second or min(n_left, n_right) < rules.min_leaf:
                 continue
-            merit = _merit(sides, rules.criterion)
-            second = max(second, min(best, merit))
-            if merit > best:
-                threshold = np.inf if above != above else below / 2.0 + above / 2.0
-                is_left = gaps_left > 0 if has_gaps else sides[0, ROWS] > sides[1, ROWS]
-                best, cut = merit, (np.int64(rank), threshold, is_left)
-    for place in range(n_filled):
-        for stat in range(bins.shape[1]):
+            below, above = values[column, rank], values[column, filled[place + 1]]
+            if not above <= below + _CLOSE:
+                second = min(best, merit)
+                if merit > best:
+                    threshold = np.inf if above != above else below / 2.0 + above / 2.0
+                    is_left = gaps_left > 0 if has_gaps else n_left > n_right
+                    best, cut = merit, (rank + 0, threshold, is_left)
+    for stat in range(bins.shape[1]):
+        for place in range(n_filled):
             bins[filled[place], stat] = 0
     return best, second, cut, varies
 
 
-@inlined
+@compiled
 def _drain(bitmap: Any, filled: Any) -> int:
     """List and clear the set bits of row 0. Row 1 has a bit for each word that has any."""
     n_filled = 0
     for block in range(1 + (bitmap.shape[1] - 1) // 64):
         words, bitmap[1, block] = bitmap[1, block], 0
         while words:
-            word = 64 * block + np.int64(trailing_zeros(words))
+            word = 64 * block + _lowest_bit(words)
             words &= words - _ONE
             bits, bitmap[0, word] = bitmap[0, word], 0
             while bits:
-                filled[n_filled] = 64 * word + np.int64(trailing_zeros(bits))
+                filled[n_filled] = 64 * word + _lowest_bit(bits)
                 bits &= bits - _ONE
                 n_filled += 1
     return n_filled
 
 
-@inlined
+@compiled
+def _lowest_bit(word: Any) -> Any:
+    return np.int64(trailing_zeros(word))  # type: ignore[call-arg]
+
+
+@compiled
 def _part(
     ranked: Any, order: Any, spare: Any, start: int, end: int, column: int, last: int, gaps: bool
 ) -> int:
@@ -237,7 +249,7 @@ def _part(
     return middle
 
 
-@inlined
+@compiled
 def _add_up(ranked: Any, units: Any, order: Any, start: int, end: int, to: Any, at: int) -> None:
     labels, targets = ranked.labels, ranked.targets
     for stat in range(SUMS, to.shape[1]):
@@ -253,29 +265,32 @@ def _add_up(ranked: Any, units: Any, order: Any, start: int, end: int, to: Any, 
     to[at, ROWS], to[at, WEIGHT], to[at, SQUARES] = n_rows, weight, squares
 
 
-@inlined
+@compiled
 def _impurity(totals: Any, at: int, criterion: int) -> float:
-    weight, summed = totals[at, WEIGHT], 0.0
+    weight, squares = totals[at, WEIGHT], 0.0
     if criterion == SQUARED_ERROR:
         return totals[at, SQUARES] / weight - (totals[at, SUMS] / weight) ** 2
     for stat in range(SUMS, totals.shape[1]):
-        if criterion == GINI:
-            summed += totals[at, stat] ** 2
-        elif totals[at, stat] > 0:
-            share = totals[at, stat] / weight
-            summed -= share * (np.log(share) / np.log(2.0))
-    return 1 - summed / weight**2 if criterion == GINI else summed
+        squares += totals[at, stat] ** 2
+    return _gini(squares, weight) if criterion == GINI else _entropy(totals, at, weight)
 
 
-@inlined
-def _merit(sides: Any, criterion: int) -> float:
-    left, right = sides[0, WEIGHT], sides[1, WEIGHT]
-    if criterion == SQUARED_ERROR:
-        return sides[0, SUMS] ** 2 / left + sides[1, SUMS] ** 2 / right
-    return -right * _impurity(sides, 1, criterion) - left * _impurity(sides, 0, criterion)
+@compiled
+def _gini(squares: float, weight: float) -> float:
+    return 1 - squares / weight**2
 
 
-@inlined
+@compiled
+def _entropy(totals: Any, at: int, weight: float) -> float:
+    entropy = 0.0
+    for stat in range(SUMS, totals.shape[1]):
+        share = totals[at, stat] / weight
+        if share > 0:
+            entropy -= share * (np.log(share) / np.log(2.0))
+    return entropy
+
+
+@compiled
 def _noise(totals: Any, at: int, rules: Any) -> float:
     """How far the order of a node's sums could move a merit."""
     if rules.is_whole and totals[at, SQUARES] < 2.0**53:
@@ -283,7 +298,7 @@ def _noise(totals: Any, at: int, rules: Any) -> float:
     return 1e-14 * np.sqrt(totals[at, ROWS]) * totals[at, SQUARES]
 
 
-@inlined
+@compiled
 def _next_seed(seed: int) -> int:
     """Marsaglia's 32-bit xorshift."""
     seed ^= seed << 13 & 0xFFFFFFFF
@@ -291,6 +306,6 @@ def _next_seed(seed: int) -> int:
     return seed ^ (seed << 5 & 0xFFFFFFFF)
 
 
-@inlined
+@compiled
 def _swap(values: Any, one: int, other: int) -> None:
     values[one], values[other] = values[other], values[one]

@@ -103,6 +103,7 @@ class LeastSquares(FastEngine, Resident):
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._problem
         from_grams = self._scores_from_grams
+        suits = fast.scoring_suits(problem, "threads")
         jobs, blocks = [], {}
         for number in sheet.open_folds():
             fold = problem.folds[number]
@@ -117,7 +118,7 @@ class LeastSquares(FastEngine, Resident):
                 n_base = len(block.base) + 8
                 flops = block.changed.size * n_base * (n_rows + n_base) + n_base**3
                 trivial = from_grams and flops < _TRIVIAL_FLOPS
-                kind = Kind("least-squares", "coordinator" if trivial else "threads", self.token)
+                kind = Kind("least-squares", "coordinator" if trivial else suits, self.token)
                 call = partial(self._score, number, block, from_grams)
                 enter = partial(sheet.enter, number, block.rows)
                 jobs.append(Job(kind, call, flops, len(block), enter))
@@ -125,7 +126,10 @@ class LeastSquares(FastEngine, Resident):
 
     def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
         block = Block.of(subset, self._layout(fold))
-        return None if block is None else partial(self._fit, fold, block)
+        # Alone, a model with many columns for its rows is fitted sooner from the rows.
+        if block is None or not self._grams or len(block.base) > self._problem.folds[fold].n_train:
+            return None
+        return partial(self._fit, fold, block)
 
     def risky_subsets(self) -> list[Subset]:
         return fast.extreme_subsets(self._surveys[FOLD]) if self._surveys else []

@@ -1,7 +1,7 @@
 """The engine for `LogisticRegression`: all candidates of a step are solved together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -13,10 +13,11 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import fast
 from dfeatsel.engines.fast import Block, FastEngine
 from dfeatsel.engines.fitted import Fitted
+from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.logistic_model import Latest, LogisticModel
 from dfeatsel.engines.logistic_solver import answer
 from dfeatsel.engines.logistic_starts import Hints, Memory, Solved
-from dfeatsel.engines.logistic_sums import Rows
+from dfeatsel.engines.logistic_sums import CompiledRows, Rows
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import LogitResponse
 from dfeatsel.engines.spot_check import FOLD, spot_check
@@ -25,7 +26,13 @@ from dfeatsel.results.sheet import Sheet
 # Past this many coefficients, Hessians cost more than the estimator's own fits.
 _MOST_COEFFICIENTS = 3000
 _MOST_DENSE_BYTES = 1 << 30
-_WORTH_HALVING = 1e7
+# For one model and not a block, the limits are lower.
+_MOST_ALONE, _MOST_ALONE_IF_NEAR, _NEAR = 60, 500, 10
+# More columns than this leave the CPU cache, and BLAS does better.
+_MOST_COMPILED = 200
+# In units of `_cost`, of which NumPy gets through about 1e10 a second.
+_FIXED_COST, _WORTH_HALVING = 2e6, 1e7
+_kernel = Kernel(worth=3e9)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class _Solver:
     """The part of the engine that runs on workers."""
 
     model: LogisticModel
+    compiled: bool = False
 
     @property
     def problem(self) -> Problem:
@@ -60,7 +68,8 @@ class _Solver:
         labels = problem.cached(
             "labels", fold, lambda: self.model.labels(fold, problem.folds[fold].train)
         )
-        return self.model.rows(labels, fast.design_of(problem, fold).train, block)
+        kind = CompiledRows if self.compiled and len(block.base) <= _MOST_COMPILED else Rows
+        return self.model.rows(labels, fast.design_of(problem, fold).train, block, kind)
 
     def _response(self, fold: int, block: Block, coefs: Floats) -> LogitResponse:
         return self.model.respond(fast.design_of(self.problem, fold).test, block, coefs)
@@ -69,12 +78,15 @@ class _Solver:
 class Logistic(FastEngine):
     name = "logistic"
     estimators = (LogisticRegression,)
+    repays_one_fit = False
 
     def __init__(self, solver: _Solver, surveys: list[fast.Survey]) -> None:
         self._solver = solver
         self._surveys = surveys
         self._memories = [Memory() for _ in surveys]
         self._latest_fits: dict[int, Any] = {}
+        self._latest_sizes: dict[int, int] = {}
+        self._work = 0.0
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -83,8 +95,9 @@ class Logistic(FastEngine):
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._solver.problem
-        kind = Kind("logistic", "either", problem.token)
+        kind = Kind("logistic", fast.scoring_suits(problem, "either"), problem.token)
         places = list(self._blocks(sheet))
+        self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places))
         jobs = []
         for fold, block in places:
             hints = self._memories[fold].hints(sheet.base, block)
@@ -99,9 +112,18 @@ class Logistic(FastEngine):
 
     def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
         block = Block.of(subset, self._surveys[fold].layout)
-        if block is None or self._is_too_large(fold, block):
+        latest = self._latest_fits.get(fold)
+        if block is None:
             return None
-        return partial(self._solver.fit, fold, block, self._latest_fits.get(fold))
+        n_coefs, is_sparse = self._n_coefs(block), self._surveys[fold].may_be_sparse
+        # Few columns are solved soon from any start, and many only from a model much like it.
+        is_near = self._latest_sizes.get(fold, 0) - len(subset) <= _NEAR
+        self._latest_sizes[fold] = len(subset)
+        most = _MOST_ALONE_IF_NEAR if is_near and not is_sparse else _MOST_ALONE
+        if n_coefs > min(most, self._solver.problem.folds[fold].n_train / 2):
+            return None
+        self._compile_for(self._cost(fold, block))
+        return partial(self._solver.fit, fold, block, latest)
 
     def note_fit(self, fold: int, hint: Any) -> None:
         self._latest_fits[fold] = hint
@@ -116,26 +138,35 @@ class Logistic(FastEngine):
     def _blocks(self, sheet: Sheet) -> Iterator[tuple[int, Block]]:
         problem = self._solver.problem
         n_outputs = len(problem.data.classes) - 1
-        for number in sheet.open_folds():
+        folds = sheet.open_folds()
+        for number in folds:
             most = fast.block_columns(problem.folds[number].n_train * n_outputs)
             for block in fast.cut_blocks(sheet, number, self._surveys[number].layout, most):
                 if self._is_too_large(number, block):
                     continue
                 # An odd fold would leave half of an even number of workers idle at the end.
-                is_odd_one = number == len(problem.folds) - 1 and number % 2 == 0
+                is_odd_one = number == folds[-1] and len(folds) % 2
                 halve = is_odd_one and len(block) > 7 and self._cost(number, block) > _WORTH_HALVING
                 yield from ((number, part) for part in block.split(2 if halve else 1))
 
+    def _compile_for(self, cost: float) -> None:
+        self._solver = replace(self._solver, compiled=_kernel.repays(cost, self._work))
+        self._work += cost
+
+    def _n_coefs(self, block: Block) -> int:
+        n_outputs = len(self._solver.problem.data.classes) - 1
+        return (len(block.base) + block.extra.shape[1]) * n_outputs
+
     def _is_too_large(self, fold: int, block: Block) -> bool:
         problem = self._solver.problem
-        n_coefs = (len(block.base) + block.extra.shape[1]) * (len(problem.data.classes) - 1)
+        n_coefs = self._n_coefs(block)
         too_dense = 8 * len(block.base) * problem.folds[fold].n_train > _MOST_DENSE_BYTES
         return n_coefs > _MOST_COEFFICIENTS or (too_dense and self._surveys[fold].may_be_sparse)
 
     def _cost(self, fold: int, block: Block) -> float:
         n_columns = len(block.base) + block.extra.shape[1]
         n_rows = self._solver.problem.folds[fold].n_train
-        return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + 2e6
+        return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
 
 
 def _enter(sheet: Sheet, fold: int, block: Block, result: tuple[Floats, Solved]) -> None:

@@ -81,10 +81,10 @@ class LogisticModel:
             weights *= np.asarray(given)[rows]
         return Labels(data.codes[rows], weights, len(data.classes))
 
-    def rows(self, labels: Labels, values: Any, block: Block) -> Rows:
+    def rows(self, labels: Labels, values: Any, block: Block, kind: type[Rows] = Rows) -> Rows:
         X = column_vectors(values, np.concatenate([np.full(self.first, PADDING), block.base]))
         X[: self.first] = 1
-        return Rows(labels, X, column_vectors(values, block.extra))
+        return kind(labels, X, column_vectors(values, block.extra))
 
     def solve(self, fold: int, block: Block, hints: Hints) -> Steps[Solved]:
         objective = self.objectives[fold]

@@ -157,7 +157,7 @@ def solve_block(
         coefs, correction = yield from _drop(objective, base, earlier, dropped)
     padded = np.pad(base.coefs, ((0, 0), (0, block.extra.shape[1])))
     for at in np.flatnonzero(np.isnan(coefs).any(axis=(1, 2))).tolist():
-        used = np.concatenate([np.arange(first), first + block.used_by(at)])
+        used = np.concatenate([np.arange(first), first + np.flatnonzero(block.is_used[at])])
         own = yield from _about_candidate(newton(objective, padded[:, used]), at, used)
         coefs[at] = np.nan if own is None else 0
         coefs[at][:, used] = np.nan if own is None else own.coefs

@@ -5,7 +5,9 @@ Coefficients are log-odds against the first class, shaped (..., classes - 1, col
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +50,8 @@ class Rows:
     extra: Floats
 
     def of_candidate(self, at: int, used: Indices) -> "Rows":
-        return Rows(self.labels, np.concatenate([self.X, self.extra[at]])[used], self.extra[:0])
+        X = np.concatenate([self.X, self.extra[at]])[used]
+        return type(self)(self.labels, X, self.extra[:0])
 
     def quadratic(self, coefs: Floats) -> tuple[Floats, Floats, Floats]:
         """The loss, its gradient, and the upper triangle of its Hessian."""
@@ -58,13 +61,7 @@ class Rows:
         loss = normaliser @ labels.weights - np.vdot(logits, labels.observed)
         hessian = np.zeros((m, k, m, k))
         for a, b in combinations_with_replacement(range(m), 2):
-            # Within a class curvature is positive and between classes negative, so each block is
-            # a symmetric product, which takes half the time.
-            root = np.sqrt(np.abs(self._curvature(probabilities, a, b)))
-            for rows in _tiles(len(root), k):
-                scaled = self.X[:, rows] * root[rows]
-                hessian[a, :, b] += scaled @ scaled.T
-            hessian[a, :, b] *= 1 if a == b else -1
+            hessian[a, :, b] = self._gram(self._curvature(probabilities, a, b))
         return loss, (probabilities * labels.weights - labels.observed) @ self.X.T, hessian
 
     def slope(self, coefs: Floats) -> tuple[Floats]:
@@ -77,17 +74,13 @@ class Rows:
     def borders(self, measured_at: Floats, coefs: Floats) -> tuple[Floats, Floats, Floats]:
         """The Hessian's blocks between each candidate's columns and the base's and of its own,
         where the base's was measured; and the model's part of their gradient at `coefs`."""
-        (m, k), (n_candidates, width, n_rows) = coefs.shape, self.extra.shape
+        (m, k), (n_candidates, width, _) = coefs.shape, self.extra.shape
         probabilities = _softmax(measured_at @ self.X)[0]
         cross = np.zeros((n_candidates, m, width, m, k))
         own = np.zeros((n_candidates, m, width, m, width))
         for a, b in combinations_with_replacement(range(m), 2):
-            curvature = self._curvature(probabilities, a, b)
-            for rows in _tiles(n_rows, n_candidates * width):
-                weighted = self.extra[..., rows] * curvature[rows]
-                flat = weighted.reshape(n_candidates * width, -1) @ self.X[:, rows].T
-                cross[:, a, :, b] += flat.reshape(n_candidates, width, k)
-                own[:, a, :, b] += _with_own_columns(weighted, self.extra[..., rows])
+            flat, own[:, a, :, b] = self._cross(self._curvature(probabilities, a, b))
+            cross[:, a, :, b] = flat.reshape(n_candidates, width, k)
             if a != b:
                 cross[:, b, :, a], own[:, b, :, a] = cross[:, a, :, b], own[:, a, :, b]
         return cross, own, self._with_extra(self.labels.expect(-(coefs @ self.X)))
@@ -110,6 +103,24 @@ class Rows:
                 sums[..., k:] += _with_own_columns(logits, own)
         return (sums,)
 
+    def _gram(self, curvature: Floats) -> Floats:
+        # Curvature has one sign throughout, so a symmetric product does it in half the time.
+        root, gram = np.sqrt(np.abs(curvature)), np.zeros((len(self.X),) * 2)
+        for rows in _tiles(len(root), len(self.X)):
+            scaled = self.X[:, rows] * root[rows]
+            gram += scaled @ scaled.T
+        return gram * np.sign(curvature.sum())
+
+    def _cross(self, curvature: Floats) -> tuple[Floats, Floats]:
+        n_candidates, width, n_rows = self.extra.shape
+        cross = np.zeros((n_candidates * width, len(self.X)))
+        own = np.zeros((n_candidates, width, width))
+        for rows in _tiles(n_rows, n_candidates * width):
+            weighted = self.extra[..., rows] * curvature[rows]
+            cross += weighted.reshape(len(cross), -1) @ self.X[:, rows].T
+            own += _with_own_columns(weighted, self.extra[..., rows])
+        return cross, own
+
     def _curvature(self, probabilities: Floats, a: int, b: int) -> Floats:
         return self.labels.weights * probabilities[a] * ((a == b) - probabilities[b])
 
@@ -117,6 +128,34 @@ class Rows:
         n_candidates, width, n_rows = self.extra.shape
         sums = self.extra.reshape(n_candidates * width, n_rows) @ by_class.T
         return sums.reshape(n_candidates, width, len(by_class)).mT
+
+
+class CompiledRows(Rows):
+    """The same sums up to rounding, two or three times sooner where the kernel applies."""
+
+    def expected(self, coefs: Floats, active: Indices) -> tuple[Floats]:
+        if self.labels.n_classes > 2 or self.extra.shape[1] > 1:
+            return super().expected(coefs, active)
+        given = self.X, self._own_columns, active, np.ascontiguousarray(coefs[:, 0])
+        return (self._kernel.expected(*given, self.labels.weights)[:, None],)
+
+    def _gram(self, curvature: Floats) -> Floats:
+        upper = np.triu(self._kernel.products(self.X, self.X, curvature, True)[0])
+        return upper + np.triu(upper, 1).T
+
+    def _cross(self, curvature: Floats) -> tuple[Floats, Floats]:
+        if self.extra.shape[1] > 1:
+            return super()._cross(curvature)
+        cross, own = self._kernel.products(self._own_columns, self.X, curvature, False)
+        return cross, own[:, None, None]
+
+    @property
+    def _own_columns(self) -> Floats:
+        return self.extra.reshape(-1, self.X.shape[1])
+
+    @property
+    def _kernel(self) -> Any:
+        return import_module("dfeatsel.engines.logistic_kernel")
 
 
 def _softmax(logits: Floats) -> tuple[Floats, Floats]:

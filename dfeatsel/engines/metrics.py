@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.engines.responses import Response
+from dfeatsel.engines.responses import LogitResponse, Response
 
 
 class Truth:
@@ -81,9 +81,12 @@ def _by_class(response: Response, truth: Truth, measure: str, average: str) -> F
 
 
 def _neg_log_loss(response: Response, truth: Truth) -> Floats:
-    probabilities = response.probabilities
-    eps = np.finfo(probabilities.dtype).eps
-    of_truth = probabilities[:, truth.y, np.arange(len(truth.y))]
+    if isinstance(response, LogitResponse) and truth.n_classes == 2:
+        with np.errstate(over="ignore"):
+            of_truth = 1 / (1 + np.exp(response.decisions * (1.0 - 2 * truth.y)))
+    else:
+        of_truth = response.probabilities[:, truth.y, np.arange(len(truth.y))]
+    eps = np.finfo(of_truth.dtype).eps
     return np.log(np.clip(of_truth, eps, 1 - eps), dtype=np.float64) @ truth.shares
 
 
@@ -104,11 +107,12 @@ def _sorted_with_shares(scores: Floats, rows: Indices, truth: Truth) -> tuple[Fl
     return taken, np.broadcast_to(before, (len(taken), len(before)))
 
 
-def _share_below(ordered: Floats, before: Floats, values: Floats, side: Any) -> Floats:
-    shares = np.empty(values.shape)
-    for model in range(len(values)):
-        shares[model] = before[model][ordered[model].searchsorted(values[model], side)]
-    return shares
+def _places(ordered: Floats, values: Floats, side: Any) -> Indices:
+    return np.array([each.searchsorted(v, side) for each, v in zip(ordered, values, strict=True)])
+
+
+def _share_below(ordered: Floats, before: Floats, values: Floats) -> Floats:
+    return np.take_along_axis(before, _places(ordered, values, "left"), axis=1)
 
 
 def _auc(scores: Floats, truth: Truth, label: int) -> Floats:
@@ -117,7 +121,12 @@ def _auc(scores: Floats, truth: Truth, label: int) -> Floats:
     few, many = sorted((inside, outside), key=len)
     values, few_before = _sorted_with_shares(scores, few, truth)
     ordered, before = _sorted_with_shares(scores, many, truth)
-    below = sum(_share_below(ordered, before, values, side) for side in ("left", "right")) / 2
+    models, starts = np.arange(len(scores))[:, None], _places(ordered, values, "left")
+    ends = starts.copy()
+    has_ties = (ordered[models, np.minimum(starts, len(many) - 1)] == values).any(axis=1)
+    if has_ties.any():
+        ends[has_ties] = _places(ordered[has_ties], values[has_ties], "right")
+    below = (before[models, starts] + before[models, ends]) / 2
     auc = (below * np.diff(few_before)).sum(axis=1) / (few_before[:, -1] * before[:, -1])
     return np.where(np.isfinite(scores).all(axis=1), auc if few is inside else 1 - auc, np.nan)
 
@@ -138,8 +147,8 @@ def _average_precision(response: Response, truth: Truth) -> Floats:
     scores = response.decisions
     values, before = _sorted_with_shares(scores, truth.class_rows[1][0], truth)
     others, others_before = _sorted_with_shares(scores, truth.class_rows[1][1], truth)
-    hits = before[:, -1:] - _share_below(values, before, values, "left")
-    misses = others_before[:, -1:] - _share_below(others, others_before, values, "left")
+    hits = before[:, -1:] - _share_below(values, before, values)
+    misses = others_before[:, -1:] - _share_below(others, others_before, values)
     precision = hits / np.maximum(hits + misses, np.finfo(float).tiny)
     average = (precision * np.diff(before)).sum(axis=1) / before[:, -1]
     return np.where(np.isfinite(scores).all(axis=1), average, np.nan)

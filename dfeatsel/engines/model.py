@@ -1,5 +1,8 @@
 """The user's estimator, and the arguments that its `fit` gets."""
 
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +12,7 @@ from sklearn import clone, config_context, get_config
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
+from dfeatsel.cluster.execution import task_cores
 from dfeatsel.core.arrays import Indices
 from dfeatsel.data.fit_params import leaf_name
 from dfeatsel.data.seeds import Purpose, derive_seed
@@ -34,7 +38,7 @@ class Model:
 
     def __init__(self, estimator: Any, routes: Routes, seed: int, is_fitted: bool) -> None:
         self.is_fitted = is_fitted
-        self.template = estimator if is_fitted else clone(estimator)
+        self.template = _with_one_thread(estimator) if is_fitted else clone(estimator)
         self.routes = routes
         self.classifies = classifies(estimator)
         *self.steps, self.final = flat_steps(self.template) or [self.template]
@@ -46,7 +50,10 @@ class Model:
         params = {} if is_fitted else self.template.get_params()
         # Tasks are the unit of parallelism, so each fit gets one thread.
         self.own_threads = {
-            k: v for k, v in params.items() if leaf_name(k) == "n_jobs" and v not in (None, 1)
+            k: v
+            for k, v in params.items()
+            if leaf_name(k) == "n_jobs"
+            and _has_threads(params.get(k.rpartition("__")[0], self.template))
         }
         if self.own_threads:
             self.template.set_params(**dict.fromkeys(self.own_threads, 1))
@@ -69,9 +76,27 @@ class Model:
         estimator = clone(self.template)
         return estimator.set_params(**dict.fromkeys(self._unseeded, seed))
 
+    def weights_for(self, rows: Indices) -> dict[str, Any]:
+        """The final step's fit parameters on these rows, where there are none but weights."""
+        weights = self.routes.fit_weights
+        return {} if weights is None else {"sample_weight": np.asarray(weights)[rows]}
+
     def final_for_fold(self, fold: int) -> Any:
         whole = self.for_fold(fold)
         return (flat_steps(whole) or [whole])[-1]
+
+    @contextmanager
+    def on_spare_cores(self, estimator: Any) -> Iterator[None]:
+        """Give a copy, or its final step, back its threads as far as this job has the cores."""
+        cores = task_cores()
+        is_whole = type(estimator) is type(self.template)
+        known = estimator.get_params() if cores > 1 and self.own_threads else ()
+        names = [name for name in (self.own_threads if is_whole else ["n_jobs"]) if name in known]
+        if names:
+            estimator.set_params(**dict.fromkeys(names, cores))
+        yield
+        if names:
+            estimator.set_params(**dict.fromkeys(names, 1))
 
     def narrowed(self, estimator: Any, names: list[Any], columns: Indices) -> Any:
         estimator = clone(estimator)
@@ -93,6 +118,23 @@ class Model:
             isinstance(value, simple) or name in ("class_weight", "random_state")
             for name, value in params.items()
         )
+
+
+def _has_threads(estimator: Any) -> bool:
+    n_jobs = getattr(estimator, "n_jobs", 1)
+    # LightGBM takes None for all cores, whatever OpenMP's limit is.
+    return type(estimator).__module__.startswith("lightgbm") if n_jobs is None else n_jobs != 1
+
+
+def _with_one_thread(fitted: Any) -> Any:
+    """The same fitted model, in a shallow copy if it would predict on several threads."""
+    if type(fitted) is Pipeline and _has_threads(fitted.steps[-1][1]):
+        (name, final), fitted = fitted.steps[-1], copy.copy(fitted)
+        fitted.steps = [*fitted.steps[:-1], (name, _with_one_thread(final))]
+    elif "n_jobs" in getattr(fitted, "__dict__", ()) and _has_threads(fitted):
+        fitted = copy.copy(fitted)
+        fitted.n_jobs = 1
+    return fitted
 
 
 def learns_from_dask(estimator: Any) -> bool:

@@ -45,7 +45,7 @@ class Solver:
                     updated, trusted = update(products, block, base)
                 coefs[trusted] = updated[trusted]
         for candidate in np.flatnonzero(np.isnan(coefs[:, 0])).tolist():
-            used = block.used_by(candidate)
+            used = np.flatnonzero(block.is_used[candidate])
             fit = self._fit(products, np.concatenate([block.base, block.extra[candidate]])[used])
             if fit is not None:
                 coefs[candidate] = 0

@@ -144,11 +144,13 @@ class Problem(Resident):
             given = take_rows(table.values, rows.test)
             test = by_column(steps.transform(given.copy()))
             return self.traced(self.model.steps, given, test, test)
-        given = take_rows(table.values, rows.train)
+        # Steps go through an array several times faster if its columns are contiguous.
+        take = by_column if isinstance(table.values, np.ndarray) else take_rows
+        given = take(table.values, rows.train)
         try:
             with self.model.configured():
                 train = by_column(steps.fit_transform(given))
-                test = by_column(steps.transform(take_rows(table.values, rows.test)))
+                test = by_column(steps.transform(take(table.values, rows.test)))
         except Exception:
             return None
         if isinstance(train, pd.DataFrame) and self.model.ignores_labels:

@@ -7,20 +7,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.errors import ChangedFileError, FitError, TooLargeError, describe, listed
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.fit_params import cut_params
-from dfeatsel.engines.columnwise import flat_steps
 from dfeatsel.engines.design import Design
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.narrowing import drops_everything, names_columns
 from dfeatsel.engines.problem import Problem
 from dfeatsel.results.sheet import STAY, Sheet, moved
-
-_TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
 
 
 class Refit:
@@ -37,7 +33,6 @@ class Refit:
         # Fits with no feature say nothing of the estimator's speed.
         is_baseline = not sheet.base and moves == [STAY]
         kind = Kind("baseline", "coordinator") if is_baseline else self._kind
-        # Fold by fold, so that a worker needs one fold in its cache at a time.
         yield [
             Job(
                 kind,
@@ -46,7 +41,7 @@ class Refit:
                 then=partial(sheet.enter_outcome, fold, row),
                 on_crash=partial(self._crashed, sheet, row, fold),
             )
-            for fold, row in np.argwhere(sheet.is_open.T).tolist()
+            for fold, row in sheet.open_places()
         ]
 
     def _crashed(self, sheet: Sheet, row: int, fold: int, cause: str) -> str:
@@ -103,10 +98,7 @@ def _fit_final_step(
     estimator = copy.deepcopy(trainer.final)
     checked = {"assume_finite": design.is_finite, "skip_parameter_validation": trainer.is_validated}
     params: dict[str, Any] = copy.deepcopy(trainer.weights)
-    if type(estimator) in _TREES and design.is_finite and isinstance(train, np.ndarray):
-        # Their checks take a fifth of a small fit, and come down to this.
-        train, params["check_input"] = train.astype(np.float32), not trainer.is_validated
-    with problem.model.configured(**checked):
+    with problem.model.configured(**checked), problem.model.on_spare_cores(estimator):
         estimator.fit(train, _writable(trainer.y), **params)
     trainer.is_validated = True
     return Fitted(problem, fold, estimator, "encoded", columns)
@@ -122,7 +114,7 @@ def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -
     fitted = Fitted(problem, fold, estimator, source, columns)
     train = fitted.train()
     target = () if trainer.y is None else (_writable(trainer.y),)
-    with model.configured():
+    with model.configured(), model.on_spare_cores(estimator):
         estimator.fit(train, *target, **cut_params(model.routes.fit, table, trainer.rows, columns))
     return fitted
 

@@ -124,6 +124,13 @@ class ProbabilityResponse:
         return self.probabilities.argmax(axis=1)
 
 
+class LikelihoodResponse(ProbabilityResponse):
+    """From joint log-likelihoods: models x classes x rows."""
+
+    def __init__(self, logs: Floats) -> None:
+        super().__init__(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
+
+
 class _Replay(BaseEstimator):
     """Stands in for a fitted model, so that scikit-learn's scorers can read one of a block."""
 

@@ -56,7 +56,7 @@ def resolve_scorer(estimator: Any, scoring: Any) -> Any:
 
 class Scorer:
     def __init__(self, estimator: Any, scoring: Any, data: Dataset, params: dict[str, Any]):
-        name = _default_metric(estimator) if scoring is None else scoring
+        name = _default_metric(estimator) if scoring is None else _by_name(scoring)
         self._call = resolve_scorer(estimator, name)
         self._data = data
         self._params = params
@@ -141,6 +141,21 @@ def _default_metric(estimator: Any) -> str | None:
         estimator = estimator.steps[-1][1]
     usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
     return usual.get(getattr(type(estimator), "score", None))
+
+
+def _by_name(scorer: Any) -> Any:
+    """The name of a block metric, if `make_scorer` has made the very scorer of that name."""
+    if type(scorer) is type(get_scorer("r2")):
+        for name in (*metrics.REGRESSION, *metrics.ANY_CLASSES, *metrics.POSITIVE_IS_ONE):
+            if _recipe(scorer) == _recipe(get_scorer(name)):
+                return name
+    return scorer
+
+
+def _recipe(scorer: Any) -> tuple[Any, ...]:
+    """Its text gives the options, but a function of the user's may have any name."""
+    text = repr(scorer).replace(", pos_label=None", "").replace(", average=binary", "")
+    return text, getattr(scorer, "_score_func", id(scorer)), hasattr(scorer, "_metadata_request")
 
 
 def _label(scorer: Any) -> str:

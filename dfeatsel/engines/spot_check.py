@@ -1,4 +1,4 @@
-"""Checks that the estimator's own fit predicts what an engine says that it does."""
+"""Checks that the estimator's own iterative solver reaches the optimum that an engine finds."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -26,12 +26,11 @@ def spot_check(
     layout: Layout,
     subsets: Sequence[Subset],
     respond: Callable[[Block], Response | None],
-    allowed_gap: float = PREDICTION_GAP,
 ) -> Plan[None]:
     """`respond` runs on a worker, and gives the engine's predictions for the first fold."""
     kind = Kind("spot-check", "threads", problem.token)
     jobs = [
-        Job(kind, partial(_compare, problem, subset, block, respond, allowed_gap))
+        Job(kind, partial(_compare, problem, subset, block, respond))
         for subset in subsets
         if (block := Block.of(subset, layout)) is not None
     ]
@@ -39,7 +38,7 @@ def spot_check(
 
 
 def _compare(
-    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Response | None], allowed_gap: float
+    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Response | None]
 ) -> str | None:
     exact = respond(block)
     if exact is None:
@@ -49,21 +48,21 @@ def _compare(
     y = problem.holdout(FOLD).y
     if problem.model.classifies:
         gap = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2
+        spread = exact.probabilities.std(axis=2).sum() / 2
     else:
         gap = np.abs(own.predictions - exact.predictions).mean() / (np.std(problem.data.y) or 1)
+        spread = 0.0
     own_score = fitted.score()
     best_score = score_block(problem, FOLD, exact)[0]
     if isinstance(own_score, str):
         return None
     allowed = (SCORE_GAP + 2 / len(y)) * max(abs(own_score), 1)
-    if gap <= allowed_gap and not abs(own_score - best_score) > allowed:
+    # Two categories with all but equal predictions may swap places, which moves an AUC in a jump.
+    allowed *= 5 if gap < spread / 20 else 1
+    if gap <= PREDICTION_GAP and not abs(own_score - best_score) > allowed:
         return None
-    iterates = hasattr(problem.model.final, "max_iter")
-    fault = "stops short of its optimum" if iterates else "differs from its engine"
-    remedy = " Scaling the columns, as with StandardScaler in a pipeline, usually mends that."
     return (
-        f"{type(problem.model.final).__name__} {fault} on "
+        f"{type(problem.model.final).__name__} stops short of its optimum on "
         f"[{listed(problem.features.labels(subset))}]: it scores {own_score:.4g} against "
-        f"{best_score:.4g}, and its predictions are off by {gap:.2g} on average."
-        + remedy * iterates
+        f"{best_score:.4g}, and its predictions are off by {gap:.2g} on average"
     )

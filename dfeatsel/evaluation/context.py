@@ -83,7 +83,8 @@ class Context:
             self._why_refit = str(gap)
         self.tally = Tally()
         warnings.warn(
-            f"{self._why_refit} Every subset is refitted, which is much slower.",
+            f"{self._why_refit}. So every subset is refitted, which is much slower. Scaling the "
+            "columns, as with StandardScaler in a pipeline, usually mends both model and speed.",
             SlowEngineWarning,
             stacklevel=2,
         )

@@ -68,7 +68,7 @@ class Evaluator:
     def foresee(self, n_features: int) -> Plan[None]:
         """Refuse now if subsets of this size would have to be loaded, and could not be."""
         if self.problem.data.table.is_streamed:
-            yield from self.book.ready(())
+            yield from self.book.prepare()
             if self.book.fast is None:
                 widest = sorted(self.problem.features.members, key=len, reverse=True)[:n_features]
                 self._require_room([column for columns in widest for column in columns])
@@ -105,14 +105,17 @@ class Evaluator:
         """
         problem = self.problem
         if not (whole or problem.model.is_fitted):
-            yield from self.book.ready(subset)
+            yield from self.book.prepare_to_fit()
         fast = None if whole else self.book.fast
         if fast is not None:
             yield from fast.fit_ahead(subset, self.folds)
         fitters = [fast and fast.fitter(subset, fold) for fold in self.folds]
+        if any(fitters):
+            yield from self.book.ready(subset)
         if not (all(fitters) or problem.model.is_fitted):
             self._require_room(problem.features.columns(subset).tolist())
-        suits: Any = "either" if any(fitters) or problem.model.is_fitted else "processes"
+        is_light = fast is not None and (fast.is_cheap or any(fitters))
+        suits: Any = "either" if is_light or problem.model.is_fitted else "processes"
         jobs = [
             Job(
                 Kind("fit", suits, problem.token),
@@ -124,7 +127,7 @@ class Evaluator:
             for fold, fitter in zip(self.folds, fitters, strict=True)
         ]
         if then is None:
-            what = look, subset, whole, self.book.engine_name
+            what = look, subset, whole, fast and fast.name
             results = yield from self.compute(what, jobs, self.folds, lambda r: (r[0], None))
         else:
             results = yield jobs

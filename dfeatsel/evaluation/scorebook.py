@@ -11,7 +11,7 @@ import numpy as np
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.plans import Plan
-from dfeatsel.engines.chooser import prepare_fast_engine
+from dfeatsel.engines.chooser import prepare_fast_engine, repays_one_fit
 from dfeatsel.engines.fast import FastEngine, Unsuitable
 from dfeatsel.engines.model import learns_from_dask
 from dfeatsel.engines.problem import Problem
@@ -47,7 +47,7 @@ class Scorebook:
         self.ledger = ledger
         self._on_recall = on_recall
         self.fast: FastEngine | None = None
-        self.engine_reason = why_refit or ""
+        self._why = why_refit or ""
         self._refit = Refit(problem, skip_errors)
         self.terms = why_refit, skip_errors
         self._choose: Any = prepare_fast_engine
@@ -60,7 +60,8 @@ class Scorebook:
                 prepare_streaming_engine,
                 learns_from_dask(problem.model.final),
             )
-        self._state = "ready" if why_refit and not is_learner else "unprepared"
+        self._stages = {"prepared"} if why_refit and not is_learner else set()
+        self._is_busy = self._is_rejected = self._used_fast = self._has_fitted = False
         # Rows that stand in for a streamed table's, by fold.
         self.compressed: list[Any] | None = None
         self._checked: set[Subset] = set()
@@ -72,7 +73,18 @@ class Scorebook:
 
     @property
     def engine_name(self) -> str:
-        return (self.fast or self._refit).name
+        return (self.fast if self.fast and self._used_fast else self._refit).name
+
+    @property
+    def engine_reason(self) -> str:
+        name = type(self.problem.model.final).__name__
+        if self.fast is None and self._why:
+            return self._why
+        if not self._used_fast:
+            return f"for this work, no engine is faster than {name} itself"
+        if self.problem.data.table.is_streamed:
+            return "it reads one partition at a time"
+        return f"it gives the same scores as {name}, sooner"
 
     @property
     def may_be_fast(self) -> bool:
@@ -82,26 +94,35 @@ class Scorebook:
         base_key = reduce(xor, (self._keys[feature] for feature in base), salt)
         return [base_key ^ self._keys[move] for move in moves]
 
+    def prepare(self) -> Plan[None]:
+        """Choose the engine."""
+        yield from self._once("prepared", self._prepare)
+
+    def prepare_to_fit(self) -> Plan[None]:
+        """Choose the engine, unless this may be the only subset and one would not repay it."""
+        if self._has_fitted or self.problem.data.table.is_streamed or repays_one_fit(self.problem):
+            yield from self.prepare()
+        self._has_fitted = True
+
     def ready(self, subset: Subset) -> Plan[None]:
-        """Choose the engine, and spot-check it on the first features that it is asked about."""
-        while self._state == "busy":
-            yield []
-        if self._state == "rejected":
-            raise EngineRejected(self.engine_reason)
-        if self._state == "unprepared":
-            yield from self._exclusively(self._prepare())
-        if subset and self.fast is not None and self._state == "unchecked":
-            yield from self._exclusively(self._first_check(subset))
+        """Before a fast engine's answers are used, spot-check it: where the estimator is the most
+        likely to stop short, and on the first features that it is asked about."""
+        yield from self.prepare()
+        if self.fast is not None:
+            self._used_fast = True
+            yield from self._once("probed", partial(self._probe, self.fast))
+            if subset:
+                yield from self._once("checked", partial(self.confirm, [subset]))
 
     def confirm(self, subsets: Sequence[Subset]) -> Plan[None]:
         new = [subset for subset in dict.fromkeys(subsets) if subset not in self._checked]
         self._checked.update(new)
-        if self.fast is not None and new:
+        if self.fast is not None and self._used_fast and new:
             try:
                 yield from self.fast.spot_check(new)
             except Unsuitable as gap:
-                self._state, self.engine_reason = "rejected", str(gap)
-                raise EngineRejected(self.engine_reason) from gap
+                self._is_rejected, self._why = True, str(gap)
+                raise EngineRejected(self._why) from gap
 
     def look_up(
         self, base: Subset, moves: Sequence[int], folds: Sequence[int], tally: Tally, keep: bool
@@ -138,30 +159,28 @@ class Scorebook:
                 yield []
         return [places[key] for key in keys]
 
-    def _exclusively(self, plan: Plan[str]) -> Plan[None]:
-        """Run a plan that gives the next state, while searches beside this one wait."""
-        state, self._state = self._state, "busy"
-        try:
-            state = yield from plan
-        finally:
-            self._state = state if self._state == "busy" else self._state
+    def _once(self, stage: str, make_plan: Callable[[], Plan[None]]) -> Plan[None]:
+        """The first search to get here runs the plan, while those beside it wait."""
+        while self._is_busy:
+            yield []
+        if self._is_rejected:
+            raise EngineRejected(self._why)
+        if stage not in self._stages:
+            self._is_busy = True
+            try:
+                yield from make_plan()
+            finally:
+                self._is_busy = False
+            self._stages.add(stage)
 
-    def _prepare(self) -> Plan[str]:
+    def _prepare(self) -> Plan[None]:
         try:
             self.fast = yield from self._choose(self.problem)
         except Unsuitable as reason:
-            self.engine_reason = str(reason)
-            return "ready"
-        name = type(self.problem.model.final).__name__
-        self.engine_reason = f"it gives the same scores as {name}, sooner"
-        if self.problem.data.table.is_streamed:
-            self.engine_reason = "it reads one partition at a time"
-        yield from self.confirm(self.fast.risky_subsets())
-        return "unchecked"
+            self._why = str(reason)
 
-    def _first_check(self, subset: Subset) -> Plan[str]:
-        yield from self.confirm([subset])
-        return "ready"
+    def _probe(self, engine: FastEngine) -> Plan[None]:
+        yield from self.confirm(engine.risky_subsets())
 
     def _fill(self, sheet: Sheet, tally: Tally) -> Plan[None]:
         n_asked = int(sheet.is_open.sum())

@@ -17,6 +17,8 @@ from dfeatsel.data.numeric import orthonormal, ranked, standardised
 from dfeatsel.engines.model import GuessedClassifier
 from dfeatsel.importance.base import Filter, TrainingRows
 
+_TILE_CELLS = 1 << 16
+
 
 class Association(NamedTuple):
     """By feature. `correlation` is signed where both sides are one column."""
@@ -29,8 +31,7 @@ class Association(NamedTuple):
 def associate(rows: TrainingRows, subset: Subset, as_classes: bool, rank: bool) -> Association:
     columns, target = rows.take(subset), rows.target(as_classes)
     values = as_floats(columns.values) if rank else columns.values
-    cells = values.data if sparse.issparse(values) else values
-    has_gaps = np.isnan(np.asarray(values.sum(axis=0)).ravel()) if np.isnan(cells).any() else False
+    has_gaps = columns.has_gaps and np.isnan(np.asarray(values.sum(axis=0)).ravel())
     is_plain = (np.diff(columns.bounds) == 1) & ~columns.sum_by_feature(
         columns.is_category | has_gaps
     ).astype(bool)
@@ -69,13 +70,22 @@ def _basis(values: Floats, weights: Floats | None, rank: bool) -> Floats:
 
 
 def _cosines(values: Any, basis: Floats, weights: Floats | None) -> Floats:
-    if not sparse.issparse(values):
-        return standardised(values, weights).T @ basis
     weights = np.ones(len(basis)) if weights is None else weights
-    squares = values.power(2).T @ weights
-    spread = squares - (values.T @ weights) ** 2 / weights.sum()
-    lengths = np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
-    return values.T @ (basis * np.sqrt(weights)[:, None]) / lengths[:, None]
+    # Products with the last column give the columns' sums.
+    targets = np.column_stack([basis * np.sqrt(weights)[:, None], weights])
+    if sparse.issparse(values):
+        products, squares = values.T @ targets, values.power(2).T @ weights
+    else:
+        products, squares = np.zeros((values.shape[1], targets.shape[1])), 0.0
+        step = max(_TILE_CELLS // values.shape[1], 256)
+        # A value from the column itself, so that an offset costs no precision.
+        shift = values[weights.argmax()]
+        for rows in (slice(start, start + step) for start in range(0, len(values), step)):
+            tile = values[rows] - shift
+            products += tile.T @ targets[rows]
+            squares += weights[rows] @ np.square(tile, out=tile)
+    spread = squares - products[:, -1] ** 2 / weights.sum()
+    return products[:, :-1] / np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))[:, None]
 
 
 def _tested(correlation: Floats, n_rows: Floats, ours: Floats, theirs: Floats) -> Association:
@@ -96,14 +106,14 @@ class Pearson(Filter):
 
     name: ClassVar[str] = "pearson"
     is_univariate: ClassVar[bool] = True
-    _ranks: ClassVar[bool] = False
+    is_sums: ClassVar[bool] = True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
         # Whole numbers such as ratings have an order, which is what a correlation is about.
         model = rows.problem.model
         is_stated = model.classifies and not isinstance(model.final, GuessedClassifier)
         as_classes = is_stated or rows.problem.data.y.dtype.kind not in "biuf"
-        found = associate(rows, subset, as_classes, self._ranks)
+        found = associate(rows, subset, as_classes, rank=not self.is_sums)
         size = np.abs(found.correlation)
         return {"importance": size, "correlation": found.correlation, "p_value": found.p_value}
 
@@ -113,7 +123,7 @@ class Spearman(Pearson):
     """The absolute correlation of ranks, which sees any rising or falling relation."""
 
     name: ClassVar[str] = "spearman"
-    _ranks: ClassVar[bool] = True
+    is_sums: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
@@ -121,6 +131,7 @@ class FTest(Filter):
     """The F statistic of each feature alone, as from `f_classif` or `f_regression`."""
 
     name: ClassVar[str] = "f_test"
+    is_sums: ClassVar[bool] = True
     is_univariate: ClassVar[bool] = True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:

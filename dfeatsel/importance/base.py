@@ -10,6 +10,7 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.numeric import Columns, Numeric
+from dfeatsel.data.table import Table
 from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.evaluator import Evaluator
 
@@ -83,7 +84,7 @@ class TrainingRows:
         data = self.problem.data
         if not as_classes:
             return np.asarray(data.y[self.rows], np.float64)[:, None]
-        return (data.codes[self.rows, None] == np.arange(len(data.classes))).astype(float)
+        return (data.codes[self.rows] == np.arange(len(data.classes))[:, None]).T.astype(float)
 
 
 class Filter(Measure):
@@ -91,6 +92,8 @@ class Filter(Measure):
 
     # Whether each feature's value is independent of the other features.
     is_univariate: ClassVar[bool] = False
+    # Whether it is a few sums, over which sparse columns stay sparse.
+    is_sums: ClassVar[bool] = False
     _CELLS_PER_JOB: ClassVar[int] = 2 << 20
 
     @abstractmethod
@@ -103,9 +106,7 @@ class Filter(Measure):
 
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
         problem = evaluator.problem
-        width = max(self._CELLS_PER_JOB // problem.data.table.n_rows, 1)
-        width = 1 if problem.data.table.is_streamed else width
-        width = width if self.is_univariate else len(subset)
+        width = self._features_per_job(problem.data.table) if self.is_univariate else len(subset)
         blocks = [subset[start : start + width] for start in range(0, len(subset), width)]
         places = [(fold, at) for fold in evaluator.folds for at in range(len(blocks))]
         kind = Kind(self.name, "either", problem.token)
@@ -131,6 +132,14 @@ class Filter(Measure):
             {name: dict(pairs) for name, pairs in first[0].get("tables", {}).items()},
             engine="direct",
         )
+
+    def _features_per_job(self, table: Table) -> int:
+        if table.is_streamed:
+            return 1
+        if not self.is_sums:
+            return max(self._CELLS_PER_JOB // table.n_rows, 1)
+        # Each job has work to do on the target too, which would outweigh a few columns.
+        return max(int(5 * self._CELLS_PER_JOB / (1 + table.n_rows * table.density)), 1)
 
     def _on_fold(self, problem: Problem, fold: int, subset: Subset, rows: Any) -> dict[str, Any]:
         return self.compute(rows or TrainingRows(problem, fold), subset)

@@ -16,6 +16,7 @@ class Chi2(Filter):
     """Numbers are taken as counts, as in scikit-learn. A category gets the test of independence."""
 
     name: ClassVar[str] = "chi2"
+    is_sums: ClassVar[bool] = True
     is_univariate: ClassVar[bool] = True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
@@ -23,8 +24,8 @@ class Chi2(Filter):
             raise ValueError("chi2 needs classes, and y is continuous. Use 'f_test' instead.")
         columns = rows.take(subset)
         values, members = columns.values, rows.target(as_classes=True)
-        is_negative = columns.sum_by_feature(np.asarray((values < 0).sum(axis=0)).ravel()) > 0
-        if is_negative.any():
+        if ((values.data if sparse.issparse(values) else values) < 0).any():
+            is_negative = columns.sum_by_feature(np.asarray((values < 0).sum(axis=0)).ravel()) > 0
             names = [rows.problem.features.names[subset[at]] for at in np.flatnonzero(is_negative)]
             raise ValueError(
                 f"chi2 needs counts or categories, but {listed(names)} has negative values. "
@@ -32,9 +33,11 @@ class Chi2(Filter):
             )
         if rows.weights is not None:
             members *= rows.weights[:, None]
-        gaps = values != values if not sparse.issparse(values) else _sparse_gaps(values)
-        totals = members.sum(axis=0) - gaps.T @ members
-        observed = (_without_gaps(values) if gaps.sum() else values).T @ members
+        totals = np.tile(members.sum(axis=0), (values.shape[1], 1))
+        if columns.has_gaps:
+            gaps = _sparse_gaps(values) if sparse.issparse(values) else np.isnan(values)
+            totals, values = totals - gaps.T @ members, _without_gaps(values)
+        observed = values.T @ members
         with np.errstate(invalid="ignore", divide="ignore"):
             expected = observed.sum(axis=1, keepdims=True) * totals / totals.sum(axis=1)[:, None]
             cells = np.where(expected > 0, np.square(observed - expected) / expected, 0)

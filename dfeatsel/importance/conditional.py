@@ -35,7 +35,7 @@ def _among_neighbours(order: Indices, rng: np.random.Generator, n_rows: int) -> 
     cells = (np.arange(n_rows) + rng.integers(_NEIGHBOURS)) // _NEIGHBOURS
     # The runs at the two ends may be short, so they join the next.
     cells = np.clip(cells, min(1, cells[-1]), max(cells[-1] - 1, min(1, cells[-1])))
-    rows = order[np.lexsort((rng.random(n_rows), cells))]
+    rows = order[np.argsort(cells + rng.random(n_rows) / 2)]
     following = np.arange(1, n_rows + 1)
     is_last = np.append(np.diff(cells) > 0, True)
     following[is_last] = np.searchsorted(cells, cells[is_last])

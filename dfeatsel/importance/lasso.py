@@ -52,11 +52,11 @@ class Lasso(Filter):
         largest = np.abs(X.T @ (targets * shares[:, None])).max(initial=0) or 1.0
         alphas = largest * np.geomspace(1, self.eps, self.n_alphas)
 
-        lasts = np.zeros(X.shape[1])
+        path, lasts = _logistic_path if classify else _linear_path, np.zeros(X.shape[1])
         squares = np.zeros((len(alphas), X.shape[1]))
         for y in targets.T:
             entered, pulls = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-            for at, (coefs, new_pulls) in enumerate(_path(X, y, shares, alphas, classify)):
+            for at, (coefs, new_pulls) in enumerate(path(X, y, shares, alphas)):
                 # Between two penalties, the pull on a column says which entered first.
                 is_new = (coefs != 0) & (entered == 0)
                 entered[is_new] = np.maximum(pulls[is_new], alphas[at])
@@ -70,38 +70,42 @@ class Lasso(Filter):
         return {"importance": importance, "tables": {"lasso_path": table}}
 
 
-def _path(
-    X: Floats, y: Floats, shares: Floats, alphas: Floats, logistic: bool
+def _linear_path(
+    X: Floats, y: Floats, shares: Floats, alphas: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
-    """For each penalty, the coefficients and the size of the loss's gradient.
+    """For each penalty, the coefficients and the size of the loss's gradient."""
+    roots = np.sqrt(shares * len(y))
+    X, y = X * roots[:, None], (y - shares @ y) * roots
+    # With more columns than rows the path's tail fits noise, and would take long to settle.
+    path = _descend(X, y, alphas=alphas, tol=1e-8 if X.shape[0] > X.shape[1] else 1e-4).T
+    return zip(path, np.abs((y - path @ X.T) @ X) / len(y), strict=True)
 
-    Proximal Newton steps on the columns that the gradient calls for, so that a wide table needs
-    no columns x columns matrix.
-    """
+
+def _logistic_path(
+    X: Floats, y: Floats, shares: Floats, alphas: Floats
+) -> Iterator[tuple[Floats, Floats]]:
+    """The same by proximal Newton steps on the columns that the gradient calls for, so that a wide
+    table needs no columns x columns matrix."""
     coefs, mean = np.zeros(X.shape[1]), shares @ y
-    linear = np.full(len(y), logit(mean) if logistic else mean)
+    linear = np.full(len(y), logit(mean))
     residuals = shares * (y - mean)
     pulls = np.abs(X.T @ residuals)
-    used, gram = np.empty(0, np.intp), np.empty((0, 0))
     for alpha in alphas:
         for _ in range(_MOST_NEWTON_STEPS):
-            wanted = np.flatnonzero((coefs != 0) | (pulls > alpha * 0.85))
-            if not len(wanted):
+            used = np.flatnonzero((coefs != 0) | (pulls > alpha * 0.85))
+            if not len(used):
                 break
-            if logistic or not np.isin(wanted, used).all():
-                fitted = expit(linear)
-                curvature = shares * (np.maximum(fitted * (1 - fitted), 1e-5) if logistic else 1)
-                used = wanted
-                block = X[:, used] - curvature @ X[:, used] / curvature.sum()
-                scaled = block * np.sqrt(curvature)[:, None]
-                gram = scaled.T @ scaled
-            step = _solve(gram, block.T @ residuals, coefs[used], alpha) - coefs[used]
+            fitted = expit(linear)
+            curvature = shares * np.maximum(fitted * (1 - fitted), 1e-5)
+            block = X[:, used] - curvature @ X[:, used] / curvature.sum()
+            scaled = block * np.sqrt(curvature)[:, None]
+            step = _solve(scaled.T @ scaled, block.T @ residuals, coefs[used], alpha) - coefs[used]
             change = block @ step + residuals.sum() / curvature.sum()
             # Far from the optimum, the logistic loss is not the quadratic that was solved.
-            damping = min(1, 4 / (np.abs(change).max() or 1)) if logistic else 1
+            damping = min(1, 4 / (np.abs(change).max() or 1))
             coefs[used] += damping * step
             linear += damping * change
-            residuals = shares * (y - (expit(linear) if logistic else linear))
+            residuals = shares * (y - expit(linear))
             pulls = np.abs(X.T @ residuals)
             misses = np.where(coefs != 0, np.abs(pulls - alpha), pulls - alpha)
             if misses.max() < 0.01 * alpha:
@@ -115,7 +119,11 @@ def _solve(gram: Floats, pull: Floats, start: Floats, alpha: float) -> Floats:
     ridge = 1e-9 * (gram.trace() / len(gram) or 1) * np.eye(len(gram))
     root = np.linalg.cholesky(gram + ridge)
     target = root.T @ start + solve_triangular(root, pull, lower=True, check_finite=False)
+    options = {"coef_init": start.copy(), "precompute": False, "tol": 1e-7, "max_iter": 300}
+    return _descend(root.T, target, alphas=[alpha / len(gram)], **options)[:, 0]
+
+
+def _descend(X: Floats, y: Floats, **options: Any) -> Floats:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        options = {"coef_init": start.copy(), "precompute": False, "tol": 1e-7, "max_iter": 300}
-        return lasso_path(root.T, target, alphas=[alpha / len(gram)], **options)[1][:, 0]
+        return lasso_path(X, y, **options)[1]

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse.linalg import svds
 
-from dfeatsel.core.arrays import Subset
+from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import require_count
 from dfeatsel.data.numeric import centred, standardised
 from dfeatsel.engines.problem import Problem
@@ -37,12 +38,21 @@ class PCA(Filter):
         else:
             values = centred(columns.values, rows.weights)
             values *= 1 if rows.weights is None else np.sqrt(rows.weights)[:, None]
-        if values.shape[0] > values.shape[1]:
-            variances, axes = (part[..., ::-1] for part in np.linalg.eigh(values.T @ values))
-        else:
-            axes, singular, _ = np.linalg.svd(values.T, full_matrices=False)
-            variances = np.square(singular)
-        shares = (np.maximum(variances, 0) / (variances.sum() or 1))[: self.n_components]
-        loadings = np.sqrt(columns.sum_by_feature(np.square(axes[:, : len(shares)])))
+        variances, axes = _components(values, self.n_components)
+        shares = variances / (np.einsum("ij,ij", values, values) or 1)
+        loadings = np.sqrt(columns.sum_by_feature(np.square(axes)))
         table = [("component", np.arange(1, len(shares) + 1)), ("share", shares)]
         return {"importance": loadings @ shares, "tables": {"explained_variance": table}}
+
+
+def _components(values: Floats, most: int | None) -> tuple[Floats, Floats]:
+    """The sums of squares along the leading axes, and those axes as columns."""
+    if most and 100 * most < min(values.shape) and values.any():
+        _, singular, axes = svds(values, most, return_singular_vectors="vh", rng=0)
+        return np.square(singular[::-1]), axes[::-1].T
+    is_wide = values.shape[0] < values.shape[1]
+    squares, axes = np.linalg.eigh(values @ values.T if is_wide else values.T @ values)
+    squares, axes = np.maximum(squares[::-1][:most], 0), axes[:, ::-1][:, :most]
+    if is_wide:
+        axes = values.T @ axes / np.sqrt(np.where(squares > 1e-13 * squares[0], squares, np.inf))
+    return squares, axes

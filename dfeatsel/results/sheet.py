@@ -67,7 +67,12 @@ class Sheet:
         return f"In fold {self.folds[fold]}: {self.causes.get((row, fold), 'it has no score.')}"
 
     def open_folds(self) -> list[int]:
-        return np.flatnonzero(self.is_open.any(axis=0)).tolist()
+        """A step starts where the last one ended, with the folds that workers still have cached."""
+        return np.flatnonzero(self.is_open.any(axis=0)).tolist()[:: -1 if len(self.base) % 2 else 1]
+
+    def open_places(self) -> list[tuple[int, int]]:
+        """Fold and row, fold by fold, so that a worker needs one fold at a time."""
+        return [(fold, row) for fold in self.open_folds() for row in self.open_rows(fold).tolist()]
 
     def open_rows(self, fold: int) -> Indices:
         return np.flatnonzero(self.is_open[:, fold])

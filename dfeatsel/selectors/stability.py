@@ -78,7 +78,7 @@ class StabilitySelector(Selector):
         units = Units(context.data, context.data.looks_like_classes())
         pairs = range(-(-self.n_resamples // 2))
         # Enough side by side to fill the workers, and few enough for their caches.
-        step, supports, reason = max(context.coordinator.n_slots // 2, 2), [], "all halves done"
+        step, supports, reason = max(context.coordinator.n_slots // 2, 4), [], "all halves done"
         for first in pairs[::step]:
             wave = [self._pair(context, units, number) for number in pairs[first : first + step]]
             finished = [pair for pair in (yield from together(wave)) if pair is not None]

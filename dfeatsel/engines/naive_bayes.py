@@ -1,0 +1,99 @@
+"""The engine for `GaussianNB`: one fit per fold holds every subset's means and variances."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from sklearn import clone
+from sklearn.naive_bayes import GaussianNB
+
+from dfeatsel.core.arrays import Floats
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.matrices import as_floats
+from dfeatsel.engines import fast
+from dfeatsel.engines.design import column_vectors
+from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.responses import LikelihoodResponse
+from dfeatsel.results.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class _Bells:
+    """Classes x columns, before smoothing, which depends on the subset."""
+
+    means: Floats
+    variances: Floats
+    log_priors: Floats
+    # By column: what smoothing adds to all variances if this column's is the largest.
+    smoothing: Floats
+
+
+class NaiveBayes(FastEngine):
+    name = "naive Bayes"
+    estimators = (GaussianNB,)
+
+    def __init__(self, problem: Problem, surveys: list[fast.Survey]) -> None:
+        self._problem, self._surveys = problem, surveys
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        fast.require_params(problem.model.final, {"priors": ANY, "var_smoothing": ANY})
+        fast.require_all_classes(problem)
+        surveys = yield from fast.survey_folds(problem)
+        if any(report.may_be_sparse or report.is_single_precision for report in surveys):
+            raise Unsuitable("naive Bayes receives sparse or float32 columns")
+        return cls(problem, surveys)
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        problem, jobs = self._problem, []
+        kind = Kind("naive-bayes", fast.scoring_suits(problem, "either"), problem.token)
+        for fold in sheet.open_folds():
+            most = fast.block_columns(32 * len(problem.folds[fold].test))
+            for block in fast.cut_blocks(sheet, fold, self._surveys[fold].layout, most):
+                cost = len(block) * (len(block.base) + 20)
+                enter = partial(sheet.enter, fold, block.rows)
+                jobs.append(
+                    Job(kind, partial(_score, problem, fold, block), cost, len(block), enter)
+                )
+        yield jobs
+
+
+def _fit(problem: Problem, fold: int) -> _Bells | None:
+    model, rows = problem.model, problem.folds[fold].train
+    X = as_floats(fast.design_of(problem, fold).train)
+    try:
+        fitted = clone(model.final).set_params(var_smoothing=0.0)
+        fitted.fit(X, problem.data.y[rows], **model.weights_for(rows))
+    except ValueError:
+        return None
+    smoothing = model.final.var_smoothing * X.var(axis=0)
+    return _Bells(fitted.theta_, fitted.var_, np.log(fitted.class_prior_), smoothing)
+
+
+def _score(problem: Problem, fold: int, block: Block) -> Floats:
+    with np.errstate(all="ignore"):
+        bells = problem.cached("bells", fold, partial(_fit, problem, fold))
+        if bells is None:
+            return np.full(len(block), np.nan)
+        logs = _log_likelihoods(bells, fast.design_of(problem, fold).test, block)
+        scores = fast.score_block(problem, fold, LikelihoodResponse(logs))
+    return np.where(np.isfinite(logs).all(axis=(1, 2)), scores, np.nan)
+
+
+def _log_likelihoods(bells: _Bells, test: Floats, block: Block) -> Floats:
+    """Candidates x classes x rows."""
+    columns, is_used = np.hstack([np.tile(block.base, (len(block), 1)), block.extra]), block.is_used
+    smoothing = (bells.smoothing[columns] * is_used).max(axis=1, keepdims=True)
+    base, extra = column_vectors(test, block.base), column_vectors(test, block.extra)
+    logs = np.empty((len(block), len(bells.means), test.shape[0]))
+    for at, (means, variances) in enumerate(zip(bells.means, bells.variances, strict=True)):
+        smoothed = variances[columns] + smoothing
+        of_base, of_extra = np.split(np.where(is_used, 1 / smoothed, 0), [len(base)], axis=1)
+        # Not a matrix product, which may round equal rows differently and so break their tie.
+        distances = np.einsum("ck,kn->cn", of_base, np.square(base - means[block.base, None]))
+        distances += np.einsum("ck,ckn->cn", of_extra, np.square(extra - means[block.extra, None]))
+        widths = np.where(is_used, np.log(2 * np.pi * smoothed), 0).sum(axis=1, keepdims=True)
+        logs[:, at] = bells.log_priors[at] - (widths + distances) / 2
+    return logs
