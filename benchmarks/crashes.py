@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.timing import timed
 from dfeatsel import SequentialFeatureSelector
@@ -59,7 +60,7 @@ def kill_and_resume(folder):
 
 def journal_cost(folder):
     X, y = make_classification(8000, 50, n_informative=15, random_state=0)
-    for model, n in ((GaussianNB(), 3), (LogisticRegression(), 50)):
+    for model, n in ((KNeighborsClassifier(), 1), (LogisticRegression(), 50)):
         times = {False: [], True: []}
         for repeat in range(7):
             for is_kept in times:

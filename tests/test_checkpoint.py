@@ -25,7 +25,7 @@ from dfeatsel import (
     prune_checkpoint,
 )
 from dfeatsel.checkpoint import journal, records
-from dfeatsel.importance import MEASURES
+from dfeatsel.importance.names import MEASURES
 from tests.helpers import Slow, assert_same_result, logged_fits, select, wait_until
 
 

@@ -10,11 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from dfeatsel import SelectionResult, load_result
-from dfeatsel.cli import methods
 from dfeatsel.cli.main import main
 from dfeatsel.cli.settings import FileSettings
 from dfeatsel.data.reading import ReadOptions
-from dfeatsel.importance import MEASURES
+from dfeatsel.importance.names import MEASURES, as_measure
 
 QUICK = ("--target", "y", "--cv", 2, "--n-jobs", 1)
 LINEAR = (*QUICK, "--model", "linear", "--method", "forward")
@@ -68,7 +67,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_names_match_the_library():
-    assert {*methods.MEASURES} == {*MEASURES}
+    assert [as_measure(name).name for name in MEASURES] == [*MEASURES]
     assert {*FileSettings.model_fields} - {"path"} == {field.name for field in fields(ReadOptions)}
 
 

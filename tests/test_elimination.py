@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dfeatsel import RFE, RFECV, ImportanceSelector, PruningSelector, load_result
-from dfeatsel.importance import MEASURES
+from dfeatsel.importance.names import MEASURES
 from tests.helpers import Slow, mixed_pipeline
 
 DIABETES = load_diabetes(return_X_y=True, as_frame=True)
@@ -123,7 +123,7 @@ def test_a_model_with_no_importances(X, noise, model):
     assert selector.fit(X, X.d + noise).result_.selected == ["d"]
 
 
-@pytest.mark.parametrize("method", sorted(MEASURES.keys() - {"pca", "chi2"}))
+@pytest.mark.parametrize("method", sorted({*MEASURES} - {"pca", "chi2"}))
 def test_any_measure_works_with_any_selector(X, rng, noise, method, tmp_path):
     X = X.assign(kind=rng.choice(["u", "v"], len(X)))
     y = X.c + 2 * (X.kind == "u") + noise

@@ -432,3 +432,11 @@ def test_forest_fires_has_one_broken_row(real_data):
     table = read_table(path, ReadOptions(skip_bad_rows=True))
     assert table.select_dtypes("number").shape == (243, 13)
     assert set(table["Classes"]) == {"fire", "not fire"}
+
+
+@pytest.mark.parametrize("cells", ["45335 45336 ?", "20240213 20240214 ?"])
+def test_numbers_are_dates_only_under_a_dates_name(read, cells):
+    table = read("orderDate,update\n" + "".join(f"{cell},{cell}\n" for cell in cells.split()))
+    assert table["orderDate"].dt.strftime("%F")[:2].tolist() == ["2024-02-13", "2024-02-14"]
+    assert table["orderDate"].isna().tolist() == [False, False, True]
+    assert table["update"][0] == int(cells.split()[0])

@@ -26,7 +26,8 @@ from xgboost import XGBClassifier, XGBRegressor
 from dfeatsel import feature_importance, permutation_importance
 from dfeatsel.engines import trees
 from dfeatsel.engines.kernels import Kernel
-from dfeatsel.importance import MEASURES, Permutation
+from dfeatsel.importance import Permutation
+from dfeatsel.importance.names import MEASURES
 from tests.helpers import mixed_pipeline
 
 DIABETES = load_diabetes(return_X_y=True, as_frame=True)
@@ -40,7 +41,7 @@ def always_compile():
 
 
 @pytest.mark.parametrize("n_bootstrap", [0, 4])
-@pytest.mark.parametrize("method", sorted(MEASURES.keys() - {"pca"}))
+@pytest.mark.parametrize("method", sorted({*MEASURES} - {"pca"}))
 def test_every_measure_takes_categories_gaps_groups_and_weights(rng, method, n_bootstrap):
     X = pd.DataFrame(rng.integers(0, 9, size=(400, 4)) * 1.0, columns=list("abcd"))
     X["kind"] = rng.choice(["u", "v", "w"], len(X))

@@ -15,8 +15,9 @@ from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.engines.model import AlreadyFitted
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
-from dfeatsel.importance import Permutation, as_measure
+from dfeatsel.importance import Permutation
 from dfeatsel.importance.gauge import Gauge, report
+from dfeatsel.importance.names import as_measure
 from dfeatsel.results.importances import Importances
 
 

@@ -152,7 +152,7 @@ def _reduced_parts(value: Any) -> Iterator[Any]:
 def _installed_version(module_name: str | None) -> str | None:
     """The version of the package that holds the module, or None for the user's own code."""
     top = (module_name or "__main__").partition(".")[0]
-    if top in sys.stdlib_module_names:
+    if top in sys.stdlib_module_names or top == "dfeatsel":
         return ""
     package = sys.modules.get(top)
     file = getattr(package, "__file__", None)
@@ -160,7 +160,7 @@ def _installed_version(module_name: str | None) -> str | None:
         Path(file).is_relative_to(sysconfig.get_path("purelib"))
         or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
     )
-    if top == "__main__" or not (in_library or top == "dfeatsel"):
+    if top == "__main__" or not in_library:
         return None
     return str(getattr(package, "__version__", None) or _distribution_versions(top))
 

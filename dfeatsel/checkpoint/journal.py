@@ -42,11 +42,11 @@ class Journal:
         """What earlier runs recorded under the key."""
         return self._known.get(key, [])
 
-    def append(self, key: str, value: Any) -> None:
-        """A local folder gets the record at once. An object store gets a file every second."""
+    def append(self, key: str, value: Any, at_once: bool = True) -> None:
+        """What is not written at once, as to an object store nothing is, waits up to a second."""
         with self._lock:
             self._unwritten.append(records.encode(key, value))
-            if self._folder.can_append and not self._has_warned:
+            if at_once and self._folder.can_append and not self._has_warned:
                 self._guarded(self._append_to_file)
 
     def publish(self, result: bytes) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def encode(key: str, value: Any) -> bytes:
-    body = json.dumps([key, value], default=_from_numpy, separators=(",", ":")).encode()
+    body = _ENCODER.encode([key, value]).encode()
     # The newline comes first, so that a torn record cannot run into the next one.
     return b"\n%08x %s" % (zlib.crc32(body), body)
 
@@ -30,6 +30,9 @@ def _from_numpy(value: Any) -> Any:
     array = np.asarray(value, "<f8" if value.dtype.kind == "f" else "<i8")
     data = base64.b64encode(array.tobytes()).decode()
     return {"__array__": data, "dtype": array.dtype.str, "shape": array.shape}
+
+
+_ENCODER = json.JSONEncoder(default=_from_numpy, separators=(",", ":"), check_circular=False)
 
 
 def _to_numpy(value: dict[str, Any]) -> Any:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dfeatsel.cli import options
-from dfeatsel.cli.methods import DEFAULT_MEASURE, MEASURES
+from dfeatsel.cli.methods import DEFAULT_MEASURE
 from dfeatsel.cli.terminal import Exit, keeping_output_clean, logger, reporting
 from dfeatsel.cli.wording import counted, require_known
 from dfeatsel.core.version import __version__
+from dfeatsel.importance.names import MEASURES
 
 if TYPE_CHECKING:
     from dfeatsel.cli.preparing import Prepared

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import dfeatsel
 from dfeatsel.cli.wording import require_known
+from dfeatsel.importance.names import MEASURES
 
 if TYPE_CHECKING:
     from dfeatsel.cli.settings import MethodSettings, SearchSettings
@@ -17,10 +18,6 @@ DEFAULT_METHOD = "boruta"
 DEFAULT_METHOD_FOR_A_SIZE = "forward"
 DEFAULT_MEASURE = "permutation"
 DEFAULT_VOTERS = ("lasso", "mutual_info", "permutation")
-MEASURES = (
-    *("permutation", "conditional_permutation", "drop_column", "model", "shap"),
-    *("pearson", "spearman", "f_test", "chi2", "mutual_info", "mrmr", "lasso", "pca"),
-)
 # Steps without a gain after which a forward search of no given size stops.
 _PATIENCE = 3
 # Above so many features, elimination drops a tenth at a time.

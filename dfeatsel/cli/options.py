@@ -13,10 +13,10 @@ from dfeatsel.cli.methods import (
     DEFAULT_METHOD,
     DEFAULT_METHOD_FOR_A_SIZE,
     DEFAULT_VOTERS,
-    MEASURES,
     METHODS,
 )
 from dfeatsel.cli.models import DEFAULT_MODEL, MODELS
+from dfeatsel.importance.names import MEASURES
 
 Decorator = Callable[[Any], Any]
 

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from dfeatsel.cli.methods import (
     DEFAULT_METHOD,
     DEFAULT_METHOD_FOR_A_SIZE,
-    MEASURES,
     METHODS,
 )
 from dfeatsel.cli.models import DEFAULT_MODEL, MODELS, PREPARATIONS
 from dfeatsel.cli.wording import require_known, suggestion
+from dfeatsel.importance.names import MEASURES
 
 Text = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]

@@ -18,7 +18,7 @@ from dfeatsel.cluster.packing import Batch, Habits, Pack
 
 # Work below these many seconds is finished sooner here than by handing it out.
 # Jobs that suit "either" must each take this long, or threads only fight over the GIL.
-_WORTH_THREADS = 0.0025
+_WORTH_THREADS = 0.0015
 _WORTH_WARM_PROCESSES = 0.02
 # Processes are started for this much work, and waited for only if there is much more.
 _WORTH_STARTING_PROCESSES, _WORTH_WAITING_FOR_PROCESSES = 0.25, 3.0
@@ -36,6 +36,7 @@ class LocalRunner:
         self._pool: processes.Pool | None = None
         self._files: SharedFiles | None = None
         self._can_pickle = True
+        self._seconds_forgone = 0.0
         # A first job that is so slow that the others have not waited to learn its speed.
         self._scout: tuple[Pack, Future[Reply]] | None = None
 
@@ -88,9 +89,11 @@ class LocalRunner:
 
     def _may_use_processes(self, seconds: float, batches_to_come: float) -> bool:
         """It also starts them, if later batches or later fits would gain by that."""
-        ahead = seconds * (1 + batches_to_come)
+        # Nested searches cannot foresee their work, and then the time spent so far must tell.
+        ahead = max(seconds * (1 + batches_to_come), self._seconds_forgone)
         if self._scout or seconds <= _WORTH_WARM_PROCESSES:
             return bool(self._scout)
+        self._seconds_forgone += seconds
         if ahead > _WORTH_STARTING_PROCESSES:
             self._pool = self._pool or processes.borrow_pool(self.n_slots)
         return self._has_warm_pool or ahead > _WORTH_WAITING_FOR_PROCESSES

@@ -1,1 +1,3 @@
 __version__ = "0.1.0"
+# Goes up when a release changes any score or importance, so that checkpoints give no stale one.
+SCORES_REVISION = 1

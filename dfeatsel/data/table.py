@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,10 @@ from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import Cache, Resident, size_in_bytes
 from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, take_rows
 
+if TYPE_CHECKING:
+    from dfeatsel.data.lazy_table import LazyTable
+
 CACHE_BYTES = 256 << 20
-
-
 T = TypeVar("T")
 
 
@@ -56,6 +57,11 @@ class Table(Resident):
     def at_hand(self) -> Matrix:
         """What the coordinator may look at: the values, or no columns if workers load them."""
         return self.values
+
+    @property
+    def lazy(self) -> "LazyTable":
+        """Itself, for the callers that go on only if it `is_streamed`."""
+        return cast("LazyTable", self)
 
     def content(self) -> Any:
         """For a checkpoint to hash."""

@@ -102,7 +102,7 @@ class Problem(Resident):
         """The fold's rows in some columns of a streamed table."""
 
         def load() -> Design:
-            table: Any = self.data.table
+            table = self.data.table.lazy
             values, rows = table.load(columns), self.folds[fold]
             parts = take_rows(values, rows.train), take_rows(values, rows.test)
             return SubsetDesign(*parts, self.input_layout)

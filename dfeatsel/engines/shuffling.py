@@ -4,6 +4,7 @@ The reference asks the model to predict. Linear models and trees have shortcuts 
 predictions, which work out only what the shuffled feature changes.
 """
 
+import time
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,12 +36,15 @@ class Shortcut(Protocol):
 class Shuffler:
     """One fitted model and its test rows. `baseline` is their score, or why there is none."""
 
-    def __init__(self, fitted: Fitted, n_shuffles: int) -> None:
+    def __init__(self, fitted: Fitted, n_shuffles: int, baseline: float | None = None) -> None:
         """`n_shuffles` is the work ahead, by which shortcuts are judged. 0 rules them out."""
         self._problem, self._fold, self._fitted = fitted.problem, fitted.fold, fitted
         self._X, self._owners = fitted.test(), fitted.owners
         self.n_rows = self._X.shape[0]
-        self.baseline = fitted.score()
+        started = time.perf_counter()
+        self.baseline = fitted.score() if baseline is None else baseline
+        # About what one shuffle will take.
+        self.seconds = time.perf_counter() - started
         self._shortcut: Shortcut | None = None
         if n_shuffles and not isinstance(self.baseline, str) and self._sees_only_predictions():
             model, X = fitted.estimator, self._X
@@ -81,11 +85,12 @@ class Shuffler:
 
     def _try(self, shortcut: Shortcut | None, baseline: float) -> None:
         if shortcut is not None:
+            started = time.perf_counter()
             self._unshuffled = shortcut.outputs(np.empty(0, np.intp), np.arange(self.n_rows)[None])
             response = shortcut.response(self._unshuffled)
             self._own_baseline = score_block(self._problem, self._fold, response)[0]
             if abs(self._own_baseline - baseline) <= _SELF_CHECK * max(abs(baseline), 1):
-                self._shortcut = shortcut
+                self._shortcut, self.seconds = shortcut, time.perf_counter() - started
 
 
 class _Linear:

@@ -80,7 +80,7 @@ class Evaluator:
         return self.book.compressed
 
     def _require_room(self, columns: list[int]) -> None:
-        table: Any = self.problem.data.table
+        table = self.problem.data.table.lazy
         if table.is_streamed and len(columns) > 1 and not table.has_room(columns):
             name = type(self.problem.model.final).__name__
             raise table.refusal(f"Fitting {name} ({self.book.engine_reason})", columns)
@@ -112,6 +112,8 @@ class Evaluator:
         fitters = [fast and fast.fitter(subset, fold) for fold in self.folds]
         if any(fitters):
             yield from self.book.ready(subset)
+        elif not whole:
+            self.book.needs_no_check.add(subset)
         if not (all(fitters) or problem.model.is_fitted):
             self._require_room(problem.features.columns(subset).tolist())
         is_light = fast is not None and (fast.is_cheap or any(fitters))

@@ -8,7 +8,7 @@ import sklearn
 from dfeatsel.checkpoint.fingerprint import Unhashable, fingerprint
 from dfeatsel.checkpoint.journal import Journal
 from dfeatsel.core.errors import CheckpointWarning
-from dfeatsel.core.version import __version__
+from dfeatsel.core.version import SCORES_REVISION
 from dfeatsel.engines.problem import Problem
 
 
@@ -17,7 +17,7 @@ class Ledger:
 
     def __init__(self, journal: Journal | None, problem: Problem) -> None:
         self._journal = journal
-        self._key = journal and self.name(__version__, sklearn.__version__, problem.identity())
+        self._key = journal and self.name(SCORES_REVISION, sklearn.__version__, problem.identity())
 
     @property
     def is_kept(self) -> bool:
@@ -41,6 +41,6 @@ class Ledger:
     def recall(self, label: str) -> list[Any]:
         return self._journal.recall(f"{self._key} {label}") if self._journal else []
 
-    def append(self, label: str, value: Any) -> None:
+    def append(self, label: str, value: Any, at_once: bool = True) -> None:
         if self._journal is not None:
-            self._journal.append(f"{self._key} {label}", value)
+            self._journal.append(f"{self._key} {label}", value, at_once)

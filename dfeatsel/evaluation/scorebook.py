@@ -64,7 +64,8 @@ class Scorebook:
         self._is_busy = self._is_rejected = self._used_fast = self._has_fitted = False
         # Rows that stand in for a streamed table's, by fold.
         self.compressed: list[Any] | None = None
-        self._checked: set[Subset] = set()
+        # Subsets that have passed a spot check, or that the estimator itself has fitted.
+        self.needs_no_check: set[Subset] = set()
         # A subset's key is the XOR of its features' keys, so a move changes it in one step.
         # The last, which STAY picks, changes nothing.
         self._keys = [*map(_random_key, range(len(problem.features))), 0]
@@ -115,9 +116,9 @@ class Scorebook:
                 yield from self._once("checked", partial(self.confirm, [subset]))
 
     def confirm(self, subsets: Sequence[Subset]) -> Plan[None]:
-        new = [subset for subset in dict.fromkeys(subsets) if subset not in self._checked]
-        self._checked.update(new)
+        new = [subset for subset in dict.fromkeys(subsets) if subset not in self.needs_no_check]
         if self.fast is not None and self._used_fast and new:
+            self.needs_no_check.update(new)
             try:
                 yield from self.fast.spot_check(new)
             except Unsuitable as gap:
@@ -204,7 +205,7 @@ class Scorebook:
         if cause is None or not cause.startswith("Fitting"):
             base_key = f"{self.keys(sheet.base, [STAY])[0]:x}"
             entry = base_key, sheet.moves[rows], sheet.scores[rows, fold], cause
-            self.ledger.append(f"scores {self.engine_name} {fold}", entry)
+            self.ledger.append(f"scores {self.engine_name} {fold}", entry, at_once=len(rows) == 1)
 
     def _recall(self, sheet: Sheet) -> None:
         keys = self.keys(sheet.base, sheet.moves.tolist())

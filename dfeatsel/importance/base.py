@@ -148,7 +148,7 @@ class Filter(Measure):
 def stand_ins(evaluator: Evaluator, measure: Measure, adds_up: bool) -> Plan[list[Any]]:
     """By fold: compressed rows for a streamed table, and None for one that workers hold."""
     problem = evaluator.problem
-    table: Any = problem.data.table
+    table = problem.data.table.lazy
     if not table.is_streamed:
         return [None] * len(problem.folds)
     what = f"the {measure.name!r} measure, with this target and these options,"

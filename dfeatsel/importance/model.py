@@ -157,7 +157,7 @@ def _spreads(problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Fl
 
 def _require_rows(fitted: Fitted, what: str) -> None:
     if isinstance(fitted, StreamedFit):
-        raise fitted.problem.data.table.refusal(what)  # type: ignore[attr-defined]
+        raise fitted.problem.data.table.lazy.refusal(what)
 
 
 def _variances(X: Any, weights: Floats | None) -> Floats:

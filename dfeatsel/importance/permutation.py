@@ -1,10 +1,9 @@
 """Shuffle a feature among the held-out rows, and see how much of the score is lost."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import product, starmap
 from typing import Any, ClassVar
 
 import numpy as np
@@ -67,6 +66,7 @@ class _Start:
     n_rows: int
     drops: Floats | None = None
     model: Portable | None = None
+    baseline: float | None = None
     cause: str | None = None
 
 
@@ -83,23 +83,21 @@ class _Shuffles:
         facts = shuffler.engine, shuffler.n_rows
         if isinstance(shuffler.baseline, str):
             return _Start(*facts, cause=shuffler.baseline)
-        drops, started = np.empty((len(self.subset), self.measure.n_repeats)), time.perf_counter()
-        blocks = list(product(enumerate(self.subset), _blocks(self.measure.n_repeats, *facts)))
-        for n_done, ((at, feature), repeats) in enumerate(blocks):
-            if (time.perf_counter() - started) * len(blocks) / max(n_done, 1) >= patience:
-                model = Portable(fitted)
-                fitted.problem.cached("shuffler", fitted.fold, lambda: shuffler, model.token)
-                return _Start(*facts, model=model)
-            drops[at, repeats] = self._drops(
-                shuffler, fitted.problem, fitted.fold, feature, repeats
-            )
-        return _Start(*facts, drops=drops)
+        if shuffler.seconds * len(self.subset) * self.measure.n_repeats >= patience:
+            model = Portable(fitted)
+            fitted.problem.cached("shuffler", fitted.fold, lambda: shuffler, model.token)
+            return _Start(*facts, model=model, baseline=shuffler.baseline)
+        shuffle = partial(self._drops, shuffler, fitted.problem, fitted.fold)
+        blocks = product(self.subset, _blocks(self.measure.n_repeats, *facts))
+        return _Start(*facts, drops=np.concatenate([np.empty(0), *starmap(shuffle, blocks)]))
 
     def drops(
-        self, problem: Problem, fold: int, model: Portable, feature: int, repeats: range
+        self, problem: Problem, fold: int, start: _Start, feature: int, repeats: range
     ) -> Floats:
+        model, baseline = start.model, start.baseline
+        assert model is not None
         shuffler = problem.cached(
-            "shuffler", fold, lambda: self._shuffler(model.attach(problem)), model.token
+            "shuffler", fold, lambda: self._shuffler(model.attach(problem), baseline), model.token
         )
         return self._drops(shuffler, problem, fold, feature, repeats)
 
@@ -113,11 +111,11 @@ class _Shuffles:
         ]
         return shuffler.drops(feature, np.array(sources))
 
-    def _shuffler(self, fitted: Fitted) -> Any:
+    def _shuffler(self, fitted: Fitted, baseline: float | None = None) -> Any:
         if isinstance(fitted, StreamedFit):
-            return StreamedShuffler(fitted)
+            return StreamedShuffler(fitted, baseline)
         n_shuffles = len(self.subset) * self.measure.n_repeats * len(fitted.problem.folds)
-        return Shuffler(fitted, n_shuffles if self.takes_shortcuts else 0)
+        return Shuffler(fitted, n_shuffles if self.takes_shortcuts else 0, baseline)
 
 
 class _Work:
@@ -146,18 +144,18 @@ class _Work:
             self._causes[fold] = start.cause
         elif start.drops is not None:
             self._evaluator.coordinator.advance(start.drops.size)
-            self._record(fold, 0, start.drops.ravel())
+            self._record(fold, 0, start.drops)
 
     def jobs(self, fold: int, start: _Start) -> list[Job]:
         if start.model is None:
             return []
         problem, n_repeats = self._evaluator.problem, self.shuffles.measure.n_repeats
-        suits: Any = "processes" if start.engine == "refit" else "threads"
+        suits: Any = "processes" if start.engine == "refit" else "either"
         kind = Kind("permutation", suits, problem.token)
         return [
             Job(
                 kind,
-                partial(self.shuffles.drops, problem, fold, start.model, feature, repeats),
+                partial(self.shuffles.drops, problem, fold, start, feature, repeats),
                 cost=len(repeats),
                 fits=len(repeats),
                 then=partial(self._record, fold, at * n_repeats + repeats.start),

@@ -154,7 +154,7 @@ class Boruta:
     def run(self, evaluator: Evaluator, trial: Trial) -> Plan[str]:
         problem = evaluator.problem
         if problem.data.table.is_streamed:
-            raise problem.data.table.refusal("Boruta")  # type: ignore[attr-defined]
+            raise problem.data.table.lazy.refusal("Boruta")
         kind = Kind("boruta", "processes", problem.token)
         evaluator.coordinator.expect(self._max_iter)
         with suppress(OutOfTime):

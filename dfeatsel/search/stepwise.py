@@ -93,7 +93,7 @@ class Stepwise:
         problem, size = self.evaluator.problem, 16 if self.binomial else 4096
         blocks = [moves[start : start + size] for start in range(0, len(moves), size)]
         kind = Kind("stepwise", "either", problem.token)
-        table: Any = problem.data.table
+        table = problem.data.table.lazy
         if table.is_streamed and self.binomial:
             raise table.refusal("Stepwise selection in the binomial family")
         rows = (

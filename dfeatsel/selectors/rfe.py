@@ -18,9 +18,10 @@ from dfeatsel.engines.model import learns_from_dask
 from dfeatsel.engines.scoring import resolve_scorer
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance import MEASURES, Model, as_measure
+from dfeatsel.importance import Model
 from dfeatsel.importance.base import Measure
 from dfeatsel.importance.gauge import Gauge
+from dfeatsel.importance.names import MEASURES, as_measure
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.sheet import STAY, Sheet
 from dfeatsel.search.choice import Candidate, Ties
@@ -145,7 +146,7 @@ class RFE(Selector):
         return make_result(context, method, outcome, evaluator, tables={"ranking": ranks})
 
     def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:
-        table: Any = context.data.table
+        table = context.data.table.lazy
         columns = context.features.columns(result.subset).tolist()
         if table.is_streamed and (learns_from_dask(self.estimator) or not table.has_room(columns)):
             self.__dict__.pop("estimator_", None)

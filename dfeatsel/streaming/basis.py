@@ -6,7 +6,7 @@ and give those of every fold's encoded columns without reading the table again.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,12 @@ from dfeatsel.engines.moments import Moments
 
 _MOST_COLUMNS = 2000
 
+if TYPE_CHECKING:
+    from dfeatsel.data.lazy_table import LazyTable
+
 
 class Basis:
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: "LazyTable") -> None:
         self.columns = table.partitions.columns
         for name, column in zip(table.names, self.columns, strict=True):
             if not column.is_numeric and column.levels is None:

@@ -4,8 +4,6 @@ Whatever depends on those alone, as principal components and least squares do, g
 them as on the table.
 """
 
-from typing import Any
-
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
@@ -21,7 +19,7 @@ from dfeatsel.streaming.summary import summarise
 
 def compress(problem: Problem, what: str) -> Plan[list["CompressedRows"]]:
     """One for each fold."""
-    table: Any = problem.data.table
+    table = problem.data.table.lazy
     y = problem.data.y
     target = "numbers" if y is not None and y.ndim == 1 and y.dtype.kind in "biuf" else "none"
     try:

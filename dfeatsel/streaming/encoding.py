@@ -114,7 +114,7 @@ def _only_standardise(steps: list[Any]) -> bool:
 
 
 def _from_rows(problem: Problem, basis: Basis, column: int) -> list[Map] | str:
-    table: Any = problem.data.table
+    table = problem.data.table.lazy
     columns = np.array([column])
     values = table.load(columns)
     examples = _examples(values)

@@ -1,5 +1,6 @@
 """Fitted models whose test rows do not fit in memory. Only their predictions are held."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +48,7 @@ class StreamedFit(Fitted):
 
     def over_test_rows(self, apply: Any, swap: tuple[Indices, Matrix] | None = None) -> Any:
         """What `apply` gives for the test rows, which it is handed a few at a time."""
-        table: Any = self.problem.data.table
+        table = self.problem.data.table.lazy
         test, outputs = table.view(self.problem.folds[self.fold].test), None
         for positions, values in test.read(self.columns):
             for start in range(0, len(positions), _STEP):
@@ -151,11 +152,13 @@ class StreamedShuffler:
 
     engine = "streamed"
 
-    def __init__(self, fitted: StreamedFit) -> None:
+    def __init__(self, fitted: StreamedFit, baseline: float | None) -> None:
         self._fitted = fitted
         self._test = fitted.problem.folds[fitted.fold].test
         self.n_rows, self.nbytes = len(self._test), self._test.nbytes
-        self.baseline = fitted.score_with(None)
+        started = time.perf_counter()
+        self.baseline = fitted.score_with(None) if baseline is None else baseline
+        self.seconds = time.perf_counter() - started
 
     def drops(self, feature: int, sources: Indices) -> Floats:
         problem = self._fitted.problem
@@ -167,7 +170,7 @@ class StreamedShuffler:
     def _load(self, columns: Indices) -> Matrix:
         """Opening a partition costs more than reading a column, so read the next few too."""
         problem, used = self._fitted.problem, self._fitted.columns
-        table: Any = problem.data.table
+        table = problem.data.table.lazy
         width = max(table.limit // (24 * self.n_rows), 1)
         first = used.searchsorted(columns[0]) // width * width
         block, test = np.union1d(used[first : first + width], columns), table.view(self._test)

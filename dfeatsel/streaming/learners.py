@@ -90,7 +90,7 @@ class _Training:
 
     def __init__(self, problem: Problem, fold: int, columns: Indices) -> None:
         self.problem, self.fold, self.columns = problem, fold, columns
-        table: Any = problem.data.table
+        table = problem.data.table.lazy
         self.partitions = table.partitions
         rows = problem.folds[fold].train
         stored = table.stored_rows(rows)

@@ -39,7 +39,7 @@ class _Folds:
         if not problem.model.routes.same_weights or problem.model.routes.by_request:
             raise Unsuitable("metadata requests are not followed over partitions")
         scoring.check_metric(problem)
-        table: Any = problem.data.table
+        table = problem.data.table.lazy
         self.passes = Passes(problem, table)
         # Pipeline steps get no weights.
         kinds = {True, problem.data.weights is None or not problem.model.steps}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.matrices import as_slice
 from dfeatsel.engines.problem import Problem
 from dfeatsel.streaming.basis import Basis, EncodedRows, Encoding
+
+if TYPE_CHECKING:
+    from dfeatsel.data.lazy_table import LazyTable
 
 _CHUNK_CELLS = 1 << 20
 # The coordinator holds each job's answers until the pass ends.
@@ -63,7 +66,7 @@ class Question:
 
 
 class Passes:
-    def __init__(self, problem: Problem, table: Any) -> None:
+    def __init__(self, problem: Problem, table: "LazyTable") -> None:
         self.problem, self.table, self.basis = problem, table, Basis(table)
         self._waiting: list[Question] = []
 
@@ -99,7 +102,7 @@ class Passes:
 def _read(
     problem: Problem, basis: Basis, columns: Indices, asks: list[Any], numbers: Sequence[int]
 ) -> list[Any]:
-    table: Any = problem.data.table
+    table = problem.data.table.lazy
     basis_columns, totals = basis.layout.columns(columns), [None] * len(asks)
     step = max(_CHUNK_CELLS // max(len(basis_columns), 32), 1)
     for positions, values in table.read(columns, numbers):

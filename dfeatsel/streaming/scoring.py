@@ -1,6 +1,5 @@
 """Scores a block of linear models on a fold's test rows, from sums over partitions."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,9 +21,6 @@ _MOST_GATHERED = 20_000
 _MEANS = ("accuracy", "neg_log_loss", "neg_brier_score", "neg_mean_absolute_error")
 _RANKS = ("roc_auc", "average_precision")
 _BINS = 4096
-
-# Given a chunk's encoded rows: candidates x outputs x rows of values, or of log-odds.
-Predict = Callable[[Any], Floats]
 
 
 def check_metric(problem: Problem) -> None:

@@ -1,5 +1,7 @@
 """Dates and times of day."""
 
+import re
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,6 +21,8 @@ NAMED = (
     rf"(?:[A-Z][a-z]+, )?(?:\d\d?[- ]{MONTH},?[- ]\d\d(?:\d\d)?"
     rf"|{MONTH} (?:\d\d?(?:st|nd|rd|th)?,? )?\d{{4}}){TIME}"
 )
+# 1954 and 2064.
+_FIRST_DAY, _LAST_DAY = 20_000, 60_000
 
 
 def look_like_dates(cells: pa.Array) -> pa.Array:
@@ -45,6 +49,23 @@ def parsed_dates(name: str, cells: pa.Array, day_first: bool | None) -> pa.Array
         others = pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True)
         dates[rest] = others.dt.as_unit("us")
     return pa.array(dates.dt.tz_localize(None))
+
+
+def numbered_dates(name: str, numbers: pa.Array) -> pa.Array | None:
+    """A spreadsheet's day numbers, or ones like 20240213, under a name that says they are dates."""
+    if not re.search(r"(?i:(^|[\W_])date(time)?|^timestamp)$|[a-z]Date$|^(?i:date)[\W_]", name):
+        return None
+    values = numbers.to_pandas()
+    known = values.dropna()
+    if known.between(_FIRST_DAY, _LAST_DAY).all():
+        found = pd.to_datetime(values, unit="D", origin="1899-12-30").dt.round("s")
+    elif known.between(1900_0101, 2099_1231).all() and (known % 1 == 0).all():
+        found = pd.to_datetime(
+            values.astype("Int64").astype("str"), format="%Y%m%d", errors="coerce"
+        )
+    else:
+        return None
+    return pa.array(found.dt.as_unit("us")) if found.count() == len(known) else None
 
 
 def _is_day_first(name: str, cells: pa.Array) -> bool:

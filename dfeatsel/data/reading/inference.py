@@ -71,6 +71,9 @@ class Inference:
         if column.plain is not None and (
             pa.types.is_integer(column.plain.type) or self._has_decimal_point(column)
         ):
+            if (days := dates.numbered_dates(column.name, column.plain)) is not None:
+                self._doubt(column, "Numbers read as dates, because of the column's name")
+                return days
             if not numbers.are_codes(column.known, column.plain):
                 return column.plain
             self._doubt(column, "Kept as text, because numbers would lose zeros or other digits")

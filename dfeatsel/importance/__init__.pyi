@@ -1,0 +1,14 @@
+from .association import FTest as FTest
+from .association import Pearson as Pearson
+from .association import Spearman as Spearman
+from .base import Measure as Measure
+from .chi2 import Chi2 as Chi2
+from .conditional import ConditionalPermutation as ConditionalPermutation
+from .drop_column import DropColumn as DropColumn
+from .lasso import Lasso as Lasso
+from .model import Model as Model
+from .model import Shap as Shap
+from .mrmr import MRMR as MRMR
+from .mutual_info import MutualInfo as MutualInfo
+from .pca import PCA as PCA
+from .permutation import Permutation as Permutation
