@@ -198,7 +198,7 @@ def test_linear_engines_match_refit(X, rng, noise, method, n_bootstrap, n_classe
     y = pd.qcut(y, n_classes, labels=False) if n_classes else y
     fast, slow = (feature_importance(X, y, method, engine=e, **options) for e in ("auto", "refit"))
     # A single logistic fit is left to the estimator.
-    is_single = bool(n_classes) and method != "drop_column"
+    is_single = bool(n_classes) and method in ("model", "shap")
     assert (fast.engine == "refit", slow.engine) == (is_single, "refit")
     np.testing.assert_allclose(fast.importances, slow.importances, atol=1e-5 if n_classes else 1e-8)
 

@@ -49,6 +49,9 @@ def plain(column: pd.Series) -> pd.Series:
 
 def is_identifier(column: pd.Series) -> bool:
     """Text that hardly repeats, whole numbers that count the rows, or such under an ID's name."""
+    # Counting distinct values is slow, and the first rows rule out most columns.
+    if is_number(column) and (column.to_numpy()[:100] % 1 > 0).any():
+        return False
     values = column.dropna()
     n_distinct = values.nunique()
     if is_date(column) or n_distinct < max(_NEARLY_ALL * len(values), _FEWEST_FOR_IDENTIFIER):
@@ -59,6 +62,11 @@ def is_identifier(column: pd.Series) -> bool:
         return False
     counts_rows = n_distinct == len(column) == values.max() - values.min() + 1
     return bool(counts_rows or _ID_NAME.search(str(column.name)))
+
+
+def never_varies(column: pd.Series) -> bool:
+    first_differ = is_number(column) and np.ptp(column.to_numpy()[:100]) > 0
+    return not first_differ and column.nunique(dropna=False) < 2
 
 
 def encode(columns: dict[str, pd.Series]) -> Encoded:

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfeatsel.cli.columns import Encoded, encode, is_date, is_identifier, is_number, plain
+from dfeatsel.cli.columns import (
+    Encoded,
+    encode,
+    is_date,
+    is_identifier,
+    is_number,
+    never_varies,
+    plain,
+)
 from dfeatsel.cli.models import recipe_for
 from dfeatsel.cli.settings import DataSettings, Settings
 from dfeatsel.cli.wording import counted, require_known
@@ -190,11 +198,11 @@ def _candidates(
 ) -> dict[str, pd.Series]:
     others = frame.drop(columns=[*{*data.roles, *data.drop}])
     columns = {str(name): plain(column) for name, column in others.items()}
-    infinite = [n for n, column in columns.items() if column.count() < others[n].count()]
+    infinite = others.columns[pd.DataFrame(columns).count().to_numpy() < others.count()].tolist()
     if infinite:
         notes.append(f"Infinite values in {listed(infinite)} count as missing.")
     reasons = {
-        "never varying": lambda column: column.nunique(dropna=False) < 2,
+        "never varying": never_varies,
         "row identifiers or free text (--keep overrides this)": lambda c: c.name in identifiers,
     }
     for reason, applies in reasons.items():

@@ -36,18 +36,18 @@ class LocalRunner:
         self._pool: processes.Pool | None = None
         self._files: SharedFiles | None = None
         self._can_pickle = True
-        self._seconds_forgone = 0.0
+        self._seconds_here = 0.0
         # A first job that is so slow that the others have not waited to learn its speed.
         self._scout: tuple[Pack, Future[Reply]] | None = None
 
-    def run(self, batch: Batch, batches_to_come: float) -> None:
+    def run(self, batch: Batch) -> None:
         if self._files is not None:
             self._files.tidy()
         # One may be left from a batch that ran out of time.
         self._scout = None
         cores = max(self.n_slots // len(batch.jobs), 1)
         while batch.waiting:
-            place = self._choose_place(batch, batches_to_come)
+            place = self._choose_place(batch)
             if place == "here":
                 self._run_here(batch, cores)
                 continue
@@ -68,7 +68,7 @@ class LocalRunner:
         if self._files is not None:
             self._files.close()
 
-    def _choose_place(self, batch: Batch, batches_to_come: float) -> str:
+    def _choose_place(self, batch: Batch) -> str:
         if self.n_slots == 1 or len(batch.waiting) == 1:
             return "here"
         if self._habits.isolates:
@@ -76,7 +76,7 @@ class LocalRunner:
             return "threads"
         seconds, suits = batch.seconds_waiting(), batch.suits
         holds_gil = "processes" in suits or ("either" in suits and self.n_slots > _FEW_THREADS)
-        if holds_gil and self._can_pickle and self._may_use_processes(seconds, batches_to_come):
+        if holds_gil and self._can_pickle and self._may_use_processes(seconds):
             return "processes"
         least = _WORTH_THREADS * (len(batch.waiting) if "either" in suits else 1)
         if "processes" in suits or (batch.next_is_timed and seconds < least):
@@ -87,21 +87,20 @@ class LocalRunner:
     def _has_warm_pool(self) -> bool:
         return self._pool.is_warm if self._pool else processes.has_warm_pool(self.n_slots)
 
-    def _may_use_processes(self, seconds: float, batches_to_come: float) -> bool:
-        """It also starts them, if later batches or later fits would gain by that."""
-        # Nested searches cannot foresee their work, and then the time spent so far must tell.
-        ahead = max(seconds * (1 + batches_to_come), self._seconds_forgone)
+    def _may_use_processes(self, seconds: float) -> bool:
+        """It also starts them, if later batches or later fits may gain by that."""
         if self._scout or seconds <= _WORTH_WARM_PROCESSES:
             return bool(self._scout)
-        self._seconds_forgone += seconds
-        if ahead > _WORTH_STARTING_PROCESSES:
+        if self._seconds_here + seconds > _WORTH_STARTING_PROCESSES:
             self._pool = self._pool or processes.borrow_pool(self.n_slots)
-        return self._has_warm_pool or ahead > _WORTH_WAITING_FOR_PROCESSES
+        return self._has_warm_pool or seconds > _WORTH_WAITING_FOR_PROCESSES
 
     def _run_here(self, batch: Batch, cores: int) -> None:
         is_timed, pack = batch.next_is_timed, batch.take(1, _SHORTEST_PACK["here"])
         if is_timed or self._scout or self.n_slots == 1 or not batch.waiting:
-            batch.finish(pack, run_calls(pack.calls, cores))
+            reply = run_calls(pack.calls, cores)
+            self._seconds_here += reply.seconds * (pack.kind.suits == "processes")
+            batch.finish(pack, reply)
         else:
             self._scout = pack, _in_daemon_thread(partial(run_calls, pack.calls, cores))
             is_warm = self._has_warm_pool

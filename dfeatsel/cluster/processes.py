@@ -1,5 +1,6 @@
 """Reusable pools of local processes. Their workers do not run the caller's script again."""
 
+import atexit
 import threading
 from importlib import import_module
 
@@ -10,6 +11,8 @@ from dfeatsel.cluster.files import ONE_THREAD, follow_parent
 
 _IDLE_SECONDS = 300
 _SLOW_IMPORTS = "pandas", "sklearn.compose", "sklearn.ensemble"
+# Where loky waits, which is before `atexit` runs. The last to register goes first.
+_at_exit = getattr(threading, "_register_atexit", atexit.register)
 
 
 class Pool:
@@ -21,6 +24,7 @@ class Pool:
             n_workers, timeout=_IDLE_SECONDS, env=ONE_THREAD, initializer=_start_worker
         )
         self._started = self.executor.submit(int)
+        _at_exit(_kill_starting_pools)
 
     @property
     def is_warm(self) -> bool:
@@ -48,6 +52,12 @@ def return_pool(pool: Pool, is_idle: bool) -> None:
         is_kept = is_idle and _spare_pools.setdefault(pool.n_workers, pool) is pool
     if not is_kept:
         pool.executor.shutdown(wait=True, kill_workers=True)
+
+
+def _kill_starting_pools() -> None:
+    """loky would hold up the exit until their imports are done."""
+    for pool in [pool for pool in _spare_pools.values() if not pool.is_warm]:
+        return_pool(_spare_pools.pop(pool.n_workers), is_idle=False)
 
 
 def _start_worker() -> None:

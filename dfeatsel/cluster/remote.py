@@ -74,7 +74,7 @@ class RemoteRunner:
             self._roster.refresh()
         return max(self._roster.n_slots, 1)
 
-    def run(self, batch: Batch, batches_to_come: float) -> None:
+    def run(self, batch: Batch) -> None:
         self._released = self._shipper.take_released()
         for token in self._released:
             del self._chunks[token]
@@ -241,7 +241,7 @@ class RemoteRunner:
     def _upload(self, token: str, pieces: list[memoryview]) -> None:
         self._all_tokens.append(token)
         self._chunks[token] = [
-            self._client.submit(bytes, chunk, key=self._new_key("data"))
+            self._client.submit(np.asarray, chunk, key=self._new_key("data"))
             for chunk in _chunked(pieces)
         ]
 
@@ -258,21 +258,22 @@ class _Sealed:
         self.order = order
 
 
-def _chunked(pieces: list[memoryview]) -> Iterator[bytes]:
-    chunk = bytearray()
+def _chunked(pieces: list[memoryview]) -> Iterator[Any]:
+    """As arrays, which Dask passes on with fewer copies than bytes."""
+    parts, room = [], _CHUNK_BYTES
     for piece in pieces:
         while len(piece):
-            room = _CHUNK_BYTES - len(chunk)
-            chunk += piece[:room]
-            piece = piece[room:]
-            if len(chunk) == _CHUNK_BYTES:
-                yield bytes(chunk)
-                chunk.clear()
-    yield bytes(chunk)
+            parts.append(np.frombuffer(piece[:room], np.uint8))
+            piece, room = piece[room:], room - len(parts[-1])
+            if not room:
+                yield parts[0] if len(parts) == 1 else np.concatenate(parts)
+                parts, room = [], _CHUNK_BYTES
+    if parts:
+        yield np.concatenate(parts)
 
 
 def _run_on_worker(
-    sealed: _Sealed, chunks: dict[str, list[bytes]] | None = None
+    sealed: _Sealed, chunks: dict[str, list[Any]] | None = None
 ) -> tuple[str, Reply | None]:
     """Returns the worker's address and the reply, which is None if it lacks a resident."""
     address, order = get_worker().address, sealed.order
@@ -290,8 +291,8 @@ def _leave(run_id: str, tokens: list[str]) -> None:
     sandbox.dismiss(run_id)
 
 
-def _join(chunks: list[bytes]) -> Any:
-    return np.concatenate([np.frombuffer(chunk, np.uint8) for chunk in chunks])
+def _join(chunks: list[Any]) -> Any:
+    return np.concatenate(chunks)
 
 
 def _is_abandoned(idle_seconds: float) -> bool:

@@ -19,8 +19,8 @@ class Runner(Protocol):
     def n_slots(self) -> int:
         """How many tasks can run at once."""
 
-    def run(self, batch: Batch, batches_to_come: float) -> None:
-        """Finish the batch. `batches_to_come` is the rest of the fit, in batches of this size."""
+    def run(self, batch: Batch) -> None:
+        """Finish the batch."""
 
     def close(self) -> None:
         """Cancel what is still running, and free what the workers hold."""

@@ -32,7 +32,7 @@ _MOST_ALONE, _MOST_ALONE_IF_NEAR, _NEAR = 60, 500, 10
 _MOST_COMPILED = 200
 # In units of `_cost`, of which NumPy gets through about 1e10 a second.
 _FIXED_COST, _WORTH_HALVING = 2e6, 1e7
-_kernel = Kernel(worth=3e9)
+_kernel = Kernel(worth=1e9)
 
 
 @dataclass(frozen=True)

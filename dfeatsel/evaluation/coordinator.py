@@ -162,9 +162,7 @@ class Coordinator:
                 sent.append(position)
         if sent:
             batch = Batch([jobs[position] for position in sent], self._habits, self)
-            n_fits = sum(job.fits for job in batch.jobs)
-            to_come = self._progress.expected - self._progress.done - n_fits
-            runner.run(batch, max(to_come, 0) / n_fits if n_fits else 0)
+            runner.run(batch)
             for position, result in zip(sent, batch.results, strict=True):
                 results[position] = result
         return results
