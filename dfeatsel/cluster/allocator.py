@@ -1,4 +1,4 @@
-"""Lets a Dask worker reuse freed memory while it holds our data.
+"""Lets a worker reuse freed memory while it holds our data.
 
 A nanny sets MALLOC_TRIM_THRESHOLD_, under which glibc asks the kernel anew for every array above
 128 KB. The page faults nearly double the time of a small fit.
@@ -12,6 +12,12 @@ from contextlib import suppress
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 # Reuse can hold a few hundred megabytes, which a smaller worker cannot spare.
 _AMPLE_BYTES = 3 << 30
+_TRIM_BYTES, _MMAP_BYTES = 64 << 20, 32 << 20
+# The same for processes that are started here.
+REUSE_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(_TRIM_BYTES),
+    "MALLOC_MMAP_THRESHOLD_": str(_MMAP_BYTES),
+}
 
 
 def worker_memory_limit() -> int | None:
@@ -29,5 +35,5 @@ def reuse_memory(is_wanted: bool) -> None:
     if nannys and sys.platform == "linux" and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
         with suppress(AttributeError, OSError, ValueError):
             mallopt = ctypes.CDLL(None).mallopt
-            mallopt(_TRIM_THRESHOLD, 64 << 20 if is_wanted else int(nannys))
-            mallopt(_MMAP_THRESHOLD, 32 << 20 if is_wanted else 128 << 10)
+            mallopt(_TRIM_THRESHOLD, _TRIM_BYTES if is_wanted else int(nannys))
+            mallopt(_MMAP_THRESHOLD, _MMAP_BYTES if is_wanted else 128 << 10)

@@ -24,14 +24,16 @@ class SharedFiles:
     def __init__(self) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="dfeatsel-"))
         self._shipper = shipping.Shipper(partial(_write, self._folder))
+        self._released: list[str] = []
         self.close = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
     def task(self, calls: list[Callable[[], Any]], cores: int = 1) -> Callable[[], Reply]:
         """A function that is quick to pickle, and makes the calls in any local process."""
-        return partial(_run, self._folder, *self._shipper.pack(calls), cores)
+        return partial(_run, self._folder, *self._shipper.pack(calls), self._released, cores)
 
     def tidy(self) -> None:
-        for token in self._shipper.take_released():
+        self._released = self._shipper.take_released()
+        for token in self._released:
             (self._folder / token).unlink(missing_ok=True)
 
 
@@ -53,7 +55,10 @@ def _write(folder: Path, token: str, pieces: list[memoryview]) -> None:
         file.writelines(pieces)
 
 
-def _run(folder: Path, pickled_calls: bytes, tokens: list[str], cores: int) -> Reply:
+def _run(
+    folder: Path, pickled_calls: bytes, tokens: list[str], released: list[str], cores: int
+) -> Reply:
+    shipping.evict(released)
     _folders_in_use.add(folder)
     for token in tokens:
         shipping.settle(token, partial(_map, folder / token), partial(_is_gone, folder / token))

@@ -79,9 +79,11 @@ class LocalRunner:
         if holds_gil and self._can_pickle and self._may_use_processes(seconds):
             return "processes"
         least = _WORTH_THREADS * (len(batch.waiting) if "either" in suits else 1)
-        if "processes" in suits or (batch.next_is_timed and seconds < least):
-            return "here"
-        return "threads"
+        if batch.next_is_timed:
+            return "here" if "processes" in suits or seconds < least else "threads"
+        # Many jobs are worth timing first, so that they can be packed.
+        is_long = len(batch.waiting) > 8 * self.n_slots and not self._scout
+        return "here" if "processes" in suits or is_long else "threads"
 
     @property
     def _has_warm_pool(self) -> bool:
@@ -103,8 +105,8 @@ class LocalRunner:
             batch.finish(pack, reply)
         else:
             self._scout = pack, _in_daemon_thread(partial(run_calls, pack.calls, cores))
-            is_warm = self._has_warm_pool
-            self._hear_scout(batch, _WORTH_WARM_PROCESSES if is_warm else _WORTH_STARTING_PROCESSES)
+            is_cold = pack.kind.suits == "processes" and not self._has_warm_pool
+            self._hear_scout(batch, _WORTH_STARTING_PROCESSES if is_cold else _WORTH_WARM_PROCESSES)
 
     def _hear_scout(self, batch: Batch, patience: float | None) -> None:
         if self._scout and wait(self._scout[1:], patience).done:

@@ -7,6 +7,7 @@ from importlib import import_module
 # Not the loky package itself: importing that would replace the start method of joblib's copy.
 from joblib.externals import loky
 
+from dfeatsel.cluster.allocator import REUSE_MEMORY
 from dfeatsel.cluster.files import ONE_THREAD, follow_parent
 
 _IDLE_SECONDS = 300
@@ -21,7 +22,10 @@ class Pool:
     def __init__(self, n_workers: int) -> None:
         self.n_workers = n_workers
         self.executor = loky.ProcessPoolExecutor(
-            n_workers, timeout=_IDLE_SECONDS, env=ONE_THREAD, initializer=_start_worker
+            n_workers,
+            timeout=_IDLE_SECONDS,
+            env=ONE_THREAD | REUSE_MEMORY,
+            initializer=_start_worker,
         )
         self._started = self.executor.submit(int)
         _at_exit(_kill_starting_pools)

@@ -5,6 +5,7 @@ import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
@@ -30,14 +31,18 @@ class Cache:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._held = 0
         self._lock = threading.Lock()
-        self._builders: dict[Hashable, threading.Lock] = {}
+        self._builders: dict[tuple[str, Hashable], threading.Lock] = {}
+        self._owners: WeakValueDictionary[str, Resident] = WeakValueDictionary()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self._limit,)
 
-    def get(self, key: Hashable, build: Callable[[], T], version: Any = None) -> T:
-        """Return the value for `key`, replacing one of another version. Of several threads that
-        miss, only one builds it."""
+    def get(
+        self, owner: Resident, name: Hashable, build: Callable[[], T], version: Any = None
+    ) -> T:
+        """Return the owner's value of this name, replacing one of another version. Of several
+        threads that miss, only one builds it."""
+        key = owner.token, name
         with self._lock:
             builder = self._builders.setdefault(key, threading.Lock())
         with builder:
@@ -46,6 +51,7 @@ class Cache:
                     self._entries.move_to_end(key)
                     return self._entries[key].value
                 self._drop(key)
+                self._watch(owner)
             value = build()
             with self._lock:
                 self._entries[key] = _Entry(value, version, size_in_bytes(value))
@@ -53,6 +59,14 @@ class Cache:
                 while self._held > self._limit and len(self._entries) > 1:
                     self._drop(next(iter(self._entries)))
             return value
+
+    def _watch(self, owner: Resident) -> None:
+        """Values go when their owner does, so that the next resample reuses their memory."""
+        if owner.token not in self._owners:
+            self._owners[owner.token] = owner
+            for key in [key for key in self._builders if key[0] not in self._owners]:
+                self._drop(key)
+                del self._builders[key]
 
     def _drop(self, key: Hashable) -> None:
         if key in self._entries:

@@ -84,8 +84,9 @@ class LazyTable(Table):
         """Where these rows stand in the partitions."""
         return rows if self._rows is None else self._rows[rows]
 
-    def cached(self, key: Any, build: Any, version: Any = None) -> Any:
-        return (self._whole or self)._cache.get((self.token, key), build, version)
+    @property
+    def cache(self) -> Cache:
+        return (self._whole or self)._cache
 
     def size(self, columns: Sequence[int]) -> int:
         return int(self.n_rows * sum(self.partitions.columns[at].bytes_per_row for at in columns))

@@ -154,7 +154,7 @@ class Partitions(Resident):
             has_futures = any(_is_remote(key, tasks) for key in tasks)
             return _Graph(parts, tasks, has_futures)
 
-        return self._graphs.get(columns.tobytes(), build)
+        return self._graphs.get(self, columns.tobytes(), build)
 
     @staticmethod
     def _is_entangled(graph: "_Graph") -> bool:

@@ -70,8 +70,12 @@ class Table(Resident):
     def take(self, rows: Indices) -> "Table":
         return TableRows(self, rows)
 
+    @property
+    def cache(self) -> Cache:
+        return self._cache
+
     def cached(self, key: Hashable, build: Callable[[], T], version: Any = None) -> T:
-        return self._cache.get((self.token, key), build, version)
+        return self.cache.get(self, key, build, version)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -118,8 +122,9 @@ class TableRows(Table):
     def values(self) -> Matrix:
         return self.cached("values", lambda: take_rows(self._whole.values, self._rows))
 
-    def cached(self, key: Hashable, build: Callable[[], T], version: Any = None) -> T:
-        return self._whole.cached((self.token, key), build, version)
+    @property
+    def cache(self) -> Cache:
+        return self._whole.cache
 
 
 def as_matrix(X: Any, min_rows: int = 1) -> Matrix:

@@ -164,7 +164,7 @@ class Boosting(FastEngine):
 
     def __init__(self, trainer: _Trainer) -> None:
         self._trainer = trainer
-        self._kind = Kind("boosting", "processes", trainer.problem.token)
+        self._kind = Kind("boosting", "processes", trainer.problem.pace)
 
     @classmethod
     def serves(cls, estimator: Any) -> bool:

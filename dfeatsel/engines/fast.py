@@ -121,7 +121,7 @@ NOT_NUMBERS = "the model receives text, missing or infinite values"
 
 
 def survey_folds(problem: Problem, allows_gaps: bool = False) -> Plan[list[Survey]]:
-    kind, folds = Kind("encode", "threads", problem.token), range(len(problem.folds))
+    kind, folds = Kind("encode", "threads", problem.pace), range(len(problem.folds))
     return accepted((yield [Job(kind, partial(survey, problem, f, allows_gaps)) for f in folds]))
 
 

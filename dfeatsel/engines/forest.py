@@ -114,7 +114,7 @@ class Forest(FastEngine):
     def fill(self, sheet: Sheet) -> Plan[None]:
         places = [(fold, row) for fold, row in sheet.open_places() if sheet.subset(row)]
         grower, moves = self._grower_for(len(places), sheet.base), sheet.moves.tolist()
-        kind = Kind("forest", "either" if grower.compiled else "processes", grower.problem.token)
+        kind = Kind("forest", "either" if grower.compiled else "processes", grower.problem.pace)
         yield [
             Job(
                 kind,

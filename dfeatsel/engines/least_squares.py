@@ -86,7 +86,7 @@ class LeastSquares(FastEngine, Resident):
         # Workers keep an engine as they first see it, so each stage gets one of its own.
         scout, engine = cls(problem), cls(problem)
         table, folds = problem.data.table, range(len(problem.folds))
-        kind = Kind("gram", "threads", problem.token)
+        kind = Kind("gram", "threads", problem.pace)
         is_plain = not problem.model.steps and not table.is_sparse
         if is_plain and not table.is_numeric:
             raise Unsuitable(fast.NOT_NUMBERS)

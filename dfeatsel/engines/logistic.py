@@ -32,7 +32,7 @@ _MOST_ALONE, _MOST_ALONE_IF_NEAR, _NEAR = 60, 500, 10
 _MOST_COMPILED = 200
 # In units of `_cost`, of which NumPy gets through about 1e10 a second.
 _FIXED_COST, _WORTH_HALVING = 2e6, 1e7
-_kernel = Kernel(worth=1e9)
+_kernel = Kernel(worth=1.5e9)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Logistic(FastEngine):
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._solver.problem
-        kind = Kind("logistic", fast.scoring_suits(problem, "either"), problem.token)
+        kind = Kind("logistic", fast.scoring_suits(problem, "either"), problem.pace)
         places = list(self._blocks(sheet))
         self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places))
         jobs = []

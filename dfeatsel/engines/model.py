@@ -48,6 +48,8 @@ class Model:
         self._config = {**get_config(), "enable_metadata_routing": routes.by_request}
 
         params = {} if is_fitted else self.template.get_params()
+        plain = [value for value in params.values() if isinstance(value, int | float | str)]
+        self.outline = f"{type(self.final).__name__} {hash(tuple(plain))}"
         # Tasks are the unit of parallelism, so each fit gets one thread.
         self.own_threads = {
             k: v

@@ -48,7 +48,7 @@ class NaiveBayes(FastEngine):
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem, jobs = self._problem, []
-        kind = Kind("naive-bayes", fast.scoring_suits(problem, "either"), problem.token)
+        kind = Kind("naive-bayes", fast.scoring_suits(problem, "either"), problem.pace)
         for fold in sheet.open_folds():
             most = fast.block_columns(32 * len(problem.folds[fold].test))
             for block in fast.cut_blocks(sheet, fold, self._surveys[fold].layout, most):

@@ -57,6 +57,9 @@ class Problem(Resident):
         if and_all_rows:
             self.folds = self.folds.and_all_rows(data.table.n_rows)
         self.input_layout = Layout(features.of_column, len(features))
+        # Equal for problems whose jobs take about as long, such as those on resamples.
+        size = max((fold.n_train or len(fold.test) for fold in self.folds), default=0)
+        self.pace = f"{self.model.outline} {self.scorer.name} {size.bit_length()}"
 
     def identity(self) -> tuple[Any, ...]:
         """All that scores depend on, beside the table and the target that the user gave."""
@@ -74,7 +77,7 @@ class Problem(Resident):
         return self.model.has_columnwise_steps and self.scorer.sees_only_predictions
 
     def cached(self, what: Hashable, fold: int, build: Callable[[], T], version: Any = None) -> T:
-        return self.data.table.cached((self.token, what, fold), build, version)
+        return self.data.table.cache.get(self, (what, fold), build, version)
 
     def holdout(self, fold: int) -> Holdout:
         return self.cached("holdout", fold, lambda: self.scorer.holdout(self.folds[fold].test))

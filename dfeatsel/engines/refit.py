@@ -25,7 +25,7 @@ class Refit:
     def __init__(self, problem: Problem, skip_errors: bool) -> None:
         self._problem = problem
         self._skip_errors = skip_errors
-        self._kind = Kind("refit", "processes", problem.token)
+        self._kind = Kind("refit", "processes", problem.pace)
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         moves = sheet.moves.tolist()

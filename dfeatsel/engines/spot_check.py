@@ -28,7 +28,7 @@ def spot_check(
     respond: Callable[[Block], Response | None],
 ) -> Plan[None]:
     """`respond` runs on a worker, and gives the engine's predictions for the first fold."""
-    kind = Kind("spot-check", "threads", problem.token)
+    kind = Kind("spot-check", "threads", problem.pace)
     jobs = [
         Job(kind, partial(_compare, problem, subset, block, respond))
         for subset in subsets

@@ -120,7 +120,7 @@ class Evaluator:
         suits: Any = "either" if is_light or problem.model.is_fitted else "processes"
         jobs = [
             Job(
-                Kind("fit", suits, problem.token),
+                Kind("fit", suits, problem.pace),
                 partial(_fit_and_look, problem, subset, fold, fitter, whole, look),
                 fits=1,
                 then=then and partial(_with_fold, then, fold),

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from operator import xor
 from typing import Any
 
@@ -224,5 +224,6 @@ class Scorebook:
                         sheet.enter_outcome(fold, row, recorded[key])
 
 
+@lru_cache(1 << 16)
 def _random_key(value: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=16).digest())

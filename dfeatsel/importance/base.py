@@ -109,7 +109,7 @@ class Filter(Measure):
         width = self._features_per_job(problem.data.table) if self.is_univariate else len(subset)
         blocks = [subset[start : start + width] for start in range(0, len(subset), width)]
         places = [(fold, at) for fold in evaluator.folds for at in range(len(blocks))]
-        kind = Kind(self.name, "either", problem.token)
+        kind = Kind(self.name, "either", problem.pace)
         rows: list[Any] = [None] * len(problem.folds)
         if not self.is_univariate:
             rows = yield from stand_ins(evaluator, self, self.adds_up(problem))

@@ -54,7 +54,7 @@ class MRMR(Measure):
         problem, folds = evaluator.problem, evaluator.folds
         rows = yield from stand_ins(evaluator, self, adds_up=self.redundancy == "pearson")
         relevance = (yield from _RELEVANCES[self.relevance]().read(evaluator, subset)).values
-        kind = Kind(self.name, "threads", problem.token)
+        kind = Kind(self.name, "threads", problem.pace)
         jobs = [
             Job(kind, partial(self._order, problem, fold, subset, relevance[:, at], rows[fold]))
             for at, fold in enumerate(folds)

@@ -151,7 +151,7 @@ class _Work:
             return []
         problem, n_repeats = self._evaluator.problem, self.shuffles.measure.n_repeats
         suits: Any = "processes" if start.engine == "refit" else "either"
-        kind = Kind("permutation", suits, problem.token)
+        kind = Kind("permutation", suits, problem.pace)
         return [
             Job(
                 kind,

@@ -155,7 +155,7 @@ class Boruta:
         problem = evaluator.problem
         if problem.data.table.is_streamed:
             raise problem.data.table.lazy.refusal("Boruta")
-        kind = Kind("boruta", "processes", problem.token)
+        kind = Kind("boruta", "processes", problem.pace)
         evaluator.coordinator.expect(self._max_iter)
         with suppress(OutOfTime):
             for first in range(0, self._max_iter, _ROUND):

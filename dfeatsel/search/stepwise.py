@@ -92,7 +92,7 @@ class Stepwise:
     def _test(self, subset: Subset, moves: list[int]) -> Plan[Tests]:
         problem, size = self.evaluator.problem, 16 if self.binomial else 4096
         blocks = [moves[start : start + size] for start in range(0, len(moves), size)]
-        kind = Kind("stepwise", "either", problem.token)
+        kind = Kind("stepwise", "either", problem.pace)
         table = problem.data.table.lazy
         if table.is_streamed and self.binomial:
             raise table.refusal("Stepwise selection in the binomial family")

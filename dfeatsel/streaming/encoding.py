@@ -40,7 +40,7 @@ def encode(passes: Passes, unweighted: list[Moments]) -> Plan[list[Encoding]]:
     plain = np.flatnonzero(is_plain)
     maps = [_from_moments(problem, basis, plain, moments) for moments in unweighted]
     others = [column for column in range(len(is_plain)) if column not in maps[0]]
-    kind = Kind("encode", "threads", problem.token)
+    kind = Kind("encode", "threads", problem.pace)
     found = yield [Job(kind, partial(_from_rows, problem, basis, column)) for column in others]
     for column, by_fold in zip(others, fast.accepted(found), strict=True):
         for fold_maps, own in zip(maps, by_fold, strict=True):

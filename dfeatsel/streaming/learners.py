@@ -52,7 +52,7 @@ class DaskLearner(FastEngine):
         return cls(problem)
 
     def fill(self, sheet: Sheet) -> Plan[None]:
-        kind = Kind("predict", "threads", self._problem.token)
+        kind = Kind("predict", "threads", self._problem.pace)
         for row in range(len(sheet.moves)):
             folds = np.flatnonzero(sheet.is_open[row]).tolist() if sheet.subset(row) else []
             yield from self.fit_ahead(sheet.subset(row), folds)
