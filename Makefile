@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench reference
 
 demo: $(VENV)/.has-base
 	$(BIN)/dfeatsel demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+reference: $(VENV)/.has-base
+	$(BIN)/python docs/make_reference.py
 
 # Only its schemas are needed. Installed as usual, every `dask` command would import it.
 $(VENV)/dask-operator: | $(BIN)/python
