@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from benchmarks import timing
 from benchmarks.tables import MissingTable
+from benchmarks.timing import print_table
 from benchmarks.workload import WORKLOADS
 
 # isort: off
@@ -37,13 +38,6 @@ def by_interface(workload, row):
     local = seconds(row["one core"]), seconds(row["warm"]), times(row["one core"] / row["warm"])
     others = seconds(row["cluster"]), seconds(row.get("command"))
     return [workload.title, *local, *others, f"{row['megabytes']:.0f} MB"]
-
-
-def print_table(columns, rows):
-    print(f"| {columns} |\n" + "|---" * (columns.count("|") + 1) + "|")
-    for cells in rows:
-        print("|", " | ".join(cells), "|", flush=True)
-    print()
 
 
 def in_new_process(name):

@@ -1,4 +1,4 @@
-"""How a workload is timed, through each interface."""
+"""How a workload is timed, through each interface, and how the times are printed."""
 
 import statistics
 import subprocess
@@ -91,6 +91,13 @@ def loopback_client(**options):
 
     defaults = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     return Client(**{**defaults, **options})
+
+
+def print_table(columns, rows):
+    print(f"| {columns} |\n" + "|---" * (columns.count("|") + 1) + "|")
+    for cells in rows:
+        print("|", " | ".join(cells), "|", flush=True)
+    print()
 
 
 def _warm_up_joblib():

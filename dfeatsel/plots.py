@@ -77,7 +77,8 @@ def plot_against_target(
 
     Returns
     -------
-    Axes if `columns` is one name or `ax` is one Axes, and otherwise an array of them.
+    Axes or array of Axes
+        One Axes if `columns` is one name or `ax` is one Axes.
     """
     from dfeatsel.render import relations
 

@@ -49,6 +49,19 @@ def describe(thing, title=None, with_signature=True):
     return "\n\n".join(parts)
 
 
+def describe_result(kind):
+    """With its public methods and properties."""
+    lines = []
+    for name, member in vars(kind).items():
+        is_method = inspect.isfunction(member)
+        if not name.startswith("_") and (is_method or isinstance(member, property)):
+            meaning = (inspect.getdoc(member) or "").partition("\n\n")[0].replace("\n", " ")
+            lines += [f"- {signature(member) if is_method else f'`{name}`'}: {meaning}"] * bool(
+                meaning
+            )
+    return "\n\n".join([describe(kind, with_signature=False), "Also:", "\n".join(lines)])
+
+
 def api_page():
     things = public(dfeatsel)
     selectors = [thing for thing in things if hasattr(thing, "fit")]
@@ -63,7 +76,7 @@ def api_page():
         "Measures, in `dfeatsel.importance`": [
             describe(kind) for kind in public(importance) if not inspect.isabstract(kind)
         ],
-        "Results": [describe(kind, with_signature=False) for kind in classes if kind not in errors],
+        "Results": [describe_result(kind) for kind in classes if kind not in errors],
         "Errors and warnings": [describe(kind, with_signature=False) for kind in errors],
     }
     body = [part for title, parts in groups.items() for part in (f"## {title}", *parts)]
@@ -72,7 +85,8 @@ def api_page():
 
 
 def option_row(option):
-    names = ", ".join(f"`{name}`" for name in (*option.opts, *option.secondary_opts))
+    value = f" {option.metavar}" if option.metavar else ""
+    names = ", ".join(f"`{name}{value}`" for name in (*option.opts, *option.secondary_opts))
     meaning = option.help
     if isinstance(option.type, click.Choice) and not option.metavar:
         meaning += f" One of {', '.join(option.type.choices)}."

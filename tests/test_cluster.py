@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import dask
 import numpy as np
@@ -19,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 from dfeatsel import FitError, SequentialFeatureSelector, feature_importance
 from dfeatsel.cluster import local, shipping
+from dfeatsel.data.table import Table
 from dfeatsel.importance import Model
 from tests.conftest import local_cluster
 from tests.helpers import Allergic, Slow, assert_same_result, logged_fits, select, wait_until
@@ -227,3 +229,21 @@ def test_a_fit_gets_the_cores_that_no_other_needs(X, noise, n_bootstrap, threads
     options = {"estimator": Threaded(-1), "n_jobs": 2, "n_bootstrap": n_bootstrap}
     found = feature_importance(X, noise, Model("coef_"), **options)
     assert (found.importances == threads).all()
+
+
+class Grower:
+    """Being pickled, it does to its owner what a job on another thread may."""
+
+    def __init__(self, owner):
+        self.owner = owner
+
+    def __reduce__(self):
+        self.owner.cached_meanwhile = True
+        return int, ()
+
+
+def test_a_table_is_shipped_while_a_job_caches_on_it(X):
+    table, sent = Table(X), {}
+    table.grower = Grower(table)
+    shipping.Shipper(sent.__setitem__).pack([partial(id, table)])
+    assert b"cached_meanwhile" in b"".join(sent[table.token])

@@ -18,7 +18,7 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_
 from sklearn.naive_bayes import GaussianNB
 from xgboost import XGBClassifier, XGBRegressor
 
-from dfeatsel import SlowEngineWarning
+from dfeatsel import FitError, SlowEngineWarning
 from dfeatsel.engines import least_squares, metrics
 from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.logistic_sums import CompiledRows, Labels, Rows
@@ -174,6 +174,22 @@ def test_naive_bayes_matches_refit(seed, quirks, n_classes, data):
     assert_matches_refit(model, X, y, "naive Bayes", 1e-8, scoring=scoring, **options)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_naive_bayes_on_a_lone_constant_column_matches_refit(X, noise):
+    X, y = X[["a"]].assign(constant=3.3), X.a + 9 * noise > 0
+    fast, slow = (
+        select(GaussianNB(), X, y, scoring="neg_log_loss", engine=engine).evaluations["score"]
+        for engine in ("auto", "refit")
+    )
+    np.testing.assert_allclose(fast, slow)
+
+
+def test_an_engine_offers_no_decision_function_that_the_model_lacks(X):
+    scorer = make_scorer(roc_auc_score, response_method="decision_function")
+    with pytest.raises(FitError, match="decision_function"):
+        select(GaussianNB(), X, X.a > 0, scoring=scorer)
+
+
 @pytest.mark.parametrize(
     ("scorer", "name"),
     [
@@ -269,7 +285,9 @@ def test_block_metrics_match_scikit_learn(seed, n_classes, weighted):
         table = metrics.ANY_CLASSES | binary
     truth = metrics.Truth(y, weights, n_classes)
     for name, metric in table.items():
-        expected = get_scorer(name)(replay(response, 1, classes), None, y, sample_weight=weights)
+        expected = get_scorer(name)(
+            replay(response, 1, classes, True), None, y, sample_weight=weights
+        )
         assert metric(response, truth)[1] == pytest.approx(expected, abs=1e-12), name
 
 

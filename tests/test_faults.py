@@ -12,8 +12,9 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client, Security
+from sklearn.linear_model import LinearRegression
 
-from dfeatsel import ClusterError, FitError, load_result
+from dfeatsel import BorutaSelector, ClusterError, FitError, load_result
 from dfeatsel.cluster import local
 from tests.conftest import local_cluster
 from tests.helpers import Deadly, Slow, assert_same_result, logged_fits, select, wait_until
@@ -123,6 +124,16 @@ def test_a_fit_past_its_time_limit_is_killed_and_named(request, X, noise, on_clu
     assert result.selected == ["c"]
     assert result.failures["cause"].str.contains("max_fit_time=2").tolist() == [True, True]
     assert set(psutil.Process().children()) <= children
+
+
+class Hanging(LinearRegression):
+    def fit(self, X, y):
+        time.sleep(60)
+
+
+def test_boruta_keeps_the_time_limit_too(X, noise):
+    with pytest.raises(FitError, match="Boruta failed.*max_fit_time=0.2"):
+        BorutaSelector(Hanging(), max_fit_time=0.2, n_jobs=1).fit(X, noise)
 
 
 SCRIPT = """

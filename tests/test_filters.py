@@ -1,13 +1,17 @@
 """The measures that fit no estimator, against SciPy, scikit-learn and statsmodels."""
 
+import itertools
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from scipy import sparse, stats
 from sklearn import decomposition, feature_selection
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
-from sklearn.linear_model import lars_path
+from sklearn.linear_model import Ridge, lars_path
 from sklearn.preprocessing import scale
 
 from dfeatsel import ImportanceSelector, feature_importance
@@ -70,9 +74,65 @@ def test_two_categories_get_the_test_of_independence_and_cramers_v(rng):
     y = np.where((X.c == "u") & (rng.random(300) < 0.3), "p", rng.choice(list("pqr"), 300))
     counts = pd.crosstab(X.c, y)
     found, expected = in_input_order(X, y, "chi2"), stats.chi2_contingency(counts)
-    assert found.loc["c", ["mean", "p_value"]].tolist() == pytest.approx([*expected[:2]])
+    assert found.loc["c", ["statistic", "p_value"]].tolist() == pytest.approx([*expected[:2]])
+    assert stats.chi2(2).sf(found.loc["c", "mean"]) == pytest.approx(expected.pvalue)
     cramers_v = stats.contingency.association(counts)
-    assert in_input_order(X, y, "pearson").loc["c", "mean"] == pytest.approx(cramers_v)
+    assert in_input_order(X, y, "pearson").loc["c", "correlation"] == pytest.approx(cramers_v)
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman", "f_test", "chi2", "mutual_info", "mrmr"])
+def test_a_random_category_of_many_levels_does_not_beat_a_real_feature(rng, method):
+    y = rng.integers(2, size=800)
+    X = pd.DataFrame({"zip": rng.integers(90, size=800).astype(str)})
+    X["real"] = np.where(rng.random(800) < 0.3, y, rng.integers(2, size=800))
+    assert feature_importance(X, y, method, random_state=0).to_frame().index[0] == "real"
+
+
+@pytest.mark.parametrize("method", ["pearson", "f_test", "lasso", "mrmr", "pca"])
+def test_decimals_dates_and_boxed_numbers_are_read_as_numbers(X, noise, method):
+    X, y = X.assign(c=(100 * X.c).round()), X.a + X.b + X.c + noise
+    boxed = X.assign(
+        a=X.a.map(Decimal),
+        b=X.b.round(9)
+        .map("{:.9f}".format)
+        .map(Decimal)
+        .astype(pd.ArrowDtype(pa.decimal128(12, 9))),
+        c=(pd.Timestamp("2020") + pd.to_timedelta(X.c, unit="D")).dt.date,
+        d=X.d.astype(object),
+    )
+    found = feature_importance(boxed, y.map(Decimal), method).importances_mean
+    np.testing.assert_allclose(found, feature_importance(X, y, method).importances_mean, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("convert", "cause"),
+    [
+        (lambda days: pd.to_timedelta(days, unit="D"), "dates or durations"),
+        (lambda days: pd.to_datetime(days, unit="D", utc=True), "dates or durations"),
+        (lambda days: days.astype(str), "y is text.*to_numeric"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_quantity_is_never_taken_for_classes(X, convert, cause):
+    with pytest.raises(ValueError, match=cause):
+        feature_importance(X, convert(X.a), "spearman")
+
+
+@pytest.mark.parametrize(
+    ("method", "estimator"), [("f_test", None), ("model", Ridge(solver="lsqr"))]
+)
+def test_an_offset_costs_a_sparse_column_no_precision(X, noise, method, estimator):
+    found, expected = (
+        feature_importance(table, X.a + noise, method, estimator=estimator).importances_mean[0]
+        for table in (sparse.csr_matrix(X + np.array([1e7, 0, 0, 0])), X)
+    )
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
+def test_chi2_does_not_count_seconds(X):
+    X = X.abs().assign(c=pd.to_datetime(X.c, unit="D"))
+    with pytest.raises(ValueError, match="'c' has negative values or times"):
+        feature_importance(X, X.a > 1, "chi2")
 
 
 def test_chi2_names_a_negative_column(X):
@@ -102,6 +162,30 @@ def test_pca(n_components, n_rows):
     shares = pca.explained_variance_ratio_
     np.testing.assert_allclose(found.importances_mean, shares @ np.abs(pca.components_), atol=1e-9)
     np.testing.assert_allclose(found.tables["explained_variance"]["share"], shares, atol=1e-12)
+
+
+def test_in_pca_a_category_weighs_as_one_column(X, rng):
+    X = X.add(3 * X.sum(axis=1), axis=0).assign(flag=X.a > 0)
+    as_text = feature_importance(X.astype({"flag": str}), None, "pca").importances_mean
+    np.testing.assert_allclose(as_text, feature_importance(X, None, "pca").importances_mean)
+    X = X.drop(columns="flag").assign(noise=rng.choice(list("ABCDEFGHIJ"), len(X)))
+    assert feature_importance(X, None, "pca").to_frame().index[-1] == "noise"
+
+
+@pytest.mark.parametrize("n_components", [1, None])
+def test_pca_favours_no_column_of_a_balanced_design(rng, n_components):
+    X = rng.permutation(list(itertools.product(range(3), range(4), range(5), range(2))))
+    found = feature_importance(X, None, PCA(n_components)).importances_mean
+    np.testing.assert_allclose(found, (n_components or 4) / 4 * 0.5)
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_the_lasso_keeps_the_first_of_two_copies(X, noise, classify):
+    y = 2 * X.a + X.b + 3 * noise
+    X = X.assign(copy=X.a, mirrored=5 - 2 * X.a)
+    found = in_input_order(X, y > 0 if classify else y, "lasso")["mean"]
+    assert found.nlargest(2).index.tolist() == ["a", "b"]
+    assert found[["copy", "mirrored"]].tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("form", ["quotient", "difference"])

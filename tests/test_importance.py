@@ -17,7 +17,7 @@ from sklearn.datasets import load_diabetes, load_wine
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score, train_test_split
+from sklearn.model_selection import KFold, cross_val_score, train_test_split
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
@@ -326,3 +326,25 @@ def test_importances_show_well(X, noise):
     assert all(a >= b for a, b in pairwise(found.to_frame()["mean"]))
     assert repr(found).splitlines()[3].startswith("<b>")
     assert "&lt;b&gt;" in found._repr_html_()
+
+
+def test_conditional_permutation_does_not_depend_on_the_order_of_rows(rng):
+    X = pd.DataFrame({"time": np.linspace(0, 3, 400), "flag": rng.integers(2, size=400)})
+    options = {"estimator": Ridge(), "cv": KFold(shuffle=True, random_state=0), "random_state": 0}
+    conditional, plain = (
+        feature_importance(X, X.time + X.flag, method, **options).importances_mean
+        for method in ("conditional_permutation", "permutation")
+    )
+    np.testing.assert_allclose(conditional, plain, rtol=0.15)
+
+
+def test_the_tree_engine_rounds_integers_as_lightgbm_does(X, noise):
+    X, y = (300 * X.to_numpy() + 1.7e9).astype(int), X.a + X.b + noise
+    model = LGBMRegressor(n_estimators=9, verbose=-1, n_jobs=1)
+    model.fit(X[:40].repeat(9, axis=0), y[:40].repeat(9))
+    fast, slow = (
+        permutation_importance(model, X, y, engine=engine, random_state=0)
+        for engine in ("auto", "refit")
+    )
+    assert fast.engine == "trees"
+    np.testing.assert_allclose(fast.importances, slow.importances, atol=1e-12)

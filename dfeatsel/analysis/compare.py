@@ -40,6 +40,7 @@ def compare(
     n_jobs: int | None = None,
     checkpoint: Any = None,
     max_rows: int | None = None,
+    max_fit_time: float | None = None,
     verbose: bool | int | None = None,
 ) -> Comparison:
     """Score the estimator on each method's top 1, 2, ... `max_features` features.
@@ -88,7 +89,7 @@ def compare(
         )
 
     data = Dataset(X, y, groups, sample_weight, fit_params)
-    options = RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint, max_rows=max_rows)
+    options = RunOptions(random_state, n_jobs, verbose, None, checkpoint, max_fit_time, max_rows)
     return run_algorithm(run, data, options, feature_groups=feature_groups, engine=engine)
 
 

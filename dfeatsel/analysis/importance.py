@@ -39,6 +39,7 @@ def feature_importance(
     n_jobs: int | None = None,
     checkpoint: Any = None,
     max_rows: int | None = None,
+    max_fit_time: float | None = None,
     verbose: bool | int | None = None,
 ) -> Importances:
     """Measure how much each feature matters.
@@ -52,7 +53,7 @@ def feature_importance(
     estimator : estimator or pipeline, optional
         It is cloned. Measures that fit no model take from it only whether y holds classes.
     cv, scoring
-        For the measures that score on held-out rows: permutation and drop-column.
+        For the measures that score on held-out rows: both permutations and drop-column.
     n_bootstrap : int, default=0
         Measure on so many resamples, for intervals. Scores are then taken on the rows that a
         resample left out, and `groups` are resampled whole.
@@ -70,7 +71,7 @@ def feature_importance(
     return run_algorithm(
         partial(gauge.importances, n_bootstrap=n_bootstrap),
         Dataset(X, y, groups, sample_weight, fit_params),
-        RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint, max_rows=max_rows),
+        RunOptions(random_state, n_jobs, verbose, None, checkpoint, max_fit_time, max_rows),
         feature_groups=feature_groups,
         engine=engine,
     )

@@ -32,6 +32,7 @@ def nested_score(
     n_jobs: int | None = None,
     checkpoint: Any = None,
     max_rows: int | None = None,
+    max_fit_time: float | None = None,
     verbose: bool | int | None = None,
 ) -> NestedScore:
     """Select and fit on each training fold, and score on its test rows.
@@ -66,7 +67,7 @@ def nested_score(
         return NestedScore(scores, picks, baseline, *facts)
 
     data = Dataset(X, y, groups, sample_weight, fit_params)
-    options = RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint, max_rows=max_rows)
+    options = RunOptions(random_state, n_jobs, verbose, None, checkpoint, max_fit_time, max_rows)
     return run_algorithm(run, data, options, engine="refit")
 
 

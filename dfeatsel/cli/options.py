@@ -111,7 +111,9 @@ selection = _all_of(
     ),
     _params("--param", "params", help="A parameter of the method's selector. May be repeated."),
     option("--race", is_flag=True, help="Screen candidates cheaply: faster, but approximate."),
-    option("--max-time", type=float, metavar="SECONDS", help="Then return the best so far."),
+    option(
+        "--max-time", type=float, metavar="SECONDS", help="End the search with its best so far."
+    ),
     option("--holdout", default=0.2, help="The share of rows kept from the search. 0 uses all."),
 )
 

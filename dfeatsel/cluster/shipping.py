@@ -34,10 +34,19 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(obj)
 
 
-def _dump(value: object, **options: Any) -> tuple[bytes, list[Resident]]:
+def _dump(value: object, buffers: list[Any] | None = None) -> tuple[bytes, list[Resident]]:
+    """With `buffers`, arrays go there and are not copied."""
     file = io.BytesIO()
-    pickler = _Pickler(file, value, **options)
-    pickler.dump(value)
+    pickler = _Pickler(file, value, buffer_callback=None if buffers is None else buffers.append)
+    try:
+        pickler.dump(value)
+    except RuntimeError as error:
+        if "during iteration" not in str(error):
+            raise
+        # A job on another thread has just cached an attribute, which it does once for each.
+        if buffers:
+            buffers.clear()
+        return _dump(value, buffers)
     return file.getvalue(), list(pickler.met.values())
 
 
@@ -67,7 +76,7 @@ class Shipper:
     def _ship(self, resident: Resident) -> list[str]:
         if resident.token not in self._needs:
             buffers: list[pickle.PickleBuffer] = []
-            pickled, inner = _dump(resident, buffer_callback=buffers.append)
+            pickled, inner = _dump(resident, buffers)
             needs = [*self._ship_all(inner), resident.token]
             self._send(resident.token, _frame([memoryview(pickled), *(b.raw() for b in buffers)]))
             self._needs[resident.token] = needs

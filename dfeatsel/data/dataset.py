@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import type_of_target
 
 from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.fit_params import cut_params
-from dfeatsel.data.matrices import is_lazy
+from dfeatsel.data.matrices import holds_number_objects, is_lazy
 from dfeatsel.data.table import Table
 
 _MOST_CLASSES = 20
+_TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 
 
 class Dataset(Resident):
@@ -88,7 +91,8 @@ class Dataset(Resident):
 
     def check_classes(self) -> None:
         """Refuse a target that a classifier cannot learn."""
-        kind = type_of_target(self.y, input_name="y", raise_unknown=True)
+        is_plain = self.y is not None and self.y.ndim == 1 and self.y.dtype.kind in "biu"
+        kind = "" if is_plain else type_of_target(self.y, input_name="y", raise_unknown=True)
         if kind.startswith("continuous"):
             raise ValueError(
                 "Unknown label type: y is continuous, but the estimator is a classifier. "
@@ -97,6 +101,12 @@ class Dataset(Resident):
         if self.y.ndim == 1 and len(self.classes) < 2:
             raise ValueError(
                 f"y has only one class, {self.classes.tolist()[0]!r}. Classification needs two."
+            )
+        is_text = self.y.ndim == 1 and self.y.dtype.kind in "OUS"
+        if is_text and len(self.classes) > max(0.9 * len(self.y), _MOST_CLASSES):
+            raise ValueError(
+                f"y is text, and nearly every row has its own: {listed(self.classes.tolist(), 3)}. "
+                "If it holds numbers, convert them first, as with pandas.to_numeric."
             )
 
     @cached_property
@@ -129,6 +139,14 @@ class Dataset(Resident):
                 f"y contains NaN: {missing.sum()} missing value(s), the first at position "
                 f"{np.nonzero(missing)[0][0]}. Drop those rows from X and y."
             )
+        if infer_dtype(target.ravel()) in _TIMES:
+            raise ValueError(
+                "y holds dates or durations. Give it as numbers in the unit that you want, such "
+                "as y.dt.total_seconds(), or as text if its values are classes."
+            )
+        if holds_number_objects(target.ravel()):
+            is_whole = infer_dtype(target.ravel()) == "integer"
+            target = target.astype(np.int64 if is_whole else np.float64)
         if target.dtype.kind == "f" and np.isinf(target).any():
             raise ValueError("y contains infinity. Drop those rows from X and y.")
         return target

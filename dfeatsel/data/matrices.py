@@ -74,6 +74,12 @@ def is_numeric(values: Matrix) -> bool:
     return all(dtype.kind in "biuf" for dtype in dtypes)
 
 
+def holds_number_objects(column: Any) -> bool:
+    """Whether it holds numbers without a numeric type, as the decimals from a database are."""
+    kinds = "integer", "floating", "mixed-integer-float", "decimal"
+    return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) in kinds
+
+
 def is_finite(values: Matrix) -> bool:
     """Whether every cell is a number, and neither missing nor infinite."""
     if not is_numeric(values):

@@ -13,7 +13,7 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import size_in_bytes
 from dfeatsel.data.features import Features
-from dfeatsel.data.matrices import Matrix, as_floats, as_slice, is_finite
+from dfeatsel.data.matrices import Matrix, as_floats, as_slice, holds_number_objects, is_finite
 from dfeatsel.data.table import Table
 
 # The rarer categories of a column share one level, so that an identifier cannot fill the memory.
@@ -27,6 +27,8 @@ class Columns:
     values: Matrix
     # Where each feature's columns begin, and where the last one's end.
     bounds: Indices
+    # The table's column that each comes from.
+    sources: Indices
     is_category: Indices
     has_gaps: bool = False
 
@@ -97,9 +99,8 @@ class Numeric:
             values = np.repeat(values, widths, axis=1)
             level = np.arange(starts[-1]) - np.repeat(starts[:-1], widths)
             values[:, is_category] = values[:, is_category] == level[is_category]
-        return Columns(
-            values, starts[np.cumsum([0, *map(len, members)])], is_category, not is_whole
-        )
+        bounds = starts[np.cumsum([0, *map(len, members)])]
+        return Columns(values, bounds, np.repeat(columns, widths), is_category, not is_whole)
 
     @cached_property
     def _by_column(self) -> Matrix:
@@ -107,10 +108,13 @@ class Numeric:
 
 
 def _as_numbers(column: pd.Series) -> tuple[Floats, int]:
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind in "biuf" or holds_number_objects(column):
         return column.to_numpy(np.float64, na_value=np.nan), 0
+    if pd.api.types.infer_dtype(column) in ("date", "datetime"):
+        column = pd.to_datetime(column, utc=True)
     if column.dtype.kind in "mM":
-        return (column - column.min()).dt.total_seconds().to_numpy(np.float64), 0
+        # Back from the latest, so that no time passes for a count.
+        return (column - column.max()).dt.total_seconds().to_numpy(np.float64), 0
     codes, levels = pd.factorize(column, use_na_sentinel=False)
     by_frequency = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     return np.minimum(by_frequency[codes], MOST_LEVELS - 1), min(len(levels), MOST_LEVELS)
@@ -133,12 +137,14 @@ def centred(values: Matrix, weights: Floats | None) -> Floats:
     return moved
 
 
-def standardised(values: Matrix, weights: Floats | None) -> Floats:
-    """Centred, with each row times the root of its weight, and each column of length 1 or 0."""
+def standardised(values: Matrix, weights: Floats | None, sources: Indices | None = None) -> Floats:
+    """Centred, with each row times the root of its weight, and each column of length 1 or 0.
+    Columns with one of `sources` have that length together."""
     values = centred(values, weights)
     if weights is not None:
         values *= np.sqrt(weights)[:, None]
-    lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
+    squares = np.einsum("ij,ij->j", values, values)
+    lengths = np.sqrt(squares if sources is None else np.bincount(sources, squares)[sources])
     values /= np.where(lengths > 0, lengths, 1)
     return values
 

@@ -90,6 +90,8 @@ def _log_likelihoods(bells: _Bells, test: Floats, block: Block) -> Floats:
     logs = np.empty((len(block), len(bells.means), test.shape[0]))
     for at, (means, variances) in enumerate(zip(bells.means, bells.variances, strict=True)):
         smoothed = variances[columns] + smoothing
+        # A constant column's variance may be nothing but rounding, which only a refit repeats.
+        smoothed[smoothed < np.square(1e-10 * means[columns])] = np.nan
         of_base, of_extra = np.split(np.where(is_used, 1 / smoothed, 0), [len(base)], axis=1)
         # Not a matrix product, which may round equal rows differently and so break their tie.
         distances = np.einsum("ck,kn->cn", of_base, np.square(base - means[block.base, None]))

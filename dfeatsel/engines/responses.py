@@ -154,9 +154,13 @@ class _ClassifierReplay(ClassifierMixin, _Replay):
     def predict_proba(self, X: object) -> Any:
         return self.response.probabilities[self.at].T
 
+
+class _DecidingReplay(_ClassifierReplay):
     def decision_function(self, X: object) -> Any:
         return self.response.decisions[self.at].T
 
 
-def replay(response: Response, at: int, classes: Any) -> Any:
-    return (_RegressorReplay if classes is None else _ClassifierReplay)(response, at, classes)
+def replay(response: Response, at: int, classes: Any, has_decisions: bool) -> Any:
+    """`has_decisions` says whether the real model has a decision function."""
+    classifier = _DecidingReplay if has_decisions else _ClassifierReplay
+    return (_RegressorReplay if classes is None else classifier)(response, at, classes)

@@ -66,6 +66,7 @@ class Scorer:
         self.is_estimators_own = name is None
         single = data.y is not None and data.y.ndim == 1
         self.classes = data.classes if single and classifies(estimator) else None
+        self._has_decisions = hasattr(_learner(estimator), "decision_function")
         self.metric: Metric | None = None
         if isinstance(name, str) and single and params.keys() <= {"sample_weight"}:
             self.metric = self._block_metric(name, is_regressor(_learner(estimator)))
@@ -96,7 +97,9 @@ class Scorer:
         """Score each model of a block. The scorer must see only predictions."""
         if self.metric is not None and holdout.truth is not None:
             return self.metric(response, holdout.truth)
-        models = (replay(response, at, self.classes) for at in range(len(response)))
+        models = (
+            replay(response, at, self.classes, self._has_decisions) for at in range(len(response))
+        )
         return np.array([self._call(m, None, holdout.y, **holdout.params) for m in models], float)
 
     def remark(self, holdout: Holdout) -> str:

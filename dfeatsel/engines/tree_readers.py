@@ -197,7 +197,11 @@ def _read_histogram_boosting(model: Any, X: Any) -> Trees | None:
 
 
 def _read_lightgbm(model: Any, X: Any) -> Trees | None:
-    stored = model.booster_.dump_model()
+    try:
+        stored = model.booster_.dump_model()
+    except json.JSONDecodeError:
+        # It writes an infinite coefficient of a linear leaf as text that it cannot read.
+        return None
     objective = stored.get("objective", "").removesuffix(f" num_class:{stored['num_class']}")
     known = ("binary sigmoid:1", "multiclass", "regression", "regression_l1", "huber", "quantile")
     if objective not in known or stored["average_output"] or not stored["tree_info"]:
@@ -221,6 +225,9 @@ def _read_lightgbm(model: Any, X: Any) -> Trees | None:
         splits.append(tuple(map(np.array, zip(*rows, strict=True))))
         values.append(np.array([[node.get("leaf_value", 0.0)] for node in found]))
     start = np.zeros(stored["num_tree_per_iteration"])
+    if isinstance(X, np.ndarray) and X.dtype.kind in "iu":
+        # As LightGBM reads them.
+        X = X.astype(np.float32)
     return _in_double_precision(model, X, splits, values, start)
 
 

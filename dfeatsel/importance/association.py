@@ -24,6 +24,8 @@ class Association(NamedTuple):
     """By feature. `correlation` is signed where both sides are one column."""
 
     correlation: Floats
+    # Its size, less what a category's or a group's further columns bring by chance.
+    strength: Floats
     statistic: Floats
     p_value: Floats
 
@@ -85,7 +87,12 @@ def _cosines(values: Any, basis: Floats, weights: Floats | None) -> Floats:
             products += tile.T @ targets[rows]
             squares += weights[rows] @ np.square(tile, out=tile)
     spread = squares - products[:, -1] ** 2 / weights.sum()
-    return products[:, :-1] / np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))[:, None]
+    lengths = np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
+    cosines = products[:, :-1] / lengths[:, None]
+    # Sparse columns get no shift. One that needs it is full anyway.
+    if sparse.issparse(values) and len(full := np.flatnonzero(spread < 1e-4 * squares)):
+        cosines[full] = _cosines(as_floats(values[:, full]), basis, weights)
+    return cosines
 
 
 def _tested(correlation: Floats, n_rows: Floats, ours: Floats, theirs: Floats) -> Association:
@@ -97,7 +104,10 @@ def _tested(correlation: Floats, n_rows: Floats, ours: Floats, theirs: Floats) -
     between, within = np.where(testable, between, 1), np.where(testable, within, 1)
     statistic = testable * shared / np.maximum(1 - shared, 1e-16) * within / between
     p_value = special.fdtrc(between, within, statistic)
-    return Association(np.clip(correlation, -1, 1) * testable, statistic, p_value)
+    n_further = np.maximum(ours - theirs, 0)
+    by_chance = (1 - shared) * n_further / np.maximum(n_rows - 1 - ours, 1)
+    strength = np.sqrt(np.maximum(shared - by_chance, 0)) * testable
+    return Association(np.clip(correlation, -1, 1) * testable, strength, statistic, p_value)
 
 
 @dataclass(frozen=True)
@@ -114,8 +124,11 @@ class Pearson(Filter):
         is_stated = model.classifies and not isinstance(model.final, GuessedClassifier)
         as_classes = is_stated or rows.problem.data.y.dtype.kind not in "biuf"
         found = associate(rows, subset, as_classes, rank=not self.is_sums)
-        size = np.abs(found.correlation)
-        return {"importance": size, "correlation": found.correlation, "p_value": found.p_value}
+        return {
+            "importance": found.strength,
+            "correlation": found.correlation,
+            "p_value": found.p_value,
+        }
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from dfeatsel.importance.base import Filter, TrainingRows
 
 @dataclass(frozen=True)
 class Chi2(Filter):
-    """Numbers are taken as counts, as in scikit-learn. A category gets the test of independence."""
+    """Numbers are taken as counts, as in scikit-learn. A category gets the test of independence,
+    and ranks by the statistic that one column would need for the same p-value."""
 
     name: ClassVar[str] = "chi2"
     is_sums: ClassVar[bool] = True
@@ -28,8 +29,8 @@ class Chi2(Filter):
             is_negative = columns.sum_by_feature(np.asarray((values < 0).sum(axis=0)).ravel()) > 0
             names = [rows.problem.features.names[subset[at]] for at in np.flatnonzero(is_negative)]
             raise ValueError(
-                f"chi2 needs counts or categories, but {listed(names)} has negative values. "
-                "Use 'f_test' or 'mutual_info' instead."
+                f"chi2 needs counts or categories, but {listed(names)} has negative values or "
+                "times. Use 'f_test' or 'mutual_info' instead."
             )
         if rows.weights is not None:
             members *= rows.weights[:, None]
@@ -46,8 +47,15 @@ class Chi2(Filter):
         n_categories = columns.sum_by_feature(observed.sum(axis=1) * columns.is_category)
         n_free = columns.sum_by_feature(observed.any(axis=1) * 1.0)
         n_free -= np.round(n_categories / members.sum())
-        degrees = np.maximum(n_free * (np.count_nonzero(members.any(axis=0)) - 1), 1)
-        return {"importance": statistic, "p_value": special.chdtrc(degrees, statistic)}
+        per_column = max(np.count_nonzero(members.any(axis=0)) - 1, 1)
+        degrees = np.maximum(n_free, 1) * per_column
+        p_value = special.chdtrc(degrees, statistic)
+        # The second takes over where the p-value is too small for a float.
+        as_one = np.minimum(
+            special.chdtri(per_column, p_value), np.maximum(statistic - degrees + per_column, 0)
+        )
+        importance = np.where(degrees == per_column, statistic, as_one)
+        return {"importance": importance, "statistic": statistic, "p_value": p_value}
 
 
 def _sparse_gaps(values: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.data.numeric import Numeric, centred
+from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.engines.problem import Problem
 from dfeatsel.importance.permutation import Permutation
 
@@ -66,11 +67,13 @@ def _orders(problem: Problem, fold: int, subset: Subset) -> Indices:
     test = values[rows.n_train :]
     surprises = test @ precision
     orders = np.empty((len(subset), len(test)), np.intp)
+    # Ties must not keep the table's order, which may be that of the feature itself.
+    shuffled = generator(problem.seed, Purpose.MEASURE, fold).permutation(len(test))
     for at in range(len(subset)):
         own = columns.of(at)
         predicted = test[:, own] - np.linalg.solve(precision[own, own], surprises[:, own].T).T
-        # With nothing to go by, rounding must not sort the rows by the feature itself.
-        orders[at] = _by_similarity(predicted.round(7), np.arange(len(test)))
+        # Nor may rounding errors, which follow it too, break them.
+        orders[at] = _by_similarity(predicted.round(7), shuffled)
     return orders
 
 

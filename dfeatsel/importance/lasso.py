@@ -46,6 +46,7 @@ class Lasso(Filter):
         shares = (np.ones(len(X)) if rows.weights is None else rows.weights) / len(X)
         spreads = np.sqrt(shares @ np.square(X))
         X /= np.where(spreads > 0, spreads, 1)
+        X[:, _later_copies(X)] = 0
         targets = rows.target(classify)
         targets = targets[:, 1:] if targets.shape[1] == 2 else targets
         targets = targets[:, np.ptp(targets, axis=0) > 0]
@@ -68,6 +69,27 @@ class Lasso(Filter):
         used = np.flatnonzero(sizes.any(axis=1)).tolist()
         table = [("alpha", alphas), *((feature, sizes[feature]) for feature in used)]
         return {"importance": importance, "tables": {"lasso_path": table}}
+
+
+def _later_copies(standard: Floats) -> list[int]:
+    """Columns that equal an earlier one but for sign. The lasso may split a weight anyhow among
+    copies, so it is given only the first."""
+    # Copies cast equal shadows on any direction, so few pairs need comparing.
+    shadows = np.abs(np.random.default_rng(0).normal(size=len(standard)) @ standard)
+    order = np.argsort(shadows)
+    order = order[shadows[order] > 0]
+    runs = np.split(
+        order, 1 + np.flatnonzero(np.diff(shadows[order]) > 1e-7 * len(standard) ** 0.5)
+    )
+    copies = []
+    for run in (np.sort(run) for run in runs if len(run) > 1):
+        while len(run) > 1:
+            block = standard[:, run]
+            lengths = np.linalg.norm(block, axis=0)
+            is_alike = np.abs(block[:, 0] @ block) > (1 - 1e-12) * lengths[0] * lengths
+            copies += run[1:][is_alike[1:]].tolist()
+            run = run[1:][~is_alike[1:]]
+    return copies
 
 
 def _linear_path(

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Plan
@@ -164,7 +165,7 @@ def _variances(X: Any, weights: Floats | None) -> Floats:
     n_rows, n_columns = X.shape
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
     if sparse.issparse(X):
-        return np.maximum(X.astype(float).power(2).T @ shares - np.square(X.T @ shares), 0)
+        return mean_variance_axis(X.tocsc().astype(float), axis=0, weights=shares)[1]
     blocks = np.array_split(np.arange(n_columns), min(1 + n_rows * n_columns // _CELLS, n_columns))
     return np.concatenate(
         [shares @ np.square(centred(take_columns(X, b), weights)) for b in blocks]

@@ -1,5 +1,6 @@
 """Mutual information, which sees any kind of relation between one column and the target."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -79,5 +80,8 @@ def _from_table(x: Indices, y: Indices, weights: Floats | None) -> float:
     joint = joint / joint.sum()
     of_x, of_y = joint.sum(axis=1), joint.sum(axis=0)
     information = special.entr(of_x).sum() + special.entr(of_y).sum() - special.entr(joint).sum()
-    degrees = (np.count_nonzero(of_x) - 1) * (np.count_nonzero(of_y) - 1)
-    return max(float(information - degrees / (2 * _effective_rows(len(x), weights))), 0.0)
+    n, margins = _effective_rows(len(x), weights), (of_x[of_x > 0], of_y[of_y > 0])
+    degrees = math.prod(len(shares) - 1 for shares in margins)
+    # Williams's correction, for cells with few rows.
+    thinness = math.prod(np.minimum(1 / shares, n).sum() - 1 for shares in margins) / (6 * n)
+    return max(float(information - (degrees + thinness) / (2 * n)), 0.0)

@@ -17,7 +17,8 @@ from dfeatsel.importance.base import Filter, TrainingRows
 class PCA(Filter):
     """Absolute loadings, weighted by each component's share of the variance.
 
-    `n_components=None` takes all. Without `scale`, the columns' units decide.
+    `n_components=None` takes all. `scale` gives each column variance 1, which a category's
+    dummies share. Without it, the columns' units decide.
     """
 
     n_components: int | None = None
@@ -34,25 +35,33 @@ class PCA(Filter):
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
         columns = rows.take(subset)
         if self.scale:
-            values = standardised(columns.values, rows.weights)
+            values = standardised(columns.values, rows.weights, columns.sources)
         else:
             values = centred(columns.values, rows.weights)
             values *= 1 if rows.weights is None else np.sqrt(rows.weights)[:, None]
         variances, axes = _components(values, self.n_components)
-        shares = variances / (np.einsum("ij,ij", values, values) or 1)
-        loadings = np.sqrt(columns.sum_by_feature(np.square(axes)))
+        squares = _shared_among_ties(columns.sum_by_feature(np.square(axes)), variances)
+        shares = variances[: self.n_components] / (np.einsum("ij,ij", values, values) or 1)
+        loadings = np.sqrt(squares[:, : self.n_components])
         table = [("component", np.arange(1, len(shares) + 1)), ("share", shares)]
         return {"importance": loadings @ shares, "tables": {"explained_variance": table}}
 
 
-def _components(values: Floats, most: int | None) -> tuple[Floats, Floats]:
-    """The sums of squares along the leading axes, and those axes as columns."""
-    if most and 100 * most < min(values.shape) and values.any():
-        _, singular, axes = svds(values, most, return_singular_vectors="vh", rng=0)
+def _shared_among_ties(squares: Floats, variances: Floats) -> Floats:
+    """Components of equal variance point anywhere in their span, so each gets their mean."""
+    starts = np.flatnonzero(-np.diff(variances, prepend=np.inf) > 1e-11 * variances[0])
+    sizes = np.diff(starts, append=len(variances))
+    return np.repeat(np.add.reduceat(squares, starts, axis=1) / sizes, sizes, axis=1)
+
+
+def _components(values: Floats, n_wanted: int | None) -> tuple[Floats, Floats]:
+    """The sums of squares along at least so many leading axes, and those axes as columns."""
+    if n_wanted and 100 * n_wanted < min(values.shape) and values.any():
+        _, singular, axes = svds(values, n_wanted, return_singular_vectors="vh", rng=0)
         return np.square(singular[::-1]), axes[::-1].T
     is_wide = values.shape[0] < values.shape[1]
     squares, axes = np.linalg.eigh(values @ values.T if is_wide else values.T @ values)
-    squares, axes = np.maximum(squares[::-1][:most], 0), axes[:, ::-1][:, :most]
+    squares, axes = np.maximum(squares[::-1], 0), axes[:, ::-1]
     if is_wide:
         axes = values.T @ axes / np.sqrt(np.where(squares > 1e-13 * squares[0], squares, np.inf))
     return squares, axes

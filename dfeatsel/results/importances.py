@@ -40,6 +40,8 @@ class Importances:
         The names of the columns and groups.
     tables : dict of DataFrame
         "explained_variance" for PCA, and "lasso_path" for the lasso.
+    method, scoring, folds, engine, seed
+        How it was measured.
     """
 
     method: str
@@ -89,8 +91,9 @@ class Importances:
                 columns |= {f"{prefix}_low": low, f"{prefix}_high": high}
             columns["rank_mean"] = _by_feature(np.nanmean, ranks)
             columns["rank_std"] = _by_feature(np.nanstd, ranks)
-        index = pd.Index(self.features, name="feature", tupleize_cols=False)
-        return pd.DataFrame(columns | self.columns, index).iloc[rank_order(columns["mean"])]
+        order = rank_order(columns["mean"])
+        index = pd.Index([self.features[at] for at in order], name="feature", tupleize_cols=False)
+        return pd.DataFrame({k: v[order] for k, v in (columns | self.columns).items()}, index)
 
     def plot(
         self, kind: str = "bar", *, top: int | None = None, ax: "Axes | None" = None

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
-from dfeatsel.core.errors import OutOfTime
+from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import change_validation
@@ -143,6 +143,10 @@ def _renamed(X: Matrix, names: list[Any]) -> Matrix:
     return X.set_axis(names, axis=1) if isinstance(X, pd.DataFrame) else X
 
 
+def _report_crash(cause: str) -> None:
+    raise FitError(f"An iteration of Boruta failed. {cause}.")
+
+
 class Boruta:
     def __init__(self, n_features: int, fixed: Subset, alpha: float, max_iter: int) -> None:
         self._alpha, self._max_iter = alpha, max_iter
@@ -163,7 +167,8 @@ class Boruta:
                     break
                 active = tuple(np.flatnonzero(~self.rejected).tolist())
                 numbers = range(first, min(first + _ROUND, self._max_iter))
-                jobs = [Job(kind, partial(trial.run, problem, active, n), fits=1) for n in numbers]
+                calls = (partial(trial.run, problem, active, number) for number in numbers)
+                jobs = [Job(kind, call, fits=1, on_crash=_report_crash) for call in calls]
                 what = trial, active, problem.seed, problem.data.groups
                 self._decide(
                     list(active), np.array((yield from evaluator.compute(what, jobs, numbers)))

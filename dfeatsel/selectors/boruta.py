@@ -63,6 +63,7 @@ class BorutaSelector(Selector):
         checkpoint: Any = None,
         max_rows: int | None = None,
         max_time: float | None = None,
+        max_fit_time: float | None = None,
         verbose: bool | int | None = None,
     ) -> None:
         self._store(locals())

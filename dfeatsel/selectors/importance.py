@@ -71,6 +71,7 @@ class ImportanceSelector(Selector):
         engine: str = "auto",
         checkpoint: Any = None,
         max_rows: int | None = None,
+        max_fit_time: float | None = None,
         verbose: bool | int | None = None,
     ) -> None:
         self._store(locals())

@@ -28,7 +28,8 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
     """
     if isinstance(selector, Selector):
         result = yield from selector.select_within(context, seed)
-        support = np.array([name in {*result.selected} for name in result.columns])
+        selected = set(result.selected)
+        support = np.array([name in selected for name in result.columns])
         return support, result.stop_reason != "max_time"
     all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
     evaluator = context.evaluator(DummyRegressor(), None, all_rows)

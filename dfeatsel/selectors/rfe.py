@@ -129,6 +129,8 @@ class RFE(Selector):
         n_features, wanted = len(context.features), self.n_features_to_select
         if wanted is None or (is_number(wanted) and not is_integer(wanted) and 0 < wanted <= 1):
             wanted = max(int(n_features * (wanted or 0.5)), 1)
+        allowed = "a count, a share up to 1.0 or None (RFECV finds the best size)"
+        require("n_features_to_select", wanted, is_integer(wanted), allowed)
         gauge = self._gauge()
         chain = Elimination(
             self._sizes(context, "n_features_to_select", wanted), context.features.fixed

@@ -61,10 +61,9 @@ class CompressedRows:
             for feature in subset
         ]
         columns = np.concatenate(spans)
-        is_category = ~np.array(
-            [basis.columns[c].is_numeric for c in basis.layout.feature_of_column[columns]]
-        )
-        return Columns(self._rows[:, columns], np.cumsum([0, *map(len, spans)]), is_category)
+        bounds, sources = np.cumsum([0, *map(len, spans)]), basis.layout.feature_of_column[columns]
+        is_category = ~np.array([basis.columns[source].is_numeric for source in sources])
+        return Columns(self._rows[:, columns], bounds, sources, is_category)
 
     def target(self, as_classes: bool) -> Floats:
         return self._rows[:, -1:]
