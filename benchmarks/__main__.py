@@ -46,6 +46,7 @@ def in_new_process(name):
 
 
 def time_other_interfaces(rows):
+    """Yields each name when its row is complete."""
     races = {}
     with timing.loopback_client():
         for name, row in rows.items():
@@ -56,6 +57,7 @@ def time_other_interfaces(rows):
             row["cluster"], races[name] = timing.warm_time(race.ours)[0], race.command
     for name, command in races.items():
         rows[name]["command"] = command and timing.time_command(command)
+        yield name
 
 
 def main():
@@ -86,10 +88,9 @@ def main():
     )
     if options.interfaces:
         rows = {name: row for name, row in rows.items() if "skipped" not in row}
-        time_other_interfaces(rows)
         print_table(
             "Workload | One core | All cores | Gain | Cluster | Command | Peak memory",
-            (by_interface(WORKLOADS[name], row) for name, row in rows.items()),
+            (by_interface(WORKLOADS[name], rows[name]) for name in time_other_interfaces(rows)),
         )
 
 
