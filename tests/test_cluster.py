@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import dask
 import numpy as np
@@ -247,3 +248,14 @@ def test_a_table_is_shipped_while_a_job_caches_on_it(X):
     table.grower = Grower(table)
     shipping.Shipper(sent.__setitem__).pack([partial(id, table)])
     assert b"cached_meanwhile" in b"".join(sent[table.token])
+
+
+@pytest.mark.parametrize(("busy_cores", "is_raised"), [(1.1, True), (1.8, False)])
+def test_threads_that_leave_cores_idle_get_only_longer_jobs(monkeypatch, busy_cores, is_raised):
+    wall, cpu = iter([0, 1]), iter([0, busy_cores])
+    clocks = SimpleNamespace(perf_counter=wall.__next__, process_time=cpu.__next__)
+    monkeypatch.setattr(local, "time", clocks)
+    trial = local._ThreadTrial()
+    with trial.watching(seconds_each=0.002):
+        pass
+    assert (trial.least_seconds > 0.002) == is_raised

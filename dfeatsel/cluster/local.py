@@ -2,8 +2,10 @@
 
 import pickle
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -17,13 +19,38 @@ from dfeatsel.cluster.files import SharedFiles
 from dfeatsel.cluster.packing import Batch, Habits, Pack
 
 # Work below these many seconds is finished sooner here than by handing it out.
-# Jobs that suit "either" must each take this long, or threads only fight over the GIL.
 _WORTH_THREADS = 0.0015
 _WORTH_WARM_PROCESSES = 0.02
 # Processes are started for this much work, and waited for only if there is much more.
 _WORTH_STARTING_PROCESSES, _WORTH_WAITING_FOR_PROCESSES = 0.25, 3.0
 _FEW_THREADS = 4
 _SHORTEST_PACK = {"here": 0.004, "threads": 0.001, "processes": 0.004}
+
+
+class _ThreadTrial:
+    """How long jobs that suit "either" must each take, or threads only fight over the GIL.
+
+    That depends on how fast this machine hands the GIL over, so it is raised where threads are
+    seen to keep too few cores busy.
+    """
+
+    _SAMPLE_SECONDS, _FEWEST_BUSY_CORES, _SURELY_WORTH = 0.05, 1.25, 0.012
+
+    def __init__(self) -> None:
+        self.least_seconds = _WORTH_THREADS
+        self._seconds = self._cpu_seconds = 0.0
+
+    @contextmanager
+    def watching(self, seconds_each: float) -> Iterator[None]:
+        started, cpu_started = time.perf_counter(), time.process_time()
+        yield
+        self._seconds += time.perf_counter() - started
+        self._cpu_seconds += time.process_time() - cpu_started
+        if self._seconds > self._SAMPLE_SECONDS:
+            if self._cpu_seconds < self._FEWEST_BUSY_CORES * self._seconds:
+                wanted = min(2 * seconds_each, self._SURELY_WORTH)
+                self.least_seconds = max(self.least_seconds, wanted)
+            self._seconds = self._cpu_seconds = 0.0
 
 
 class LocalRunner:
@@ -37,6 +64,7 @@ class LocalRunner:
         self._files: SharedFiles | None = None
         self._can_pickle = True
         self._seconds_here = 0.0
+        self._trial = _ThreadTrial()
         # A first job that is so slow that the others have not waited to learn its speed.
         self._scout: tuple[Pack, Future[Reply]] | None = None
 
@@ -51,6 +79,8 @@ class LocalRunner:
             if place == "here":
                 self._run_here(batch, cores)
                 continue
+            seconds_each = batch.seconds_waiting() / len(batch.waiting)
+            is_on_trial = "either" in batch.suits and batch.next_is_timed
             packs = []
             while batch.waiting:
                 packs.append(batch.take(self.n_slots, _SHORTEST_PACK[place]))
@@ -58,7 +88,8 @@ class LocalRunner:
                 self._run_on_processes(batch, packs, cores)
             else:
                 tasks = [partial(run_calls, pack.calls, cores) for pack in packs]
-                self._run_graph(batch, _by_key(packs), tasks, self._threads)
+                with self._trial.watching(seconds_each) if is_on_trial else nullcontext():
+                    self._run_graph(batch, _by_key(packs), tasks, self._threads)
         self._hear_scout(batch, None)
 
     def close(self) -> None:
@@ -78,7 +109,9 @@ class LocalRunner:
         holds_gil = "processes" in suits or ("either" in suits and self.n_slots > _FEW_THREADS)
         if holds_gil and self._can_pickle and self._may_use_processes(seconds):
             return "processes"
-        least = _WORTH_THREADS * (len(batch.waiting) if "either" in suits else 1)
+        least = (
+            self._trial.least_seconds * len(batch.waiting) if "either" in suits else _WORTH_THREADS
+        )
         if batch.next_is_timed:
             return "here" if "processes" in suits or seconds < least else "threads"
         # Many jobs are worth timing first, so that they can be packed.
