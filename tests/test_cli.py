@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.impute import SimpleImputer
 
 from dfeatsel import SelectionResult, load_result
 from dfeatsel.cli.main import main
+from dfeatsel.cli.models import with_scaling
 from dfeatsel.cli.settings import FileSettings
 from dfeatsel.data.reading import ReadOptions
 from dfeatsel.importance.names import MEASURES, as_measure
@@ -257,3 +259,10 @@ def test_an_absent_scheduler_and_its_password(table, saved, monkeypatch):
     assert done.exit_code == 4
     assert "127.0.0.1" in done.stderr
     assert "secret" not in done.stderr
+
+
+def test_the_commands_imputer_gives_scikit_learns_medians(X, rng):
+    X = X.mask(rng.random(X.shape) < 0.2).assign(d=np.nan)
+    ours = with_scaling("passthrough")["prepare"].transformers[0][1][0]
+    theirs = SimpleImputer(strategy="median", keep_empty_features=True)
+    np.testing.assert_array_equal(ours.fit_transform(X), theirs.fit_transform(X))

@@ -120,6 +120,13 @@ def _behind(numbers: Any, categories: Any, model: Any) -> Any:
     )
 
 
+def _median(known: Any) -> float:
+    """The imputer's own median sorts a masked array, which takes most of a long table's time."""
+    import numpy as np
+
+    return float(np.median(known)) if len(known) else 0.0
+
+
 def with_scaling(model: Any) -> Any:
     """Fill gaps, scale numbers and one-hot encode categories."""
     from sklearn.impute import SimpleImputer
@@ -127,7 +134,7 @@ def with_scaling(model: Any) -> Any:
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
     numbers = make_pipeline(
-        SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
+        SimpleImputer(strategy=_median, keep_empty_features=True), StandardScaler()
     )
     dummies = OneHotEncoder(
         handle_unknown="ignore", max_categories=_MOST_DUMMIES, sparse_output=False
