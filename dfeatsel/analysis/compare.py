@@ -89,7 +89,14 @@ def compare(
         )
 
     data = Dataset(X, y, groups, sample_weight, fit_params)
-    options = RunOptions(random_state, n_jobs, verbose, None, checkpoint, max_fit_time, max_rows)
+    options = RunOptions(
+        random_state,
+        n_jobs,
+        verbose,
+        checkpoint=checkpoint,
+        max_fit_time=max_fit_time,
+        max_rows=max_rows,
+    )
     return run_algorithm(run, data, options, feature_groups=feature_groups, engine=engine)
 
 

@@ -71,7 +71,14 @@ def feature_importance(
     return run_algorithm(
         partial(gauge.importances, n_bootstrap=n_bootstrap),
         Dataset(X, y, groups, sample_weight, fit_params),
-        RunOptions(random_state, n_jobs, verbose, None, checkpoint, max_fit_time, max_rows),
+        RunOptions(
+            random_state,
+            n_jobs,
+            verbose,
+            checkpoint=checkpoint,
+            max_fit_time=max_fit_time,
+            max_rows=max_rows,
+        ),
         feature_groups=feature_groups,
         engine=engine,
     )

@@ -67,7 +67,14 @@ def nested_score(
         return NestedScore(scores, picks, baseline, *facts)
 
     data = Dataset(X, y, groups, sample_weight, fit_params)
-    options = RunOptions(random_state, n_jobs, verbose, None, checkpoint, max_fit_time, max_rows)
+    options = RunOptions(
+        random_state,
+        n_jobs,
+        verbose,
+        checkpoint=checkpoint,
+        max_fit_time=max_fit_time,
+        max_rows=max_rows,
+    )
     return run_algorithm(run, data, options, engine="refit")
 
 

@@ -17,7 +17,7 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.fit_params import cut_params
-from dfeatsel.data.matrices import holds_number_objects, is_lazy
+from dfeatsel.data.matrices import NUMBER_KINDS, is_lazy
 from dfeatsel.data.table import Table
 
 _MOST_CLASSES = 20
@@ -139,14 +139,14 @@ class Dataset(Resident):
                 f"y contains NaN: {missing.sum()} missing value(s), the first at position "
                 f"{np.nonzero(missing)[0][0]}. Drop those rows from X and y."
             )
-        if infer_dtype(target.ravel()) in _TIMES:
+        kind = infer_dtype(target.ravel())
+        if kind in _TIMES:
             raise ValueError(
                 "y holds dates or durations. Give it as numbers in the unit that you want, such "
                 "as y.dt.total_seconds(), or as text if its values are classes."
             )
-        if holds_number_objects(target.ravel()):
-            is_whole = infer_dtype(target.ravel()) == "integer"
-            target = target.astype(np.int64 if is_whole else np.float64)
+        if target.dtype.kind == "O" and kind in NUMBER_KINDS:
+            target = target.astype(np.int64 if kind == "integer" else np.float64)
         if target.dtype.kind == "f" and np.isinf(target).any():
             raise ValueError("y contains infinity. Drop those rows from X and y.")
         return target

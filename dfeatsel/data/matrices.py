@@ -10,6 +10,8 @@ from dfeatsel.core.arrays import Floats, Indices
 
 Matrix: TypeAlias = Any
 _TRANSPOSE_TILE = 1 << 15
+# What `infer_dtype` calls numbers. They may be objects, as the decimals from a database are.
+NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def is_lazy(values: Any) -> bool:
@@ -72,12 +74,6 @@ def as_floats(values: Matrix) -> Floats:
 def is_numeric(values: Matrix) -> bool:
     dtypes = set(values.dtypes) if isinstance(values, pd.DataFrame) else {values.dtype}
     return all(dtype.kind in "biuf" for dtype in dtypes)
-
-
-def holds_number_objects(column: Any) -> bool:
-    """Whether it holds numbers without a numeric type, as the decimals from a database are."""
-    kinds = "integer", "floating", "mixed-integer-float", "decimal"
-    return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) in kinds
 
 
 def is_finite(values: Matrix) -> bool:

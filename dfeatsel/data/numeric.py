@@ -13,7 +13,7 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import size_in_bytes
 from dfeatsel.data.features import Features
-from dfeatsel.data.matrices import Matrix, as_floats, as_slice, holds_number_objects, is_finite
+from dfeatsel.data.matrices import NUMBER_KINDS, Matrix, as_floats, as_slice, is_finite
 from dfeatsel.data.table import Table
 
 # The rarer categories of a column share one level, so that an identifier cannot fill the memory.
@@ -108,9 +108,10 @@ class Numeric:
 
 
 def _as_numbers(column: pd.Series) -> tuple[Floats, int]:
-    if column.dtype.kind in "biuf" or holds_number_objects(column):
+    kind = pd.api.types.infer_dtype(column)
+    if column.dtype.kind in "biuf" or kind in NUMBER_KINDS:
         return column.to_numpy(np.float64, na_value=np.nan), 0
-    if pd.api.types.infer_dtype(column) in ("date", "datetime"):
+    if kind in ("date", "datetime"):
         column = pd.to_datetime(column, utc=True)
     if column.dtype.kind in "mM":
         # Back from the latest, so that no time passes for a count.

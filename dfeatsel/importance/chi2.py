@@ -50,11 +50,10 @@ class Chi2(Filter):
         per_column = max(np.count_nonzero(members.any(axis=0)) - 1, 1)
         degrees = np.maximum(n_free, 1) * per_column
         p_value = special.chdtrc(degrees, statistic)
-        # The second takes over where the p-value is too small for a float.
-        as_one = np.minimum(
-            special.chdtri(per_column, p_value), np.maximum(statistic - degrees + per_column, 0)
-        )
-        importance = np.where(degrees == per_column, statistic, as_one)
+        importance, is_wide = np.maximum(statistic - (degrees - per_column), 0), n_free > 1
+        # Where the p-value is too small for a float, its inverse is infinite and is not taken.
+        as_one = special.chdtri(per_column, p_value[is_wide])
+        importance[is_wide] = np.minimum(importance[is_wide], as_one)
         return {"importance": importance, "statistic": statistic, "p_value": p_value}
 
 
