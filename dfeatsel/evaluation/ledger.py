@@ -10,6 +10,7 @@ from dfeatsel.checkpoint.journal import Journal
 from dfeatsel.core.errors import CheckpointWarning
 from dfeatsel.core.version import SCORES_REVISION
 from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.revisions import revisions_of
 
 
 class Ledger:
@@ -17,7 +18,9 @@ class Ledger:
 
     def __init__(self, journal: Journal | None, problem: Problem) -> None:
         self._journal = journal
-        self._key = journal and self.name(SCORES_REVISION, sklearn.__version__, problem.identity())
+        self._key = journal and self.name(
+            SCORES_REVISION, sklearn.__version__, problem.identity(), *revisions_of(problem)
+        )
 
     @property
     def is_kept(self) -> bool:

@@ -1,0 +1,18 @@
+"""The kinds of problem whose scores an earlier release got wrong.
+
+The names that apply to a problem go into its checkpoint key. So the wrong scores are never
+found again, and every other problem keeps the key that it had.
+
+To mend a score, add a line here, a sample to `tests/stored/` and a line to the changelog.
+A name is part of the checkpoint format: once it is released, do not change it.
+"""
+
+from collections.abc import Callable
+
+from dfeatsel.engines.problem import Problem
+
+REVISIONS: list[tuple[str, Callable[[Problem], bool]]] = []
+
+
+def revisions_of(problem: Problem) -> list[str]:
+    return sorted(name for name, applies in REVISIONS if applies(problem))
