@@ -2,6 +2,7 @@
 
 Installed code is known by its name and its package's version. The user's own functions and
 classes change under one name, so their code, closures and the globals they read are hashed.
+dfeatsel's own are known by the names in `pinned_names`, wherever they are defined.
 """
 
 import copyreg
@@ -17,6 +18,8 @@ import numpy as np
 import pandas as pd
 import xxhash
 from scipy import sparse
+
+from dfeatsel.checkpoint.pinned_names import hashed_fields, hashed_name, is_own
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...), range, slice)
 # What the interpreter or pickle adds to a class, and what has no bearing on a result.
@@ -43,7 +46,9 @@ def _digest(value: Any, path: dict[int, int]) -> bytes:
     if id(value) in path:
         return b"back %d" % (len(path) - path[id(value)])
     path[id(value)] = len(path)
-    digest = xxhash.xxh3_128(type(value).__name__.encode())
+    kind = type(value)
+    name = hashed_name(kind)[1].rpartition(".")[2] if is_own(kind) else kind.__name__
+    digest = xxhash.xxh3_128(name.encode())
     if isinstance(value, set | frozenset):
         digest.update(b"".join(sorted(_digest(item, path) for item in value)))
     else:
@@ -103,13 +108,14 @@ def _code_parts(value: Any) -> Iterator[Any]:
         return
     is_module = isinstance(value, types.ModuleType)
     version = _installed_version(value.__name__ if is_module else value.__module__)
-    yield value.__name__ if is_module else value.__qualname__
+    module, name = (None, value.__name__) if is_module else hashed_name(value)
+    yield name
     if isinstance(value, types.FunctionType):
         yield [_contents(cell) for cell in value.__closure__ or ()]
         # A decorator lends its wrapper the user's names, so the globals tell whose code it is.
         version = _installed_version(value.__globals__.get("__name__"))
     if version is not None:
-        yield from (getattr(value, "__module__", None), version)
+        yield from (module, version)
     elif is_module:
         yield {name: item for name, item in vars(value).items() if not name.startswith("__")}
     elif isinstance(value, type):
@@ -144,8 +150,11 @@ def _reduced_parts(value: Any) -> Iterator[Any]:
     if isinstance(reduced, str):
         # Pickled by name, as builtins and functions behind a cache are.
         yield from (reduced, getattr(value, "__wrapped__", None))
-    else:
-        yield from (list(part) if isinstance(part, Iterator) else part for part in reduced)
+        return
+    parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
+    if is_own(type(value)) and len(parts) > 2 and isinstance(parts[2], dict):
+        parts[2] = hashed_fields(type(value), parts[2])
+    yield from parts
 
 
 @cache
