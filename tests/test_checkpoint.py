@@ -193,3 +193,24 @@ def test_a_checkpoint_from_the_future_or_in_a_bad_place_is_refused(X, tmp_path):
     with pytest.raises(OSError, match="Cannot use .* as a checkpoint folder"):
         select(Slow(0, tmp_path / "fits"), X, X.a, checkpoint=tmp_path / "checkpoint.json")
     assert not logged_fits(tmp_path / "fits")
+
+
+@pytest.mark.parametrize("prefix", ["", "memory://", "dir::file://"])
+@pytest.mark.parametrize("name", ["alpha=[1]", "new/run *"])
+def test_any_folder_resumes_and_is_pruned(X, noise, tmp_path, prefix, name):
+    """dir:: has real folders, as SFTP and HDFS have, and is not taken for the local disk."""
+    location = f"{prefix}{tmp_path}/{name}"
+    first, again = (
+        select(LinearRegression(), X, X.a + noise, 2, checkpoint=location) for _ in range(2)
+    )
+    assert (again.n_computed, again.n_reused) == (0, first.n_computed)
+    assert load_result(location).selected == first.selected
+    assert prune_checkpoint(location, older_than_days=0) >= 2
+    assert select(LinearRegression(), X, X.a + noise, 2, checkpoint=location).n_reused == 0
+
+
+def test_another_programs_best_json_is_not_replaced(X, tmp_path):
+    (tmp_path / "best.json").write_text('{"alpha": 1}')
+    with pytest.raises(ValueError, match="best.json that dfeatsel did not write"):
+        select(LinearRegression(), X, X.a, 1, checkpoint=tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"alpha": 1}']

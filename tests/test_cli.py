@@ -49,7 +49,7 @@ def saved(tmp_path):
 @pytest.fixture
 def no_drawing(monkeypatch):
     """Drawing is most of the time of a small run."""
-    monkeypatch.setattr(SelectionResult, "to_html", lambda _, path: path.write_text("report"))
+    monkeypatch.setattr(SelectionResult, "to_html", lambda _, path: path.write_text(""))
 
 
 def test_demo():

@@ -12,6 +12,7 @@ import fsspec
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -440,3 +441,46 @@ def test_numbers_are_dates_only_under_a_dates_name(read, cells):
     assert table["orderDate"].dt.strftime("%F")[:2].tolist() == ["2024-02-13", "2024-02-14"]
     assert table["orderDate"].isna().tolist() == [False, False, True]
     assert table["update"][0] == int(cells.split()[0])
+
+
+def test_zstandard(read):
+    packed = pa.compress(CLEAN.encode(), "zstd", asbytes=True)
+    assert_frame_equal(read(packed, "table.csv.zst"), read(CLEAN))
+    with pytest.raises(OSError, match="Cannot read"):
+        read(packed[:-9], "table.csv.zst")
+
+
+@pytest.mark.parametrize(
+    "units", [",$,,", "-,$,-,-", "name,€/m²,,", ",EUR,,", ",$1000,count,", ",$'000,[n],"]
+)
+def test_a_row_of_units_with_a_currency(read, caplog, units):
+    assert_frame_equal(read(f"{HEADER}{units}\n{BODY}"), read(CLEAN))
+    assert "holds units" in caplog.text
+
+
+def test_a_first_row_of_data_is_not_taken_for_units(read):
+    assert read(f"{HEADER}Bonn,$1000,,no\n" + "Köln,$5,3,yes\n" * 4).price[0] == 1000
+    with pytest.raises(ValueError, match="'ask' in the column 'price'"):
+        read(f"{HEADER}Bonn,ask,,no\n{BODY}")
+
+
+@pytest.mark.parametrize("options", [{}, {"separator": "space"}])
+def test_columns_lined_up_with_spaces_and_a_tab(read, options):
+    lines = [
+        f'{n}.5   {n % 3}   {"?" if n == 2 else 90 + n:<6} 35{n}.\t"car\t{n} s"\n' for n in range(9)
+    ]
+    frame = read("".join(lines), **options)
+    assert frame.shape == (9, 5)
+    assert frame.iloc[3].tolist() == [3.5, 0, 93, 353, "car\t3 s"]
+
+
+def test_spaces_inside_cells_between_tabs(read):
+    frame = read("size\tcode\n" + "".join(f"{n} 250\t{n}  {n + 7} a\n" for n in range(1, 9)))
+    assert frame.iloc[0].tolist() == [1250, "1  8 a"]
+
+
+def test_auto_mpg_as_published(real_data):
+    frame = read_table(real_data / "as_published" / "auto-mpg.data")
+    assert frame.shape == (398, 9)
+    assert frame.iloc[0].tolist() == [18, 8, 307, 130, 3504, 12, 70, 1, "chevrolet chevelle malibu"]
+    assert frame.isna().sum().tolist() == [0, 0, 0, 6, 0, 0, 0, 0, 0]

@@ -30,7 +30,7 @@ def same_versions(unpacked, monkeypatch):
     """Enter the nearest samples' folder, and tell whether our libraries wrote them."""
     monkeypatch.chdir(unpacked[-1])
     # Drawing is most of the time of a small run.
-    monkeypatch.setattr(SelectionResult, "to_html", lambda _, path: path.write_text("report"))
+    monkeypatch.setattr(SelectionResult, "to_html", lambda _, path: path.write_text(""))
     return versions_of(unpacked[-1]) == samples.versions()
 
 

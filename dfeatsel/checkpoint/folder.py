@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 import uuid
 from typing import Any
@@ -12,11 +13,15 @@ from fsspec.implementations.local import LocalFileSystem
 from dfeatsel.core.errors import without_credentials
 from dfeatsel.core.files import replacing
 from dfeatsel.core.options import is_number, require
+from dfeatsel.results.storage import BEST_SO_FAR
 
 FORMAT = "dfeatsel-checkpoint"
 VERSION = 1
 SUFFIX = ".journal"
 _MANIFEST = "checkpoint.json"
+_SEGMENT = re.compile(rf"\d+-[0-9a-f]{{16}}\{SUFFIX}")
+# These have no folders to make, and asking for one would create a bucket.
+_OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az"}
 
 
 class Folder:
@@ -28,6 +33,8 @@ class Folder:
         # Other runs may have written since this process last looked.
         self.fs.invalidate_cache()
         self.can_append = isinstance(self.fs, LocalFileSystem)
+        protocols = [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
+        self.has_folders = _OBJECT_STORES.isdisjoint(protocols)
 
     def path(self, *names: str) -> str:
         return "/".join([self.root.rstrip("/"), *names])
@@ -53,6 +60,7 @@ class Folder:
         try:
             manifest = self.read_manifest()
             if manifest is None:
+                self._refuse_foreign_result()
                 manifest = {"format": FORMAT, "version": VERSION, "seed": seed}
                 self.replace(_MANIFEST, json.dumps(manifest).encode())
         except OSError as error:
@@ -61,8 +69,8 @@ class Folder:
 
     def replace(self, name: str, content: bytes) -> None:
         """Write a whole file, so that a reader sees the old one or the new one."""
+        self._make_folder(self.root)
         if self.can_append:
-            self.fs.makedirs(self.root, exist_ok=True)
             with replacing(self.path(name), durable=name == _MANIFEST) as temporary:
                 temporary.write_bytes(content)
         else:
@@ -71,9 +79,29 @@ class Folder:
     def segments(self, scope: str = "") -> list[str]:
         return [path for path in self.fs.find(self.path(scope)) if path.endswith(SUFFIX)]
 
+    def read_segments(self, scope: str) -> list[bytes]:
+        """Oldest first, without any that another run has pruned meanwhile."""
+        # Unlike `cat`, this takes "alpha=[1]" for a name and not for a pattern.
+        paths = sorted(self.segments(scope))
+        contents = self.fs.cat_ranges(paths, None, None, on_error="return") if paths else []
+        return [content for content in contents if not isinstance(content, Exception)]
+
     def new_segment(self, scope: str) -> str:
         """A path that no other run will write to. Its name starts with the time."""
+        self._make_folder(self.path(scope))
         return self.path(scope, f"{int(time.time())}-{uuid.uuid4().hex[:16]}{SUFFIX}")
+
+    def _make_folder(self, path: str) -> None:
+        if self.has_folders:
+            self.fs.makedirs(path, exist_ok=True)
+
+    def _refuse_foreign_result(self) -> None:
+        path = self.path(BEST_SO_FAR)
+        if self.fs.exists(path) and b'"dfeatsel-result"' not in self.fs.cat_file(path, 0, 64):
+            raise ValueError(
+                f"{self.name} holds a {BEST_SO_FAR} that dfeatsel did not write, and a checkpoint "
+                "would replace it. Choose a folder of its own for the checkpoint."
+            )
 
 
 def prune_checkpoint(checkpoint: str | os.PathLike[str], *, older_than_days: float) -> int:
@@ -89,13 +117,14 @@ def prune_checkpoint(checkpoint: str | os.PathLike[str], *, older_than_days: flo
     by_scope: dict[str, list[str]] = {}
     for path in folder.segments():
         scope, _, name = path.rpartition("/")
-        if name.partition("-")[0].isdigit():
+        if _SEGMENT.fullmatch(name):
             by_scope.setdefault(scope, []).append(path)
     cutoff, n_deleted = time.time() - older_than_days * 86_400, 0
     for scope, paths in by_scope.items():
         if max(int(path.rpartition("/")[2].partition("-")[0]) for path in paths) <= cutoff:
-            folder.fs.rm(paths)
+            for path in paths:
+                folder.fs.rm_file(path)
             n_deleted += len(paths)
-            if folder.can_append and not folder.fs.ls(scope):
+            if folder.has_folders and folder.fs.exists(scope) and not folder.fs.ls(scope):
                 folder.fs.rmdir(scope)
     return n_deleted

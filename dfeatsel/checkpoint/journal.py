@@ -23,10 +23,9 @@ class Journal:
     def __init__(self, folder: Folder, scope: str) -> None:
         self._folder, self._scope = folder, scope
         self._known: dict[str, list[Any]] = {}
-        if paths := folder.segments(scope):
-            for _, content in sorted(folder.fs.cat(paths, on_error="omit").items()):
-                for key, value in records.decode(content):
-                    self._known.setdefault(key, []).append(value)
+        for content in folder.read_segments(scope):
+            for key, value in records.decode(content):
+                self._known.setdefault(key, []).append(value)
         self._unwritten: list[bytes] = []
         self._result: bytes | None = None
         self._file: int | None = None
@@ -85,7 +84,6 @@ class Journal:
             return
         if self._file is None or time.monotonic() - self._opened > _SEGMENT_SECONDS:
             self._close_file()
-            self._folder.fs.makedirs(self._folder.path(self._scope), exist_ok=True)
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
             self._file = os.open(self._folder.new_segment(self._scope), flags, 0o666)
             self._opened = time.monotonic()

@@ -79,7 +79,8 @@ def encode(columns: dict[str, pd.Series]) -> Encoded:
 
 
 def days_since_1970(dates: Any, zone: Any) -> Any:
-    return (dates - pd.Timestamp(0, tz=zone)).dt.total_seconds() / 86_400
+    # In nanoseconds, the default unit, dates after the year 2262 would overflow.
+    return (dates - pd.Timestamp(0, tz=zone).as_unit("s")).dt.total_seconds() / 86_400
 
 
 def _date_parts(name: str, dates: pd.Series, taken: dict[str, pd.Series]) -> dict[str, pd.Series]:

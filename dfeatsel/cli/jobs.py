@@ -50,6 +50,7 @@ def read_job(path: Path) -> Job:
 def run_job(job: Job) -> Findings:
     folder, output = Path(job.output.folder), job.output
     outputs.open_folder(folder, outputs.SELECTION_FILES, job.data.path)
+    outputs.check_files(folder / DEGRADED, outputs.SELECTION_FILES, job.data.path)
     previous = outputs.previous_selection(folder)
     checkpoint = folder / outputs.CHECKPOINT if output.resume else None
     findings = select_features(load_and_prepare(job), job, checkpoint, previous)

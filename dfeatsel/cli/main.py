@@ -9,7 +9,7 @@ import click
 
 from dfeatsel.cli import options
 from dfeatsel.cli.methods import DEFAULT_MEASURE
-from dfeatsel.cli.terminal import Exit, keeping_output_clean, logger, reporting
+from dfeatsel.cli.terminal import Exit, logger, reporting, reserving_standard_output
 from dfeatsel.cli.wording import counted, require_known
 from dfeatsel.core.version import __version__
 from dfeatsel.importance.names import MEASURES
@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
 _SAVED = click.Path(exists=True, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+_ANSWER = "dfeatsel.standard_output"
 
 
 class _Command(click.Command):
     def invoke(self, context: click.Context) -> Any:
-        with reporting(context.params.pop("quiet", False)):
+        with reporting(context.params.pop("quiet", False)), reserving_standard_output() as stream:
+            context.meta[_ANSWER] = stream
             return super().invoke(context)
 
 
@@ -93,15 +95,14 @@ def importance(bootstrap: int, out: Path | None, as_json: bool, **given: Any) ->
     if out is not None:
         outputs.open_folder(out, outputs.IMPORTANCE_FILES, settings.data.path)
     checkpoint = None if out is None else out / outputs.CHECKPOINT
-    with keeping_output_clean():
-        table = study.load_and_prepare(settings)
-        found, notes = study.measure_importance(table, settings, bootstrap, checkpoint)
+    table = study.load_and_prepare(settings)
+    found, notes = study.measure_importance(table, settings, bootstrap, checkpoint)
     summarise = summaries.importance_json if as_json else summaries.importance_text
     try:
         if out is not None:
             outputs.save_importances(found, notes, out)
     finally:
-        click.echo(summarise(found, notes))
+        _answer(summarise(found, notes))
 
 
 @main.command()
@@ -116,12 +117,11 @@ def run(path: Path, check: bool, as_json: bool) -> None:
     """
     from dfeatsel.cli.jobs import read_job, run_job
 
-    with keeping_output_clean():
-        job = read_job(path)
-        if check:
-            logger.info("%s is a valid job.", path)
-            return
-        findings = run_job(job)
+    job = read_job(path)
+    if check:
+        logger.info("%s is a valid job.", path)
+        return
+    findings = run_job(job)
     _show(findings, as_json)
     if findings.degraded:
         raise click.exceptions.Exit(Exit.DEGRADED)
@@ -133,11 +133,14 @@ def run(path: Path, check: bool, as_json: bool) -> None:
 @options.quiet
 def report(saved: Path, out: Path | None) -> None:
     """Draw the report of a saved result again."""
-    from dfeatsel.cli.outputs import REPORT, RESULT, refuse_overwriting
+    from dfeatsel.cli.outputs import REPORT, RESULT
+    from dfeatsel.cli.overwriting import refuse_foreign, refuse_overwriting
     from dfeatsel.results.storage import load_result
 
     source = saved / RESULT if saved.is_dir() else saved
-    out = out or source.with_name(REPORT)
+    if out is None:
+        out = source.with_name(REPORT)
+        refuse_foreign(out)
     refuse_overwriting(out, source)
     load_result(saved).to_html(out)
     logger.info("Wrote %s.", out)
@@ -161,7 +164,8 @@ def apply(
 ) -> None:
     """Write the selected columns of another file."""
     from dfeatsel.cli.loading import load_table
-    from dfeatsel.cli.outputs import refuse_overwriting, table_writer
+    from dfeatsel.cli.outputs import table_writer
+    from dfeatsel.cli.overwriting import refuse_overwriting
     from dfeatsel.cli.partitioned import open_table, write_partitions
     from dfeatsel.cli.settings import file_from_options
     from dfeatsel.data.sources import is_partitioned
@@ -192,8 +196,7 @@ def _select(
     if out is not None:
         outputs.open_folder(out, outputs.SELECTION_FILES, settings.data.path)
         checkpoint, previous = out / outputs.CHECKPOINT, outputs.previous_selection(out)
-    with keeping_output_clean():
-        findings = select_features(load(settings), settings, checkpoint, previous)
+    findings = select_features(load(settings), settings, checkpoint, previous)
     # A full disk must not cost the answer, nor a closed pipe the files.
     try:
         if out is not None:
@@ -205,4 +208,8 @@ def _select(
 def _show(findings: "Findings", as_json: bool) -> None:
     from dfeatsel.cli.summaries import selection_json, selection_text
 
-    click.echo(selection_json(findings) if as_json else selection_text(findings))
+    _answer(selection_json(findings) if as_json else selection_text(findings))
+
+
+def _answer(text: str) -> None:
+    click.echo(text, click.get_current_context().meta[_ANSWER])

@@ -3,6 +3,7 @@
 `--help` reads the table of names, so heavy imports wait until a model is built.
 """
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "xgboost"
 _MOST_DUMMIES = 50
+_IN_32_BITS = "xgboost.", "sklearn.ensemble.RandomForest", "sklearn.ensemble.ExtraTrees"
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,13 @@ def build_model(settings: "ModelSettings", classify: bool) -> Any:
     return PREPARATIONS[settings.prepare or recipe.prepare](estimator)
 
 
+def largest_number(settings: "ModelSettings") -> float:
+    """The largest value that the model can take: trees work in 32 bits, and scaling squares."""
+    recipe = recipe_for(settings)
+    has_trees = str(recipe.classifier or recipe.regressor).startswith(_IN_32_BITS)
+    return 3.4e38 if has_trees and (settings.prepare or recipe.prepare) != "scale" else 1e150
+
+
 def _construct(path: str, params: dict[str, Any]) -> Any:
     module, _, name = path.rpartition(".")
     try:
@@ -103,8 +112,22 @@ def _construct(path: str, params: dict[str, Any]) -> Any:
         except TypeError as error:
             raise ValueError(f"Cannot build {path}: {error}.") from error
     # Some constructors, such as XGBoost's, would swallow a misspelt name.
-    require_known(params, plain.get_params(), f"{name} has no parameter")
+    require_known(params, _parameter_names(plain) or params, f"{name} has no parameter")
     return kind(**params)
+
+
+def _parameter_names(estimator: Any) -> list[str] | None:
+    """`get_params` lists only the parameters that are set in CatBoost, and few of LightGBM's."""
+    declared = inspect.signature(type(estimator)).parameters.values()
+    names = [*estimator.get_params(), *(p.name for p in declared if p.kind is not p.VAR_KEYWORD)]
+    if any(base.__module__.startswith("lightgbm.") for base in type(estimator).__mro__):
+        # LightGBM has no public list of its parameters. Without this one, its own warning must do.
+        try:
+            aliases = import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
+        except AttributeError:
+            return None
+        names += [alias for each in aliases.values() for alias in each]
+    return [*dict.fromkeys(names)]
 
 
 def _behind(numbers: Any, categories: Any, model: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.cli.overwriting import is_foreign, refuse_foreign, refuse_overwriting
 from dfeatsel.cli.settings import InvalidSettings
 from dfeatsel.cli.study import Findings
 from dfeatsel.cli.summaries import importance_json, selection_json
@@ -35,8 +36,7 @@ def open_folder(folder: Path, files: Iterable[str], data_path: str) -> None:
     """Find out before the work whether its results can be written."""
     if _URL.match(folder.as_posix()):
         raise InvalidSettings("The output must be a local or mounted folder, not a URL.")
-    for name in files:
-        refuse_overwriting(folder / name, data_path)
+    check_files(folder, files, data_path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -44,10 +44,12 @@ def open_folder(folder: Path, files: Iterable[str], data_path: str) -> None:
         raise OSError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
 
 
-def refuse_overwriting(path: Path, source: str | Path) -> None:
-    with suppress(OSError):
-        if path.samefile(source):
-            raise ValueError(f"Writing {path} would overwrite the input. Choose another output.")
+def check_files(folder: Path, files: Iterable[str], data_path: str) -> None:
+    paths = [folder / name for name in files]
+    for path in paths:
+        refuse_overwriting(path, data_path)
+    for path in paths:
+        refuse_foreign(path)
 
 
 def previous_selection(folder: Path) -> list[Any] | None:
@@ -72,7 +74,8 @@ def save_selection(findings: Findings, folder: Path) -> None:
 
 def remove_selection(folder: Path) -> None:
     for name in SELECTION_FILES:
-        (folder / name).unlink(missing_ok=True)
+        if not is_foreign(folder / name):
+            (folder / name).unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()
 
@@ -119,6 +122,8 @@ def _write_together(folder: Path, writers: dict[str, Writer]) -> None:
     folder.mkdir(exist_ok=True)
     with ExitStack() as stack:
         for name, write in writers.items():
+            # It may have appeared during the search.
+            refuse_foreign(folder / name)
             write(stack.enter_context(replacing(folder / name)))
     logger.info("Wrote %s to %s.", ", ".join(writers), folder)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dfeatsel.cli.columns import Encoded, days_since_1970, is_date, is_identifier, is_number, plain
-from dfeatsel.cli.preparing import Prepared, prepare
+from dfeatsel.cli.preparing import Prepared, prepare, refuse_huge_numbers
 from dfeatsel.cli.settings import FileSettings, Settings
 from dfeatsel.cli.wording import require_known
 from dfeatsel.core.errors import listed
@@ -49,6 +49,7 @@ def prepare_partitioned(settings: Settings) -> Prepared:
     if not names:
         raise ValueError("No column is left to choose from.")
     _refuse_numbers_as_text(preview[names])
+    refuse_huge_numbers((plain(preview[name]) for name in names), settings)
     X = _as_features(frame[names], preview)
 
     placed = data.model_copy(update={"drop": [], "keep": [_POSITION]})

@@ -1,5 +1,6 @@
 """From a table as it was read to features, a target, and notes on what was decided."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from dfeatsel.cli.columns import (
     never_varies,
     plain,
 )
-from dfeatsel.cli.models import recipe_for
+from dfeatsel.cli.models import largest_number, recipe_for
 from dfeatsel.cli.settings import DataSettings, Settings
 from dfeatsel.cli.wording import counted, require_known
 from dfeatsel.core.arrays import Indices
@@ -96,13 +97,32 @@ def prepare(frame: pd.DataFrame, settings: Settings) -> Prepared:
     )
     if weights is not None and not (is_number(weights) and weights.min() >= 0 and weights.any()):
         raise ValueError(f"The weights in {weights.name!r} must be numbers from 0 up, not all 0.")
-    features = encode(_candidates(frame, data, identifiers, notes))
+    candidates = _candidates(frame, data, identifiers, notes)
+    refuse_huge_numbers(
+        [*candidates.values(), y, *([] if weights is None else [weights])], settings
+    )
+    features = encode(candidates)
     return Prepared(features, y, classes, groups, weights, times, notes)
 
 
 def looks_like_classes(y: pd.Series) -> bool:
     """The guess that selectors make when they have no model to ask."""
     return Dataset(np.zeros((len(y), 1)), y).looks_like_classes()
+
+
+def refuse_huge_numbers(columns: Iterable[pd.Series], settings: Settings) -> None:
+    limit = largest_number(settings.model)
+    for column in columns:
+        if (
+            column.dtype.kind == "f"
+            and (is_huge := np.abs(column.to_numpy(float, na_value=0)) > limit).any()
+        ):
+            value = float(column[is_huge].iloc[0])
+            raise ValueError(
+                f"The column {column.name!r} holds {value!r}, and the model {settings.model.label} "
+                f"takes numbers up to {limit:.2g}. If that value means missing, give "
+                f"--missing={value!r}. Otherwise give the column in a larger unit, or --drop it."
+            )
 
 
 def _complete_rows(frame: pd.DataFrame, data: DataSettings, notes: list[str]) -> pd.DataFrame:

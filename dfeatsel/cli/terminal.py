@@ -6,9 +6,9 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from enum import IntEnum
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -64,9 +64,25 @@ def recording_log() -> Iterator[list[str]]:
         yield recorder.messages
 
 
-def keeping_output_clean() -> redirect_stdout[Any]:
-    """Sends what a model prints to standard error."""
-    return redirect_stdout(sys.stderr)
+@contextmanager
+def reserving_standard_output() -> Iterator[IO[str] | None]:
+    """Give the only stream that leads to standard output. All else that is printed, by a model's
+    native code and by worker processes too, goes to standard error.
+
+    That lasts until the process ends, because a fit that ran out of time may print on.
+    """
+    stream = sys.stdout
+    with ExitStack() as stack:
+        # Otherwise a caller in this process is capturing the output, or there is none.
+        if stream is sys.__stdout__ and stream is not None and sys.__stderr__ is not None:
+            stream.flush()
+            # Python takes an unset locale for ASCII, in which many names cannot be shown.
+            encoding = "utf-8" if stream.encoding == "ascii" else stream.encoding
+            duplicate = os.fdopen(os.dup(1), "w", encoding=encoding, errors="backslashreplace")
+            stream = stack.enter_context(duplicate)
+            os.dup2(2, 1)
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield stream
 
 
 @contextmanager

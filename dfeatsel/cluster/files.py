@@ -3,10 +3,8 @@
 import mmap
 import os
 import shutil
-import tempfile
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import Any
 
 from dfeatsel.cluster import shipping
 from dfeatsel.cluster.execution import Reply, run_pickled
+from dfeatsel.cluster.scratch import ScratchFolder
 
 # Idle BLAS threads spin, which would take cores from the other workers.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -22,10 +21,10 @@ _folders_in_use: set[Path] = set()
 
 class SharedFiles:
     def __init__(self) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix="dfeatsel-"))
+        self._scratch = ScratchFolder()
+        self._folder, self.close = self._scratch.path, self._scratch.close
         self._shipper = shipping.Shipper(partial(_write, self._folder))
         self._released: list[str] = []
-        self.close = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
     def task(self, calls: list[Callable[[], Any]], cores: int = 1) -> Callable[[], Reply]:
         """A function that is quick to pickle, and makes the calls in any local process."""

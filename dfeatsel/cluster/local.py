@@ -17,6 +17,7 @@ from dfeatsel.cluster import processes, sandbox
 from dfeatsel.cluster.execution import Reply, run_calls
 from dfeatsel.cluster.files import SharedFiles
 from dfeatsel.cluster.packing import Batch, Habits, Pack
+from dfeatsel.cluster.scratch import remove_abandoned_folders
 
 # Work below these many seconds is finished sooner here than by handing it out.
 _WORTH_THREADS = 0.0015
@@ -57,6 +58,7 @@ class LocalRunner:
     """Chooses per batch between this thread, a thread pool and a process pool."""
 
     def __init__(self, n_workers: int, habits: Habits) -> None:
+        remove_abandoned_folders()
         self.n_slots = n_workers
         self._habits = habits
         self._threads = ThreadPoolExecutor(n_workers, thread_name_prefix="dfeatsel")

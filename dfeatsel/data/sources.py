@@ -4,6 +4,7 @@ from typing import Any
 
 import fsspec
 from dask.utils import natural_sort_key
+from fsspec.compression import compr
 
 from dfeatsel.core.errors import listed, without_credentials
 
@@ -47,12 +48,29 @@ def open_partitioned(location: str) -> Any:
         )
     (kind,) = kinds
     if kind in _PARQUET:
-        return dd.read_parquet(files, filesystem=fs, blocksize="64MiB")
+        return dd.read_parquet(files, filesystem=fs, blocksize="64MiB", **_for_int96(fs, files[0]))
     is_packed = not files[0].lower().endswith(kind)
+    if any(file.lower().endswith(".zst") for file in files) and "zstd" not in compr:
+        raise ValueError(
+            f"{without_credentials(location)} holds .zst files. To read them as one table, "
+            "install backports.zstd here and on every worker."
+        )
     urls = [fs.unstrip_protocol(file) for file in files]
     # Each block guesses its own types, so whole numbers must allow for a gap in a later one.
     options = {"sep": _TEXT[kind], "assume_missing": True, "storage_options": fs.storage_options}
     return dd.read_csv(urls, blocksize=None if is_packed else "32MiB", **options)
+
+
+def _for_int96(fs: Any, file: str) -> dict[str, Any]:
+    """Options that read Spark's timestamps as microseconds. Nanoseconds wrap after 2262."""
+    from pyarrow import dataset, parquet
+
+    with fs.open(file) as opened:
+        if all(column.physical_type != "INT96" for column in parquet.ParquetFile(opened).schema):
+            return {}
+    microseconds = dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+    # Dask's workers use the given format only if the partitioning is spelled out too.
+    return {"dataset": {"format": microseconds, "partitioning": {"flavor": "hive"}}}
 
 
 def _kind(file: str) -> Any:

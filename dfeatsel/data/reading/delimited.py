@@ -21,6 +21,8 @@ GUESSED_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 SEPARATORS = "\t;|,"  # The least likely to occur inside a value wins a tie.
 SAMPLE_CHARACTERS = 2**17
 PLAIN_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
+ALIGNED_NUMBERS = re.compile(r"\d\.? {2,}[-+.]?\d")
+QUOTED_OR_TAB = re.compile(r'("[^"]*")|\t')
 
 
 def split_text(content: bytes, options: ReadOptions) -> Grid:
@@ -30,7 +32,7 @@ def split_text(content: bytes, options: ReadOptions) -> Grid:
         raise ValueError(
             f"line {line} holds a NUL character, so the file is damaged or is not a table. "
             "If it is UTF-16 text, give --encoding utf-16-le. If it is compressed, its name must "
-            "end in .gz, .bz2 or .xz."
+            "end in .gz, .bz2, .xz or .zst."
         )
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -76,6 +78,12 @@ def _guess_separator(text: str) -> str:
 
     fits = {separator: fit(separator) for separator in SEPARATORS}
     best = max(fits, key=fits.__getitem__)
+    # Numbers that are lined up with spaces may have a tab somewhere among them.
+    is_aligned = (
+        best == "\t" and sum(map(bool, map(ALIGNED_NUMBERS.search, lines))) > len(lines) / 2
+    )
+    if is_aligned and fit(" ")[0] >= fits[best][0]:
+        return " "
     if fits[best][0] < len(lines) / 2:
         even_rows, numbers = fit(" ")
         if numbers and even_rows > max(fits[best][0], 0.8 * len(lines)):
@@ -85,8 +93,12 @@ def _guess_separator(text: str) -> str:
 
 def _records(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
+        lines = (_spaced(line).strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _spaced(line: str) -> str:
+    return QUOTED_OR_TAB.sub(lambda found: found[1] or " ", line) if "\t" in line else line
 
 
 def _split_even(text: str, separator: str, skipped: int) -> Grid | None:

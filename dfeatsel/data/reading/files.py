@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 import fsspec
 import pandas as pd
+import pyarrow as pa
 from fsspec.utils import infer_compression
 
 from dfeatsel.core.errors import describe, listed, without_credentials
@@ -47,12 +48,15 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions = NOTHING_SAID
 
 
 def _content(path: str, shown: str) -> bytes:
-    compression = infer_compression(path.partition("?")[0] if "://" in path else path)
+    plain_path = path.partition("?")[0] if "://" in path else path
+    # fsspec needs another package for Zstandard, which Arrow has built in.
+    is_zstd = plain_path.lower().endswith(".zst")
+    compression = None if is_zstd else infer_compression(plain_path)
     try:
         # Unlike fsspec.open, this takes "sales[1].csv" for a name and not for a pattern.
         system, name = fsspec.url_to_fs(path)
         with system.open(name, compression=None if compression == "zip" else compression) as file:
-            return file.read()
+            return (pa.CompressedInputStream(file, "zstd") if is_zstd else file).read()
     except FileNotFoundError:
         raise FileNotFoundError(f"There is no file {shown}.") from None
     except IsADirectoryError:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dfeatsel.core.errors import listed
@@ -22,6 +23,10 @@ from dfeatsel.data.reading.options import ReadOptions
 TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|average|mean|summe|gesamt|totale|totaal)\s*:?", re.IGNORECASE
 )
+# Such as $, €/h, °C, % or anything in brackets.
+UNIT = re.compile(r"\D*[$€£¥%°]\D*|\[.+\]|\(\D+\)")
+# Units that look like an amount: $1000, $'000, (1000 €).
+THOUSANDS = re.compile(r"\(?([$€£¥] ?['\u2019]?1?(,?000)+|['\u2019]?1?(,?000)+ ?[$€£¥])\)?")
 
 
 def find_table(grid: Grid, options: ReadOptions) -> tuple[list[str], Grid]:
@@ -69,13 +74,26 @@ def unique_names(header: list[str]) -> list[str]:
 
 def _starts_with_units(body: Grid) -> bool:
     cells = body.row(0)
-    if any(map(VALUE.fullmatch, cells)):
-        return False
-    words = [i for i, cell in enumerate(cells) if cell and cell not in MARKERS]
-    if not words:
+    filled = [i for i, cell in enumerate(cells) if cell and cell not in MARKERS]
+    if not filled:
         return bool(DASHES.intersection(cells))
-    below = (body.columns[i][1:SAMPLE_ROWS].to_pylist() for i in words[:SAMPLE_COLUMNS])
-    return sum(mostly_values(column, MARKERS | {""}) for column in below) > 1
+    if any(VALUE.fullmatch(cells[i]) and not _is_thousands(body.columns[i]) for i in filled):
+        return False
+    above_values = [
+        cells[i]
+        for i in filled[:SAMPLE_COLUMNS]
+        if mostly_values(body.columns[i][1:SAMPLE_ROWS].to_pylist(), MARKERS | {""})
+    ]
+    if len(above_values) != 1:
+        return bool(above_values)
+    # One word above numbers may be a flaw in a row of data, unless it is all that the row holds.
+    return len(filled) == 1 < len(cells) or bool(UNIT.fullmatch(above_values[0]))
+
+
+def _is_thousands(column: pa.Array) -> bool:
+    """Whether a first cell such as $1000 is a unit, since no amount below it has a currency."""
+    first, *below = column[:SAMPLE_ROWS].to_pylist()
+    return bool(THOUSANDS.fullmatch(first)) and not re.search("[$€£¥]", "".join(below))
 
 
 def _without_notes(body: Grid, header: list[str]) -> Grid:

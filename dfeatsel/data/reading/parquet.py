@@ -16,7 +16,9 @@ TEXT = pa.large_string()
 
 def read_parquet(content: bytes, options: ReadOptions) -> pd.DataFrame:
     try:
-        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
+        # Spark's INT96 timestamps would be read as nanoseconds, which wrap after the year 2262.
+        source = pa.BufferReader(content)
+        table = pyarrow.parquet.ParquetFile(source, coerce_int96_timestamp_unit="us").read()
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"the Parquet file is damaged or cut short ({error}).") from None
     if not len(table):
