@@ -9,9 +9,6 @@ from hypothesis import HealthCheck, Phase, settings
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
-from dfeatsel.engines import logistic
-from dfeatsel.engines.kernels import Kernel
-
 settings.register_profile(
     "quick",
     max_examples=25,
@@ -29,14 +26,6 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 def one_blas_thread():
     """Reference fits on small tables are several times slower with more."""
     with threadpool_limits(1):
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def plain_logistic_sums():
-    """The kernel rounds in its own way, so it must not set in between two compared runs."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(logistic, "_kernel", Kernel(np.inf))
         yield
 
 

@@ -20,10 +20,10 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import FitError, SlowEngineWarning
 from dfeatsel.engines import least_squares, metrics
-from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.logistic_sums import CompiledRows, Labels, Rows
 from dfeatsel.engines.responses import LogitResponse, RegressionResponse, replay
 from tests.helpers import assert_same_result, logistic, mixed_pipeline, scores_by_subset, select
+from tests.serving import mostly_served
 
 SEEDS = st.integers(0, 2**30)
 DIRECTIONS = st.sampled_from(["forward", "backward"])
@@ -73,7 +73,8 @@ def with_categories(X, rng):
 
 
 def assert_matches_refit(model, X, y, engine, tolerance, **options):
-    fast = select(model, X, y, "best", **options)
+    with mostly_served():
+        fast = select(model, X, y, "best", **options)
     assert fast.engine == engine, fast.engine_reason
     ours = scores_by_subset(fast)
     theirs = scores_by_subset(select(model, X, y, "best", engine="refit", **options))
@@ -134,7 +135,7 @@ def test_logistic_matches_refit(seed, quirks, n_classes, data):
     options["fit_params"] = options["fit_params"] and {"sample_weight": rng.uniform(0.1, 3, len(y))}
     with pytest.MonkeyPatch.context() as patch:
         if data.draw(st.booleans(), label="compiled"):
-            patch.setattr("dfeatsel.engines.logistic._kernel", Kernel(0))
+            patch.setattr("dfeatsel.engines.logistic._WORTH_COMPILING", 0)
         assert_matches_refit(model, X, y, "logistic", 1e-5, scoring="neg_log_loss", **options)
 
 

@@ -9,10 +9,11 @@ from sklearn import ensemble, feature_selection
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dfeatsel import RFECV
-from dfeatsel.engines import forest, growing
+from dfeatsel.engines import forest, growing, verification
 from dfeatsel.engines.design import Design, Layout
 from dfeatsel.engines.kernels import Kernel
 from tests.helpers import assert_same_result, mixed_pipeline, select
+from tests.serving import mostly_served
 
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -106,7 +107,8 @@ def test_searches_match_refit(X, rng, model):
     if hasattr(model, "steps"):
         X["c"] = rng.choice(list("abcdefghijklmnopq"), len(X))
     options = {"cv": 2, "random_state": 0}
-    result = select(model, X, y, "best", **options)
+    with mostly_served(1):
+        result = select(model, X, y, "best", **options)
     assert result.engine == "forest"
     assert_same_result(result, select(model, X, y, "best", engine="refit", **options), 1e-12)
 
@@ -123,11 +125,15 @@ def test_rfecv_matches_scikit_learn(X, rng):
     )
 
 
-def test_a_kernel_that_strays_from_scikit_learn_is_found_out(monkeypatch):
-    check, kind = growing.matches_scikit_learn.__wrapped__, ensemble.RandomForestClassifier
-    assert check(kind, True)
+def test_a_kernel_that_strays_from_scikit_learn_is_found_out(X, noise, monkeypatch):
+    monkeypatch.setattr(forest, "_kernel", Kernel(0))
+    monkeypatch.setattr(verification, "_verdicts", {})
     monkeypatch.setitem(growing._CRITERIA, "gini", 1)
-    assert not check(kind, True)
+    model, y = ensemble.RandomForestClassifier(3, random_state=0), X.a + 9 * noise > 0
+    options = {"direction": "backward", "scoring": "neg_log_loss", "cv": 2}
+    with mostly_served(1):
+        result = select(model, X, y, 3, **options)
+    assert_same_result(result, select(model, X, y, 3, engine="refit", **options), 1e-12)
 
 
 @pytest.mark.parametrize(

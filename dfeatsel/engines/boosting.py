@@ -189,6 +189,14 @@ class Boosting(FastEngine):
         yield []
         return cls(_Trainer(problem, params, final.get_num_boosting_rounds()))
 
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        # Stumps that learn fast use one feature after another, so that training is resumed.
+        changes = {"n_estimators": 6, "max_depth": 1, "learning_rate": 0.8}
+        by_class = {"base_score": None} if np.ndim(params["base_score"]) else {}
+        limits = fast.capped(params, gamma=0.1, reg_alpha=0.1, reg_lambda=2, min_child_weight=2)
+        return changes | by_class | limits
+
     def fill(self, sheet: Sheet) -> Plan[None]:
         trainer, moves = self._trainer, sheet.moves.tolist()
         places = sheet.open_places()

@@ -8,6 +8,7 @@ from dfeatsel.engines.least_squares import LeastSquares
 from dfeatsel.engines.logistic import Logistic
 from dfeatsel.engines.naive_bayes import NaiveBayes
 from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.verification import matches_library
 
 FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting, Forest, NaiveBayes)
 
@@ -32,4 +33,11 @@ def prepare_fast_engine(
         raise Unsuitable("the scorer is a function that is given the fitted estimator")
     if y is None or y.ndim != 1:
         raise Unsuitable("the target is not one column")
-    return (yield from engine.prepare(problem))
+    prepared = yield from engine.prepare(problem)
+    # An engine for partitions shares its mathematics with the one for a table in memory.
+    if not all(matches_library(e, problem) for e in FAST_ENGINES if e.serves(model.final)):
+        raise Unsuitable(
+            f"the installed {type(model.final).__name__} and the {engine.name} engine "
+            "disagree on a small trial table"
+        )
+    return prepared

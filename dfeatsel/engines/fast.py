@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -33,6 +34,10 @@ class FastEngine(ABC):
     is_cheap: ClassVar[bool] = True
     # Whether it is worth preparing for one subset alone.
     repays_one_fit: ClassVar[bool] = True
+    # How far its scores may be from the library's.
+    tolerance: ClassVar[float] = 1e-8
+    # Added to the label of its scores in a checkpoint, where an earlier release got them wrong.
+    revision = ""
 
     @classmethod
     def serves(cls, estimator: Any) -> bool:
@@ -42,6 +47,15 @@ class FastEngine(ABC):
     @abstractmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         """Do the work that all subsets share, or raise `Unsuitable`."""
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        """The parameters to change so that the model suits the small table of `verification`,
+        which has only these classes. All others stay as the user set them."""
+        return {}
+
+    def begin_trial(self, compiled: bool) -> None:  # noqa: B027
+        """Use the kernel that copies the library's work, or do not, however small the table."""
 
     @abstractmethod
     def fill(self, sheet: Sheet) -> Plan[None]: ...
@@ -87,6 +101,23 @@ def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict
         if type(error).__name__ == "InvalidParameterError":
             raise Unsuitable(str(error)) from error
     return params
+
+
+def capped(params: dict[str, Any], **limits: float) -> dict[str, Any]:
+    """The limits that the parameters of the same names exceed."""
+    return {
+        name: limit
+        for name, limit in limits.items()
+        if isinstance(params.get(name), Real) and params[name] > limit
+    }
+
+
+def weights_of_classes(params: dict[str, Any], classes: Any) -> dict[str, Any]:
+    """`class_weight` for some of the classes, if it names them."""
+    given = params.get("class_weight")
+    if not isinstance(given, dict):
+        return {}
+    return {"class_weight": {label: given.get(label) or 1 for label in classes.tolist()}}
 
 
 def require_all_classes(problem: Problem) -> None:

@@ -13,10 +13,11 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import fast
 from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
 from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.growing import Grove, Inputs, Rankings, kernel_can_grow, matches_scikit_learn
+from dfeatsel.engines.growing import Grove, Inputs, Rankings, kernel_can_grow
 from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import ProbabilityResponse, RegressionResponse
+from dfeatsel.engines.verification import matches_library
 from dfeatsel.results.sheet import Sheet, moved
 
 _PARAMS = {
@@ -86,6 +87,8 @@ class Forest(FastEngine):
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._work = 0.0
+        # Whether the kernel grows the trees, once that is settled.
+        self._compiled: bool | None = None
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -99,8 +102,6 @@ class Forest(FastEngine):
             raise Unsuitable("weights reach the trees, and do not just steer a bootstrap")
         if 2 * n_rows * params.get("n_estimators", 1) > _MOST_BYTES:
             raise Unsuitable("the bootstrap samples would take too much memory")
-        if not matches_scikit_learn(model.final.__class__, False):
-            raise Unsuitable("this scikit-learn grows trees in a way that no fast engine knows")
         fast.require_all_classes(problem)
         surveys = yield from fast.survey_folds(problem, allows_gaps=True)
         # Sparse input has a splitter of its own, which agrees wherever rounding decides nothing.
@@ -110,6 +111,16 @@ class Forest(FastEngine):
             if report.may_be_sparse and (is_large or not may_densify):
                 raise Unsuitable("the trees receive a sparse matrix")
         return cls(problem)
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        changes = fast.capped(params, max_features=2, min_samples_leaf=3, min_samples_split=8)
+        if (n_drawn := params.get("max_samples")) is not None:
+            changes["max_samples"] = 0.7 if isinstance(n_drawn, float) else 70
+        return {"n_estimators": 2} | changes | fast.weights_of_classes(params, classes)
+
+    def begin_trial(self, compiled: bool) -> None:
+        self._compiled = compiled
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         places = [(fold, row) for fold, row in sheet.open_places() if sheet.subset(row)]
@@ -135,6 +146,7 @@ class Forest(FastEngine):
         depth = min(final.max_depth or _USUAL_DEPTH, _USUAL_DEPTH)
         per_tree = n_rows * depth * np.sqrt(len(subset) + 1) + _WORK_PER_TREE
         work = n_fits * getattr(final, "n_estimators", 1) * per_tree
-        compiles = kernel_can_grow(final) and _kernel.repays(work, self._work)
+        if self._compiled is None and kernel_can_grow(final) and _kernel.repays(work, self._work):
+            self._compiled = matches_library(Forest, self._problem, compiled=True)
         self._work += work
-        return _Grower(self._problem, compiles and matches_scikit_learn(final.__class__, True))
+        return _Grower(self._problem, bool(self._compiled))

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 
 from dfeatsel.cluster.execution import task_cores
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.engines.design import Design, Layout, column_vectors
+from dfeatsel.engines.design import Design, column_vectors
 from dfeatsel.engines.merging import equal_rows
 
 # In the kernel's order.
@@ -188,24 +188,6 @@ class Inputs:
     @cached_property
     def test(self) -> Any:
         return np.ascontiguousarray(_as_trees_read(self.rankings.design.test, self.columns).T)
-
-
-@cache
-def matches_scikit_learn(kind: type, compiled: bool) -> bool:
-    """Tried on made-up rows, since a later release may draw or split in another way."""
-    rng, columns = np.random.default_rng(0), np.arange(4)
-    X, y = rng.integers(9, size=(80, 4)) * 1.0, rng.integers(3, size=60)
-    X[::7, 0] = np.nan
-    model = kind(max_features=2, random_state=0)
-    model.set_params(**{"n_estimators": 2} if hasattr(model, "n_estimators") else {})
-    inputs = Inputs(Rankings(Design(X[:60], X[60:], Layout(columns, 4))), columns)
-    try:
-        grove = Grove(model, y, {})
-        ours = grove.predict(inputs, compiled), grove.fit(inputs, compiled).predict(X)
-    except (AttributeError, TypeError, ValueError):
-        return False
-    theirs = getattr(model.fit(X[:60], y), "predict_proba", model.predict)(X[60:])
-    return np.allclose(ours[0].ravel(), theirs.ravel()) and np.allclose(ours[1], model.predict(X))
 
 
 def _as_trees_read(values: Any, columns: Indices) -> Any:

@@ -8,8 +8,9 @@ to the last bit, provided that the formulas and the random draws here stay as th
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
+
+from dfeatsel.engines.kernels import compiler
 
 # Columns of a total: rows, weight, weighted squares, then the target's sum or each class's weight.
 ROWS, WEIGHT, SQUARES, SUMS = range(4)
@@ -33,7 +34,7 @@ _EPS = float(np.finfo(float).eps)
 _CLOSE = np.float32(1e-7)
 _ONE = np.uint64(1)
 
-compiled = njit(nogil=True, cache=True, error_model="numpy")
+compiled = compiler(error_model="numpy")
 
 
 @compiled

@@ -1,8 +1,30 @@
-"""Decides when a compiled kernel is worth loading, so that small jobs never wait for one."""
+"""How kernels are compiled, and when one is worth loading. Small jobs never wait for one."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiler(**options: Any) -> Callable[[F], F]:
+    """numba's `njit`, with a cache on disk wherever there is a folder to write it to."""
+    from numba import njit
+
+    def decorate(function: Any) -> Any:
+        try:
+            return njit(nogil=True, cache=True, **options)(function)
+        except RuntimeError:
+            # The install and the home folder are read-only, so each process compiles for itself.
+            return njit(nogil=True, **options)(function)
+
+    return decorate
 
 
 class Kernel:
-    """One per kernel and process. `worth` is the work that takes about as long as loading it."""
+    """One per kernel and process. `worth` is the work that takes about as long as loading it.
+
+    It counts the work of earlier jobs too, so it is only for kernels that change no result.
+    """
 
     def __init__(self, worth: float) -> None:
         self._owed, self._small = worth, worth / 10

@@ -100,6 +100,10 @@ class LeastSquares(FastEngine, Resident):
         engine._iterates |= any(report.may_be_sparse for report in surveys)
         return engine
 
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        return {"tol": 1e-12, "max_iter": None}
+
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._problem
         from_grams = self._scores_from_grams

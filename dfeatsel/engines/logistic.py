@@ -8,16 +8,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.arrays import Floats, Mask, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import fast
+from dfeatsel.engines.design import PADDING
 from dfeatsel.engines.fast import Block, FastEngine
 from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.logistic_model import Latest, LogisticModel
 from dfeatsel.engines.logistic_solver import answer
 from dfeatsel.engines.logistic_starts import Hints, Memory, Solved
 from dfeatsel.engines.logistic_sums import CompiledRows, Rows
+from dfeatsel.engines.outliers import dwarfed_columns
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.responses import LogitResponse
 from dfeatsel.engines.spot_check import FOLD, spot_check
@@ -32,7 +33,8 @@ _MOST_ALONE, _MOST_ALONE_IF_NEAR, _NEAR = 60, 500, 10
 _MOST_COMPILED = 200
 # In units of `_cost`, of which NumPy gets through about 1e10 a second.
 _FIXED_COST, _WORTH_HALVING = 2e6, 1e7
-_kernel = Kernel(worth=1.5e9)
+# The work that takes as long as loading the kernel, and the steps that a search is taken to have.
+_WORTH_COMPILING, _STEPS_AHEAD = 1.5e9, 10
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,15 @@ class Logistic(FastEngine):
     name = "logistic"
     estimators = (LogisticRegression,)
     repays_one_fit = False
+    tolerance = 1e-5
 
-    def __init__(self, solver: _Solver, surveys: list[fast.Survey]) -> None:
+    def __init__(self, solver: _Solver, surveys: list[fast.Survey], dwarfed: list[Mask]) -> None:
         self._solver = solver
         self._surveys = surveys
+        # By fold. The order of predictions from such columns rests on digits that only a refit
+        # repeats, so candidates that have one are left to it.
+        self._dwarfed = dwarfed
+        self.revision = " with outliers" if any(each.any() for each in dwarfed) else ""
         self._memories = [Memory() for _ in surveys]
         self._latest_fits: dict[int, Any] = {}
         self._latest_sizes: dict[int, int] = {}
@@ -91,13 +98,22 @@ class Logistic(FastEngine):
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         solver = _Solver(LogisticModel.of(problem))
-        return cls(solver, (yield from fast.survey_folds(problem)))
+        kind, folds = Kind("encode", "threads", problem.pace), range(len(problem.folds))
+        reports = yield [Job(kind, partial(_survey, problem, fold)) for fold in folds]
+        surveys, dwarfed = zip(*fast.accepted(reports), strict=True)
+        return cls(solver, list(surveys), list(dwarfed))
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        # The trial is about which optimum is meant. The spot check sees whether it is reached.
+        solver = {"solver": "newton-cholesky", "tol": 1e-10, "max_iter": 100}
+        return solver | fast.weights_of_classes(params, classes)
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem = self._solver.problem
         kind = Kind("logistic", fast.scoring_suits(problem, "either"), problem.pace)
         places = list(self._blocks(sheet))
-        self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places))
+        self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places), _STEPS_AHEAD)
         jobs = []
         for fold, block in places:
             hints = self._memories[fold].hints(sheet.base, block)
@@ -142,15 +158,18 @@ class Logistic(FastEngine):
         for number in folds:
             most = fast.block_columns(problem.folds[number].n_train * n_outputs)
             for block in fast.cut_blocks(sheet, number, self._surveys[number].layout, most):
-                if self._is_too_large(number, block):
+                block = _without(block, self._dwarfed[number]) if self.revision else block
+                if not len(block) or self._is_too_large(number, block):
                     continue
                 # An odd fold would leave half of an even number of workers idle at the end.
                 is_odd_one = number == folds[-1] and len(folds) % 2
                 halve = is_odd_one and len(block) > 7 and self._cost(number, block) > _WORTH_HALVING
                 yield from ((number, part) for part in block.split(2 if halve else 1))
 
-    def _compile_for(self, cost: float) -> None:
-        self._solver = replace(self._solver, compiled=_kernel.repays(cost, self._work))
+    def _compile_for(self, cost: float, n_times: int = 1) -> None:
+        """The kernel rounds in its own way, so only this problem's own work may decide on it."""
+        if self._work + n_times * cost >= _WORTH_COMPILING:
+            self._solver = replace(self._solver, compiled=True)
         self._work += cost
 
     def _n_coefs(self, block: Block) -> int:
@@ -167,6 +186,20 @@ class Logistic(FastEngine):
         n_columns = len(block.base) + block.extra.shape[1]
         n_rows = self._solver.problem.folds[fold].n_train
         return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
+
+
+def _survey(problem: Problem, fold: int) -> tuple[fast.Survey, Mask] | str:
+    report = fast.survey(problem, fold)
+    if isinstance(report, str):
+        return report
+    return report, dwarfed_columns(fast.design_of(problem, fold))
+
+
+def _without(block: Block, is_unwanted: Mask) -> Block:
+    """The candidates that add no unwanted column, and none if the base has one."""
+    adds_one = (is_unwanted[block.extra] & (block.extra != PADDING)).any(axis=1)
+    kept = ~(adds_one | is_unwanted[block.base].any())
+    return Block(block.rows[kept], block.base, block.changed[kept], block.adds)
 
 
 def _enter(sheet: Sheet, fold: int, block: Block, result: tuple[Floats, Solved]) -> None:

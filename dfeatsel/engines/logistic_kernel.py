@@ -8,15 +8,16 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from dfeatsel.engines.kernels import compiler
 
 _TILE = 512
 # Adding this rounds a float to a whole number, which then stands in its lowest bits.
 _ROUNDER = 1.5 * 2.0**52
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
-compiled = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
-reordered = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
+compiled = compiler(error_model="numpy", fastmath={"contract"})
+reordered = compiler(error_model="numpy", fastmath={"contract", "reassoc"})
 
 
 @compiled

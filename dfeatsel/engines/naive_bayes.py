@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import clone
@@ -45,6 +45,13 @@ class NaiveBayes(FastEngine):
         if any(report.may_be_sparse or report.is_single_precision for report in surveys):
             raise Unsuitable("naive Bayes receives sparse or float32 columns")
         return cls(problem, surveys)
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        shares = np.arange(1, len(classes) + 1)
+        priors = None if params["priors"] is None else shares / shares.sum()
+        # The usual smoothing is too slight for a change in it to show.
+        return {"priors": priors, "var_smoothing": 0.1}
 
     def fill(self, sheet: Sheet) -> Plan[None]:
         problem, jobs = self._problem, []

@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from dfeatsel.core.arrays import Floats
 
+LARGEST_USUAL_LOGIT = 1e4
+
 
 class Response(Protocol):
     def __len__(self) -> int: ...
@@ -70,7 +72,9 @@ class LogitResponse:
 
     def __init__(self, logits: Floats) -> None:
         # Matrix products may round equal rows differently. Rounding off 12 bits keeps them tied.
-        grid = 4096 * np.maximum(logits.max(axis=2), -logits.min(axis=2))[..., None]
+        # The limit stops one outlier from making the grid too coarse for all the other rows.
+        largest = np.maximum(logits.max(axis=2), -logits.min(axis=2))
+        grid = 4096 * np.minimum(largest, LARGEST_USUAL_LOGIT)[..., None]
         logits += grid
         logits -= grid
         self._logits = logits

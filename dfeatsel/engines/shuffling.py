@@ -5,6 +5,7 @@ predictions, which work out only what the shuffled feature changes.
 """
 
 import time
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,15 +13,22 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.resident import size_in_bytes
-from dfeatsel.data.matrices import as_floats, is_finite, take_columns, with_shuffled
+from dfeatsel.data.matrices import as_floats, is_finite, take_columns, take_rows, with_shuffled
 from dfeatsel.engines import trees
 from dfeatsel.engines.fast import score_block
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.responses import Response, linear_response_of
+from dfeatsel.engines.responses import (
+    LARGEST_USUAL_LOGIT,
+    FittedResponse,
+    Response,
+    linear_response_of,
+)
 
 # A shortcut whose unshuffled score is further than this from the model's own is not used.
 _SELF_CHECK = 1e-6
+# Nor is one that predicts otherwise than the model when some rows and columns are shuffled.
+_TRIAL_ROWS, _TRIAL_COLUMNS, _TRIAL_GAP = 256, 32, 1e-5
 
 
 class Shortcut(Protocol):
@@ -48,8 +56,10 @@ class Shuffler:
         self._shortcut: Shortcut | None = None
         if n_shuffles and not isinstance(self.baseline, str) and self._sees_only_predictions():
             model, X = fitted.estimator, self._X
-            found = _linear(model, X, self._problem) or trees.shortcut(model, X, n_shuffles)
-            self._try(found, self.baseline)
+            # Shortcuts read a library's fitted state, which a release may change in any way.
+            with suppress(Exception):
+                found = _linear(model, X, self._problem) or trees.shortcut(model, X, n_shuffles)
+                self._try(found, self.baseline)
         self.nbytes = size_in_bytes(self._X) + size_in_bytes(self._shortcut)
 
     @property
@@ -89,8 +99,24 @@ class Shuffler:
             self._unshuffled = shortcut.outputs(np.empty(0, np.intp), np.arange(self.n_rows)[None])
             response = shortcut.response(self._unshuffled)
             self._own_baseline = score_block(self._problem, self._fold, response)[0]
-            if abs(self._own_baseline - baseline) <= _SELF_CHECK * max(abs(baseline), 1):
-                self._shortcut, self.seconds = shortcut, time.perf_counter() - started
+            seconds = time.perf_counter() - started
+            is_close = abs(self._own_baseline - baseline) <= _SELF_CHECK * max(abs(baseline), 1)
+            if is_close and self._matches_model(shortcut):
+                self._shortcut, self.seconds = shortcut, seconds
+
+    def _matches_model(self, shortcut: Shortcut) -> bool:
+        """Equal scores can hide unequal predictions, so compare those too, on a trial shuffle."""
+        rows = np.arange(0, self.n_rows, 1 + self.n_rows // _TRIAL_ROWS)
+        columns = np.arange(0, len(self._owners), 2 + len(self._owners) // _TRIAL_COLUMNS)
+        order, sources = np.random.default_rng(0).permutation(len(rows)), np.arange(self.n_rows)
+        sources[rows] = rows[order]
+        ours = shortcut.response(shortcut.outputs(columns, sources[None])[..., rows])
+        shuffled = with_shuffled(take_rows(self._X, rows), columns, order)
+        theirs = FittedResponse(self._fitted.estimator, shuffled, self._problem.scorer.classes)
+        what = "probabilities" if self._problem.model.classifies else "predictions"
+        with self._problem.model.configured():
+            expected = getattr(theirs, what)
+        return np.allclose(getattr(ours, what), expected, _TRIAL_GAP, _TRIAL_GAP * expected.std())
 
 
 class _Linear:
@@ -102,6 +128,8 @@ class _Linear:
         values = X if hasattr(X, "nnz") else as_floats(X)
         self._unshuffled = (values @ self._coefs.T + model.intercept_).T
         self.nbytes = self._unshuffled.nbytes
+        # Taking an outlier's term out of its row's sum would leave rounding error for the rest.
+        self.has_outlier = classifies and np.abs(self._unshuffled).max() > 100 * LARGEST_USUAL_LOGIT
 
     def outputs(self, columns: Indices, sources: Indices) -> Floats:
         own = self._coefs[:, columns] @ as_floats(take_columns(self._X, columns)).T
@@ -113,5 +141,6 @@ class _Linear:
 
 def _linear(model: Any, X: Any, problem: Problem) -> Shortcut | None:
     if type(model) in (LinearRegression, Ridge, LogisticRegression) and is_finite(X):
-        return _Linear(model, X, problem.model.classifies)
+        shortcut = _Linear(model, X, problem.model.classifies)
+        return None if shortcut.has_outlier else shortcut
     return None

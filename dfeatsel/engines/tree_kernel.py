@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from dfeatsel.engines.kernels import compiler
 
 # Rows whose sums stay in the CPU cache while every tree passes over them.
 _TILE = 2048
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiler(inline="always")
 def _child(node: Any, goes_right: Any, value: float) -> int:
     if value != value:
         return node.missing
@@ -19,7 +20,7 @@ def _child(node: Any, goes_right: Any, value: float) -> int:
     return node.left if value <= node.threshold else node.right
 
 
-@njit(nogil=True, cache=True)
+@compiler()
 def find_leaves(nodes: Any, goes_right: Any, roots: Any, X: Any) -> Any:
     """Trees x rows."""
     leaves = np.empty((len(roots) - 1, len(X)), np.int32)
@@ -32,7 +33,7 @@ def find_leaves(nodes: Any, goes_right: Any, roots: Any, X: Any) -> Any:
     return leaves
 
 
-@njit(nogil=True, cache=True)
+@compiler()
 def _first_tests(nodes: Any, slots: Any) -> Any:
     """For each node, the first node on the way to it that tests a shuffled column, or -1."""
     first = np.full(len(nodes), -1, np.int32)
@@ -46,7 +47,7 @@ def _first_tests(nodes: Any, slots: Any) -> Any:
     return first
 
 
-@njit(nogil=True, cache=True)
+@compiler()
 def add_trees(
     nodes: Any,
     goes_right: Any,

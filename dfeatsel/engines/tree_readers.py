@@ -171,12 +171,27 @@ def _read_xgboost(model: Any, X: Any) -> Trees | None:
     )
 
 
+def category_codes(model: Any, X: pd.DataFrame) -> Floats:
+    """The frame as a fitted XGBoost model reads it: categories have their codes from training."""
+    import xgboost
+
+    known = model.get_booster().get_categories()
+    matrix = xgboost.DMatrix(
+        X,
+        missing=model.missing,
+        enable_categorical=True,
+        feature_types=None if known.empty() else known,
+        nthread=1,
+    )
+    present = matrix.get_data().tocoo()
+    numbers = np.full(X.shape, np.nan, np.float32)
+    numbers[present.row, present.col] = present.data
+    return numbers
+
+
 def _as_xgboost_reads(model: Any, X: Any) -> Floats | None:
-    if isinstance(X, pd.DataFrame):
-        categorical = X.select_dtypes("category").columns
-        X = X.copy(deep=False)
-        for name in categorical:
-            X[name] = X[name].cat.codes.where(X[name].notna())
+    if isinstance(X, pd.DataFrame) and (X.dtypes == "category").any():
+        return category_codes(model, X)
     if not is_numeric(X):
         return None
     numbers = X.to_numpy(np.float32, na_value=np.nan) if isinstance(X, pd.DataFrame) else X

@@ -19,7 +19,23 @@ def shortcut(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | None":
     if read is None or sparse.issparse(X) or 4 * n_trees * len(X) > _MOST_LEAF_BYTES:
         return None
     trees = read(model, X) if _kernel.repays(n_shuffles * n_trees * (len(X) + 2000)) else None
-    return None if trees is None else TreeWalk(trees)
+    return TreeWalk(trees) if trees is not None and _can_be_walked(trees) else None
+
+
+def _can_be_walked(trees: Trees) -> bool:
+    """The kernel checks no index, so trees that were misread must not reach it."""
+    sizes = np.array([len(each) for each in trees.nodes])
+    nodes, ends = np.concatenate(trees.nodes), sizes.repeat(sizes)
+    places = np.arange(len(nodes)) - (sizes.cumsum() - sizes).repeat(sizes)
+    is_sound = nodes["column"] < trees.X.shape[1]
+    for side in ("left", "right"):
+        is_sound &= (places < nodes[side]) & (nodes[side] < ends)
+    n_outputs = trees.first_outputs.max() + trees.values[0].shape[1]
+    return (
+        bool((is_sound | (nodes["left"] < 0)).all())
+        and sizes.tolist() == [len(each) for each in trees.values]
+        and n_outputs <= len(trees.start)
+    )
 
 
 class TreeWalk:

@@ -64,8 +64,11 @@ class Scorebook:
         self._is_busy = self._is_rejected = self._used_fast = self._has_fitted = False
         # Rows that stand in for a streamed table's, by fold.
         self.compressed: list[Any] | None = None
-        # Subsets that have passed a spot check, or that the estimator itself has fitted.
+        # Whether any answer has come from the fast engine, and whether any score has.
+        self._has_served = self._has_scored = False
+        # Subsets that the estimator itself has fitted, and those that have passed a spot check.
         self.needs_no_check: set[Subset] = set()
+        self._passed: set[Subset] = set()
         # A subset's key is the XOR of its features' keys, so a move changes it in one step.
         # The last, which STAY picks, changes nothing.
         self._keys = [*map(_random_key, range(len(problem.features))), 0]
@@ -74,14 +77,14 @@ class Scorebook:
 
     @property
     def engine_name(self) -> str:
-        return (self.fast if self.fast and self._used_fast else self._refit).name
+        return (self.fast if self.fast and self._has_served else self._refit).name
 
     @property
     def engine_reason(self) -> str:
         name = type(self.problem.model.final).__name__
         if self.fast is None and self._why:
             return self._why
-        if not self._used_fast:
+        if not self._has_served:
             return f"for this work, no engine is faster than {name} itself"
         if self.problem.data.table.is_streamed:
             return "it reads one partition at a time"
@@ -108,28 +111,18 @@ class Scorebook:
     def ready(self, subset: Subset) -> Plan[None]:
         """Before a fast engine's answers are used, spot-check it: where the estimator is the most
         likely to stop short, and on the first features that it is asked about."""
-        yield from self.prepare()
-        if self.fast is not None:
-            self._used_fast = True
-            yield from self._once("probed", partial(self._probe, self.fast))
-            if subset:
-                yield from self._once("checked", partial(self.confirm, [subset]))
+        yield from self._check_first(subset)
+        self._has_served = self.fast is not None
 
     def confirm(self, subsets: Sequence[Subset]) -> Plan[None]:
-        new = [subset for subset in dict.fromkeys(subsets) if subset not in self.needs_no_check]
-        if self.fast is not None and self._used_fast and new:
-            self.needs_no_check.update(new)
-            try:
-                yield from self.fast.spot_check(new)
-            except Unsuitable as gap:
-                self._is_rejected, self._why = True, str(gap)
-                raise EngineRejected(self._why) from gap
+        """Spot-check the subsets. If a search beside this one is checking, wait for its verdict."""
+        yield from self._alone(partial(self._spot_check, subsets))
 
     def look_up(
         self, base: Subset, moves: Sequence[int], folds: Sequence[int], tally: Tally, keep: bool
     ) -> Plan[list[tuple[Sheet, int]]]:
         """The sheet and row that hold each candidate's scores on the folds."""
-        yield from self.ready(base)
+        yield from self._check_first(base)
         keys = self.keys(base, moves, salt=_random_key(tuple(folds)))
         places: dict[int, tuple[Sheet, int]] = {}
         while len(places) < len(keys):
@@ -162,17 +155,24 @@ class Scorebook:
 
     def _once(self, stage: str, make_plan: Callable[[], Plan[None]]) -> Plan[None]:
         """The first search to get here runs the plan, while those beside it wait."""
+
+        def unless_done() -> Plan[None]:
+            if stage not in self._stages:
+                yield from make_plan()
+                self._stages.add(stage)
+
+        yield from self._alone(unless_done)
+
+    def _alone(self, make_plan: Callable[[], Plan[None]]) -> Plan[None]:
         while self._is_busy:
             yield []
         if self._is_rejected:
             raise EngineRejected(self._why)
-        if stage not in self._stages:
-            self._is_busy = True
-            try:
-                yield from make_plan()
-            finally:
-                self._is_busy = False
-            self._stages.add(stage)
+        self._is_busy = True
+        try:
+            yield from make_plan()
+        finally:
+            self._is_busy = False
 
     def _prepare(self) -> Plan[None]:
         try:
@@ -180,8 +180,28 @@ class Scorebook:
         except Unsuitable as reason:
             self._why = str(reason)
 
+    def _check_first(self, subset: Subset) -> Plan[None]:
+        yield from self.prepare()
+        if self.fast is not None:
+            self._used_fast = True
+            yield from self._once("probed", partial(self._probe, self.fast))
+            if subset:
+                yield from self._once("checked", partial(self._spot_check, [subset]))
+
+    def _spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        # One search's own fit does not vouch for the score that another got from the engine.
+        exempt = self._passed if self._has_scored else self._passed | self.needs_no_check
+        new = [subset for subset in dict.fromkeys(subsets) if subset not in exempt]
+        if self.fast is not None and self._used_fast and new:
+            try:
+                yield from self.fast.spot_check(new)
+            except Unsuitable as gap:
+                self._is_rejected, self._why = True, str(gap)
+                raise EngineRejected(self._why) from gap
+            self._passed.update(new)
+
     def _probe(self, engine: FastEngine) -> Plan[None]:
-        yield from self.confirm(engine.risky_subsets())
+        yield from self._spot_check(engine.risky_subsets())
 
     def _fill(self, sheet: Sheet, tally: Tally) -> Plan[None]:
         n_asked = int(sheet.is_open.sum())
@@ -192,12 +212,22 @@ class Scorebook:
         tally.reused += n_asked - n_open
         self._on_recall(n_asked - n_open)
         try:
-            for engine in (self.fast, self._refit):
-                if engine is not None and sheet.is_open.any():
-                    yield from engine.fill(sheet)
+            if self.fast is not None:
+                try:
+                    if n_open:
+                        yield from self.fast.fill(sheet)
+                finally:
+                    if sheet.is_open.sum() < n_asked:
+                        self._has_served = self._has_scored = True
+            if sheet.is_open.any():
+                yield from self._refit.fill(sheet)
         finally:
             sheet.on_entry = None
             tally.computed += n_open - int(sheet.is_open.sum())
+
+    def _label(self, fold: int) -> str:
+        engine = self.fast.name + self.fast.revision if self.fast else self._refit.name
+        return f"scores {engine} {fold}"
 
     def _record(self, sheet: Sheet, fold: int, rows: Indices) -> None:
         cause = sheet.causes.get((int(rows[0]), fold)) if len(rows) == 1 else None
@@ -205,7 +235,7 @@ class Scorebook:
         if cause is None or not cause.startswith("Fitting"):
             base_key = f"{self.keys(sheet.base, [STAY])[0]:x}"
             entry = base_key, sheet.moves[rows], sheet.scores[rows, fold], cause
-            self.ledger.append(f"scores {self.engine_name} {fold}", entry, at_once=len(rows) == 1)
+            self.ledger.append(self._label(fold), entry, at_once=len(rows) == 1)
 
     def _recall(self, sheet: Sheet) -> None:
         keys = self.keys(sheet.base, sheet.moves.tolist())
@@ -213,9 +243,7 @@ class Scorebook:
             if fold not in self._recorded:
                 self._recorded[fold] = {
                     int(base_key, 16) ^ self._keys[move]: cause or score
-                    for base_key, moves, scores, cause in self.ledger.recall(
-                        f"scores {self.engine_name} {fold}"
-                    )
+                    for base_key, moves, scores, cause in self.ledger.recall(self._label(fold))
                     for move, score in zip(moves.tolist(), scores.tolist(), strict=True)
                 }
             if recorded := self._recorded[fold]:

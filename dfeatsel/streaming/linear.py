@@ -126,6 +126,11 @@ class StreamedLogistic(FastEngine):
         self._memories = [Memory() for _ in model.objectives]
         self._latest: dict[int, Latest | None] = {}
         self._fits: dict[tuple[Subset, int], Floats] = {}
+        for train, test in zip(folds.train, folds.test, strict=True):
+            # A test row that lies a million of the training rows' deviations out.
+            variances = train.products.diagonal() / train.weight
+            if ((test.about(train.mean).diagonal() > 1e12 * variances) & (variances > 0)).any():
+                self.revision = " with outliers"
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:

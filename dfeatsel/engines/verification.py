@@ -1,0 +1,106 @@
+"""Tries an engine against the installed library, on a small made-up table.
+
+An engine repeats what one release of a library does, and a later release may do something else.
+So before it serves, it and `Refit` score the same subsets with a small copy of the user's model.
+"""
+
+import warnings
+from inspect import isfunction
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn import config_context
+from sklearn.utils import get_tags
+
+from dfeatsel.core.arrays import Floats
+from dfeatsel.core.plans import Plan
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.features import Features
+from dfeatsel.engines import refit
+from dfeatsel.engines.fast import FastEngine
+from dfeatsel.engines.fitted import Fitted
+from dfeatsel.engines.problem import Problem
+from dfeatsel.results.sheet import Sheet
+
+T = TypeVar("T")
+
+_MOST_CLASSES = 3
+_N_DISTINCT_ROWS, _N_TEST_ROWS = 50, 40
+_BASE, _MOVES = (0, 1, 2, 3), np.arange(5)
+# Dropping the strongest feature, dropping a weaker one, and adding one.
+_COMPARED = (0, 2, 4)
+_verdicts: dict[tuple[Any, ...], bool] = {}
+
+
+def matches_library(engine: type[FastEngine], problem: Problem, compiled: bool = False) -> bool:
+    """Whether the engine gives the library's answers for a model like the problem's."""
+    kind, own = type(problem.model.final), problem.model.final.get_params(deep=False)
+    classes = problem.data.classes[:_MOST_CLASSES] if problem.model.classifies else None
+    changes = {"random_state": 0, "verbose": 0, **engine.trial_params(own, classes)}
+    params = {name: changes.get(name, value) for name, value in own.items()}
+    is_weighted = problem.model.routes.fit_weights is not None
+    # Methods are part of the key, because some packages speed a library up by replacing them.
+    methods = [each for base in kind.__mro__ for each in vars(base).values() if isfunction(each)]
+    key = engine, kind, compiled, is_weighted, repr(params), repr(classes), *methods
+    if key not in _verdicts:
+        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
+            warnings.simplefilter("ignore")
+            try:
+                trial = _made_up_problem(kind(**params), classes, is_weighted)
+                _verdicts[key] = _agrees(engine, trial, compiled)
+            except Exception:
+                # A changed library may fail in any way. If the model is at fault, refit says how.
+                return False
+    return _verdicts[key]
+
+
+def _made_up_problem(estimator: Any, classes: Any, is_weighted: bool) -> Problem:
+    """Has what engines take shortcuts on: equal rows, few values, and weak and strong features."""
+    rng, n_rows = np.random.default_rng(0), _N_DISTINCT_ROWS + _N_TEST_ROWS
+    X = rng.integers(9, size=(n_rows, len(_MOVES))) * 1.0
+    y = X @ [4, 3, 2, 1, 2] + rng.integers(30, size=n_rows)
+    if classes is not None:
+        y = classes[y.argsort(kind="stable").argsort() * len(classes) // n_rows]
+    if get_tags(estimator).input_tags.allow_nan:
+        X[::7, 1] = np.nan
+    rows = np.arange(n_rows)
+    rows = rows.repeat(np.where(rows < _N_TEST_ROWS, 1, rng.integers(1, 6, n_rows)))
+    weights = rng.uniform(0.2, 3, len(rows)) if is_weighted else None
+    data = Dataset(X[rows], y[rows], None, weights, {})
+    test, train = np.split(np.arange(len(rows)), [_N_TEST_ROWS])
+    scoring = "r2" if classes is None else "neg_log_loss"
+    return Problem(data, Features(data.table, None, None), estimator, scoring, [(train, test)], 0)
+
+
+def _agrees(kind: type[FastEngine], trial: Problem, compiled: bool) -> bool:
+    engine, sheet = _run_here(kind.prepare(trial)), Sheet(_BASE, _MOVES, [0])
+    engine.begin_trial(compiled)
+    _run_here(engine.fill(sheet))
+    refitted = [refit.fit(trial, sheet.subset(row), 0) for row in _COMPARED]
+    ours = sheet.scores[_COMPARED, 0]
+    theirs = np.array([fitted.score() for fitted in refitted], float)
+    if fitter := engine.fitter(sheet.subset(_COMPARED[-1]), 0):
+        if (shortcut := fitter()) is None:
+            return False
+        ours = np.append(ours, _readings(shortcut[0]))
+        theirs = np.append(theirs, _readings(refitted[-1]))
+    return np.allclose(ours, theirs, rtol=kind.tolerance, atol=kind.tolerance)
+
+
+def _readings(fitted: Fitted) -> Floats:
+    """What searches read off a fitted model."""
+    name = "coef_" if hasattr(fitted.estimator, "coef_") else "feature_importances_"
+    return np.append(getattr(fitted.estimator, name), float(fitted.score()))
+
+
+def _run_here(plan: Plan[T]) -> T:
+    results: Any = None
+    while True:
+        try:
+            jobs = plan.send(results)
+        except StopIteration as finished:
+            return finished.value
+        results = [job.call() for job in jobs]
+        for job, result in zip(jobs, results, strict=True):
+            if job.then is not None:
+                job.then(result)
