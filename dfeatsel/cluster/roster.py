@@ -34,6 +34,13 @@ class Roster:
         self.n_slots = 0
         self._refreshed: float | None = None
         annotations = get_annotations()
+        for name in ("resources", "workers"):
+            if callable(annotations.get(name)):
+                raise ValueError(
+                    f"dask.annotate({name}=...) is a function of each task's key, but dfeatsel "
+                    "must know which workers it may use before it makes any task. Give one value "
+                    'for all, as in resources={"GPU": 1} or workers=["name"].'
+                )
         self._resources = annotations.get("resources") or {}
         names = annotations.get("workers") or ()
         self._names = {names} if isinstance(names, str | int) else set(names)

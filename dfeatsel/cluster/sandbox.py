@@ -22,6 +22,7 @@ import psutil
 
 from dfeatsel.cluster.allocator import worker_memory_limit
 from dfeatsel.cluster.files import ONE_THREAD, SharedFiles, follow_parent
+from dfeatsel.core import slots
 
 _POLL_SECONDS = 0.05
 
@@ -66,6 +67,10 @@ class _Child:
                 continue
             if status == "started":
                 deadline = None if seconds is None else time.monotonic() + seconds
+            elif status == "asks":
+                asked = time.monotonic()
+                self._answer(value)
+                deadline = deadline and deadline + time.monotonic() - asked
             elif status == "raised":
                 raise value
             else:
@@ -77,6 +82,15 @@ class _Child:
         with suppress(OSError):
             self._process.stdin.close()  # type: ignore[union-attr]
         self._files.close()
+
+    def _answer(self, call: Callable[[], Any]) -> None:
+        assert self._process.stdin is not None
+        try:
+            answer = "returned", call()
+        except Exception as error:
+            answer = "raised", error
+        with suppress(BrokenPipeError):
+            _send(self._process.stdin, answer)
 
     def _listen(self) -> None:
         assert self._process.stdout is not None
@@ -155,6 +169,14 @@ def _announce_start() -> None:
     _send(_to_parent, ("started", None))
 
 
+def _ask_parent(call: Callable[[], Any]) -> Any:
+    _send(_to_parent, ("asks", call))
+    status, value = _receive(sys.stdin.buffer)
+    if status == "raised":
+        raise value
+    return value
+
+
 def serve() -> None:
     """The child's loop."""
     global _to_parent
@@ -163,6 +185,7 @@ def serve() -> None:
     # What the estimator prints must not end up among the messages.
     _to_parent = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    slots.ask_worker = _ask_parent
     with suppress(EOFError):
         while True:
             task = _receive(sys.stdin.buffer)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
+from dfeatsel.core.slots import holding
+
 T = TypeVar("T")
 
 
@@ -45,7 +47,7 @@ class Cache:
         key = owner.token, name
         with self._lock:
             builder = self._builders.setdefault(key, threading.Lock())
-        with builder:
+        with holding(builder):
             with self._lock:
                 if key in self._entries and self._entries[key].version == version:
                     self._entries.move_to_end(key)

@@ -17,7 +17,7 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.fit_params import cut_params
-from dfeatsel.data.matrices import NUMBER_KINDS, is_lazy
+from dfeatsel.data.matrices import NUMBER_KINDS, holds_partitions, is_lazy
 from dfeatsel.data.table import Table
 
 _MOST_CLASSES = 20
@@ -36,14 +36,12 @@ class Dataset(Resident):
         params: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        if is_lazy(X):
-            self.table, (y, groups, sample_weight) = _lazy(X, [y, groups, sample_weight])
-        else:
-            self.table = Table(X)
+        given = {"y": y, "groups": groups, "sample_weight": sample_weight}
+        self.table, (y, groups, sample_weight), params = _paired(X, given, dict(params or {}))
         self.y: Any = None if y is None else self._checked_target(y)
         self.groups: Any = None if groups is None else self._per_row(groups, "groups")
         self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
-        self.params = dict(params or {})
+        self.params = dict(params)
         # For results to add to what they say was done.
         self.remark = ""
         # The rows taken, in turn, from the dataset that the user gave.
@@ -162,13 +160,14 @@ class Dataset(Resident):
         return weights
 
 
-def _lazy(X: Any, per_row: list[Any]) -> tuple[Table, list[Any]]:
-    """The table stays where it is. The target, groups and weights come to this process."""
+def _paired(
+    X: Any, given: dict[str, Any], params: dict[str, Any]
+) -> tuple[Table, list[Any], dict[str, Any]]:
+    """The table, and the other arguments in memory and in the order of its rows."""
+    if not (is_lazy(X) or any(map(holds_partitions, [*given.values(), *params.values()]))):
+        return Table(X), [*given.values()], params
     # Imported here, because it loads dask.dataframe.
-    from dfeatsel.data.lazy_table import LazyTable
-    from dfeatsel.data.partitions import Partitions, SomeRows
+    from dfeatsel.data.pairing import pair
 
-    X, rows = (X.frame, X.rows) if isinstance(X, SomeRows) else (X, None)
-    partitions = Partitions(X, [values for values in per_row if is_lazy(values)])
-    computed, partitions.computed = iter(partitions.computed), []
-    return LazyTable(partitions, rows), [next(computed) if is_lazy(v) else v for v in per_row]
+    table, found = pair(X, [*given.items(), *params.items()])
+    return table, found[: len(given)], dict(zip(params, found[len(given) :], strict=True))

@@ -1,21 +1,20 @@
 """A table that stays in its partitions. Workers load all of it if it fits, or else read parts."""
 
-import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 import dask.config
 import numpy as np
 import pandas as pd
-import psutil
 from dask.utils import format_bytes, parse_bytes
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import TooLargeError
 from dfeatsel.core.resident import Cache, Resident
+from dfeatsel.core.slots import holding
 from dfeatsel.data.matrices import Matrix, take_rows
+from dfeatsel.data.memory import worker_memory
 from dfeatsel.data.partitions import Partitions
 from dfeatsel.data.table import CACHE_BYTES, Table, check_unique_names
 
@@ -39,6 +38,7 @@ class LazyTable(Table):
         self.n_rows = int(partitions.offsets[-1]) if rows is None else len(rows)
         self.n_columns = partitions.n_columns
         self.is_numeric = all(column.is_numeric for column in partitions.columns)
+        self.dask_text = partitions.dask_text
         self.limit = _load_limit() if limit is None else limit
         self.is_streamed = not self.has_room(range(self.n_columns))
         self._order = None if rows is None or (rows[1:] > rows[:-1]).all() else np.argsort(rows)
@@ -55,7 +55,7 @@ class LazyTable(Table):
 
     @property
     def values(self) -> Matrix:
-        with _loading:
+        with holding(_loading):
             if self._values is None:
                 self._values = self.load(np.arange(self.n_columns))
         return self._values
@@ -135,12 +135,5 @@ def _load_limit() -> int:
     """The size of the largest table that each worker may load."""
     if (configured := dask.config.get("dfeatsel.load-limit", None)) is not None:
         return int(parse_bytes(configured))
-    limits = []
-    with suppress(KeyError, ValueError):
-        client = sys.modules["distributed"].Client.current()
-        is_open = client.status == "running"
-        workers = client.scheduler_info(n_workers=-1)["workers"] if is_open else {}
-        limits = [info["memory_limit"] for info in workers.values() if info["memory_limit"]]
-    local = psutil.virtual_memory().total // (psutil.cpu_count() or 1)
-    memory = min(limits, default=local)
+    memory = worker_memory()
     return int(max(memory - _IDLE_WORKER_BYTES, memory / 4) // _ROOM_FACTOR)

@@ -18,6 +18,44 @@ def is_lazy(values: Any) -> bool:
     return hasattr(values, "__dask_graph__")
 
 
+def has_partitions(values: Any) -> bool:
+    """Whether it is a Dask DataFrame, Series or array."""
+    return hasattr(values, "to_delayed")
+
+
+def holds_partitions(values: Any) -> bool:
+    """Looks inside lists and tuples too, as `eval_set` needs, unless they are of plain values."""
+    if isinstance(values, list | tuple):
+        return bool(values) and not np.isscalar(values[0]) and any(map(holds_partitions, values))
+    return has_partitions(values)
+
+
+def with_pandas_text(values: Matrix) -> Matrix:
+    """Dask's text marks missing values with pd.NA, which scikit-learn cannot compare.
+
+    This gives it the type that pandas reads text as, which marks them with NaN.
+    """
+    if not isinstance(values, pd.DataFrame):
+        return values
+    converted = values.copy(deep=False)
+    for at, dtype in enumerate(values.dtypes):
+        if is_dask_text(dtype):
+            column = values.iloc[:, at]
+            is_category = isinstance(dtype, pd.CategoricalDtype)
+            converted.isetitem(
+                at,
+                column.cat.rename_categories(dtype.categories.astype("str"))
+                if is_category
+                else column.astype("str"),
+            )
+    return converted
+
+
+def is_dask_text(dtype: Any) -> bool:
+    dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    return isinstance(dtype, pd.StringDtype) and dtype.na_value is pd.NA
+
+
 def as_slice(positions: Indices) -> slice | Indices:
     """Turn a run of consecutive positions into a slice, which takes a view instead of a copy."""
     n = len(positions)

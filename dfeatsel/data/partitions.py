@@ -1,6 +1,5 @@
 """A Dask DataFrame or array whose partitions any worker can load by itself."""
 
-import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,18 +9,16 @@ import pandas as pd
 import pyarrow
 import xxhash
 from dask.dataframe.utils import make_meta
-from dask.local import convert_legacy_graph
-from dask.task_spec import TaskRef
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import ChangedFileError, listed
 from dfeatsel.core.resident import Cache, Resident
-from dfeatsel.data.matrices import Matrix
+from dfeatsel.data.graphs import Graph
+from dfeatsel.data.matrices import Matrix, is_dask_text, take_columns, with_pandas_text
 
 _MOST_LEVELS = 1000
 # Each holds the metadata of every file.
 _MOST_GRAPHS = 2
-_optimising = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -65,26 +62,28 @@ class Partitions(Resident):
     Every later load is checked against those, so a file that changes is an error.
     """
 
-    def __init__(self, X: Any, along: list[Any]) -> None:
-        """The Dask collections in `along` are computed in the same pass, into `computed`."""
+    @classmethod
+    def surveyed(cls, X: Any, graph: Graph, along: Any) -> tuple["Partitions", Any]:
+        """The delayed values in `along` are computed in the same pass, and returned too."""
+        if graph.is_entangled and not graph.shuffles:
+            # Each partition needs all the others, so compute them once.
+            X = X.persist()
+            graph = Graph.of(X)
+        surveys, along = dask.compute([*map(dask.delayed(_survey), graph.parts)], along)
+        return cls(X, graph, surveys), along
+
+    def __init__(self, X: Any, graph: Graph, surveys: list["_Survey"]) -> None:
         super().__init__()
-        if X.ndim != 2:
-            raise ValueError(f"X must have rows and columns, got a {X.ndim}-D Dask collection.")
         self.is_frame = hasattr(X, "columns")
-        self._collection = X if self.is_frame else X.rechunk({1: -1})
+        self._meta: Any = make_meta(X) if self.is_frame else None
+        # A shuffled table is read from the partitions that were kept, and never shuffled again.
+        self._kept = graph.parts if graph.shuffles else None
+        self._collection: Any = None if self._kept else X if self.is_frame else X.rechunk({1: -1})
         self.n_columns = X.shape[1]
         self.names: list[Any] = (
             list(X.columns) if self.is_frame else [f"x{at}" for at in range(X.shape[1])]
         )
         self._graphs = Cache(_MOST_GRAPHS)
-        everything = np.arange(self.n_columns)
-        if self._is_entangled(self._graph(everything)):
-            # After a shuffle each partition needs all the others, so compute them once.
-            self._collection, self._graphs = self._collection.persist(), Cache(_MOST_GRAPHS)
-        surveys = [dask.delayed(_survey)(part) for part in self._graph(everything).parts]
-        columns = [[dask.delayed(np.asarray)(part) for part in _delayed(each)] for each in along]
-        surveys, columns = dask.compute(surveys, columns)
-        self.computed = [np.concatenate([p for p in parts if len(p)] or parts) for parts in columns]
         self.offsets: Indices = np.cumsum([0, *(survey.n_rows for survey in surveys)])
         self.hashes = np.array([survey.hashes for survey in surveys], np.uint64)
         filled = [survey for survey in surveys if survey.n_rows]
@@ -92,7 +91,11 @@ class Partitions(Resident):
             raise ValueError(
                 f"X is empty: it has {self.offsets[-1]} rows and {self.n_columns} columns."
             )
-        self.columns = [_merged([survey.columns[at] for survey in filled]) for at in everything]
+        self.columns = [
+            _merged([survey.columns[at] for survey in filled]) for at in range(self.n_columns)
+        ]
+        text = sorted({at for survey in filled for at in survey.text})
+        self.dask_text = self._meta.iloc[:, text] if text else None
         self._categories = {
             at: _common([s.categories[at] for s in filled]) for at in filled[0].categories
         }
@@ -105,17 +108,13 @@ class Partitions(Resident):
 
     def empty(self, columns: Indices) -> pd.DataFrame:
         """A frame's columns with no rows."""
-        return self._with_categories(make_meta(self._collection).iloc[:, columns], columns)
+        return self._with_categories(self._meta.iloc[:, columns], columns)
 
     def load(self, number: int, columns: Indices) -> Matrix:
         """Some columns of one partition, with the same categories as in every other."""
         graph = self._graph(columns)
         try:
-            if graph.has_futures:
-                part = graph.parts[number].compute()
-            else:
-                key = graph.parts[number].key
-                part = dask.get(_needed(graph.tasks, key), key)
+            part = graph.compute(number)
         except Exception as error:
             raise ChangedFileError(
                 f"Partition {number} of X could be read at the start, and now cannot. Was a file "
@@ -128,7 +127,8 @@ class Partitions(Resident):
         if (len(part) and changed.any()) or len(part) != np.diff(self.offsets)[number]:
             raise ChangedFileError(
                 f"Partition {number} of X has changed since the run began, in "
-                f"{listed([self.names[at] for at in columns[changed]])}. Was a file rewritten?"
+                f"{listed([self.names[at] for at in columns[changed]])}. Was a file rewritten, "
+                "or does the table come from a random step with no seed?"
             )
         _release_arrow_memory()
         return self._with_categories(part, columns)
@@ -138,70 +138,19 @@ class Partitions(Resident):
             if column in self._categories:
                 part = part.copy(deep=False)
                 part.isetitem(at, part.iloc[:, at].cat.set_categories(self._categories[column]))
-        return part
+        return with_pandas_text(part)
 
-    def _graph(self, columns: Indices) -> "_Graph":
-        def build() -> _Graph:
-            X, names = self._collection, [self.names[at] for at in columns]
-            parts = _delayed(
-                X
-                if len(columns) == self.n_columns
-                else X[names]
-                if self.is_frame
-                else X[:, columns]
-            )
-            tasks = convert_legacy_graph(dict(parts[0].__dask_graph__()))
-            has_futures = any(_is_remote(key, tasks) for key in tasks)
-            return _Graph(parts, tasks, has_futures)
+    def _graph(self, columns: Indices) -> Graph:
+        def build() -> Graph:
+            X, is_whole = self._collection, len(columns) == self.n_columns
+            if self._kept:
+                take = dask.delayed(take_columns)
+                return Graph.of_parts([p if is_whole else take(p, columns) for p in self._kept])
+            if not is_whole:
+                X = X[[self.names[at] for at in columns]] if self.is_frame else X[:, columns]
+            return Graph.of(X)
 
         return self._graphs.get(self, columns.tobytes(), build)
-
-    @staticmethod
-    def _is_entangled(graph: "_Graph") -> bool:
-        share = len(graph.tasks) / len(graph.parts)
-        return len(_needed(graph.tasks, graph.parts[-1].key)) > 2 * share + 2
-
-
-@dataclass(frozen=True)
-class _Graph:
-    parts: list[Any]
-    tasks: dict[Any, Any]
-    has_futures: bool
-    # Its cache counts graphs.
-    nbytes = 1
-
-
-def _delayed(collection: Any) -> list[Any]:
-    if not hasattr(collection, "divisions"):
-        whole_rows = (
-            collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-            if collection.ndim > 1
-            else collection
-        )
-        return whole_rows.to_delayed().ravel().tolist()
-    # Tuning would join partitions when few columns are read, and so move their bounds.
-    with _optimising, dask.config.set({"optimization.tune.active": False}):
-        return list(collection.to_delayed())
-
-
-def _is_remote(key: Any, tasks: dict[Any, Any]) -> bool:
-    """Whether the task stands for a result that a cluster holds."""
-    task = tasks[key]
-    return (
-        isinstance(task, TaskRef)
-        or key in task.dependencies
-        or not task.dependencies <= tasks.keys()
-    )
-
-
-def _needed(tasks: dict[Any, Any], key: Any) -> dict[Any, Any]:
-    needed, waiting = {}, [key]
-    while waiting:
-        key = waiting.pop()
-        if key in tasks and key not in needed:
-            needed[key] = tasks[key]
-            waiting.extend(getattr(tasks[key], "dependencies", ()))
-    return needed
 
 
 @dataclass(frozen=True)
@@ -210,6 +159,8 @@ class _Survey:
     hashes: list[int]
     columns: list[Column]
     categories: dict[int, pd.Index]
+    # The columns that hold Dask's text.
+    text: list[int]
 
 
 def _release_arrow_memory() -> None:
@@ -239,8 +190,9 @@ def _survey(part: Matrix) -> _Survey:
         for at, column in enumerate(columns)
         if isinstance(column.dtype, pd.CategoricalDtype)
     }
+    text = [at for at, column in enumerate(columns) if is_dask_text(column.dtype)]
     _release_arrow_memory()
-    return _Survey(len(part), [*map(_hash, columns)], [*map(_describe, columns)], categories)
+    return _Survey(len(part), [*map(_hash, columns)], [*map(_describe, columns)], categories, text)
 
 
 def _describe(values: Any) -> Column:

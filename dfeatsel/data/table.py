@@ -32,6 +32,8 @@ class Table(Resident):
     density = 1.0
     # For results to say, if the table did not come from this process.
     placement = ""
+    # The columns that came as Dask's text, with no rows. They are loaded as pandas' text.
+    dask_text: pd.DataFrame | None = None
 
     def __init__(self, X: Any) -> None:
         super().__init__()
@@ -113,6 +115,7 @@ class TableRows(Table):
         self.n_rows, self.n_columns, self.names = len(rows), whole.n_columns, whole.names
         self.is_frame, self.is_sparse = whole.is_frame, whole.is_sparse
         self.is_numeric, self.density = whole.is_numeric, whole.density
+        self.dask_text = whole.dask_text
 
     @property
     def at_hand(self) -> Matrix:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.core.arrays import Indices, Subset
-from dfeatsel.core.errors import FitError, describe
+from dfeatsel.core.errors import ClusterError, FitError, describe
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.matrices import as_floats, take_rows
 from dfeatsel.data.seeds import Purpose, derive_seed
@@ -48,6 +49,8 @@ class DaskLearner(FastEngine):
                 f"{type(problem.model.final).__name__} is fitted on the table's own columns: it "
                 "can take sample_weight, but no pipeline steps or other fit parameters."
             )
+        if _is_xgboost(problem.model.final):
+            _refuse_plain_traffic()
         yield []
         return cls(problem)
 
@@ -75,7 +78,7 @@ class DaskLearner(FastEngine):
     def _fit(self, subset: Subset, fold: int) -> StreamedFit:
         problem = self._problem
         columns, estimator = problem.features.columns(subset), problem.model.for_fold(fold)
-        fit = _fit_xgboost if type(estimator).__module__.startswith("xgboost") else _fit_incremental
+        fit = _fit_xgboost if _is_xgboost(estimator) else _fit_incremental
         try:
             plain = fit(estimator, _Training(problem, fold, columns))
         except Exception as error:
@@ -137,6 +140,28 @@ class _Training:
 def _load(partitions: Any, number: int, columns: Indices, rows: Indices, as_frame: bool) -> Any:
     values = take_rows(partitions.load(number, columns), rows)
     return values if as_frame else as_floats(values)
+
+
+def _is_xgboost(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith("xgboost")
+
+
+def _refuse_plain_traffic() -> None:
+    """XGBoost's workers talk over sockets of their own, which Dask's TLS does not cover."""
+    from distributed import Client
+
+    if dask.config.get("dfeatsel.allow-plain-traffic", False) is True:
+        return
+    with suppress(ValueError):
+        if Client.current().scheduler.address.startswith(("tls://", "wss://")):
+            raise ClusterError(
+                "This cluster uses TLS, but xgboost.dask opens ports of its own and sends "
+                "summaries of your data between the workers with no encryption or "
+                "authentication. Use XGBClassifier or XGBRegressor (--model xgboost), whose "
+                "traffic stays inside TLS. Or, if the workers' network is private, accept plain "
+                'traffic with dask.config.set({"dfeatsel.allow-plain-traffic": True}) or '
+                "DASK_DFEATSEL__ALLOW_PLAIN_TRAFFIC=True."
+            )
 
 
 def _fit_xgboost(estimator: Any, training: _Training) -> Any:
