@@ -23,7 +23,7 @@ from dfeatsel.cluster import sandbox, shipping
 from dfeatsel.cluster.execution import Reply, run_pickled
 from dfeatsel.cluster.packing import Batch, Habits, Pack
 from dfeatsel.cluster.roster import Roster, Worker
-from dfeatsel.core.errors import ClusterError, describe
+from dfeatsel.core.errors import ClusterError, OutOfTime, describe
 from dfeatsel.core.options import require_count
 
 logger = logging.getLogger("dfeatsel")
@@ -75,6 +75,15 @@ class RemoteRunner:
         return max(self._roster.n_slots, 1)
 
     def run(self, batch: Batch) -> None:
+        try:
+            self._finish(batch)
+        except OutOfTime:
+            # The answers of a batch that was cut short must not be taken for the next one's.
+            for future in list(self._in_flight):
+                self._withdraw(future)
+            raise
+
+    def _finish(self, batch: Batch) -> None:
         self._released = self._shipper.take_released()
         for token in self._released:
             del self._chunks[token]
