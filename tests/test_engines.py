@@ -16,6 +16,8 @@ from sklearn.metrics import (
 )
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import FitError, SlowEngineWarning
@@ -107,6 +109,25 @@ def test_ridge_and_pipelines_match_refit(seed, quirks, data):
         X = X.drop(columns=["e"])
     options = draw_options(data, X, rng)
     assert_matches_refit(model, X, signals[:, 0], "least squares", 1e-8, **options)
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("outlier", [1e7, -1e13])
+@pytest.mark.parametrize(
+    ("model", "scoring", "engine"),
+    [
+        (LinearRegression(), "neg_mean_absolute_error", "least squares"),
+        (Ridge(), "r2", "least squares"),
+        (GaussianNB(), "roc_auc", "naive Bayes"),
+        (XGBClassifier(n_estimators=3), "roc_auc", "boosting"),
+    ],
+)
+def test_one_huge_cell_changes_no_engines_scores(model, scoring, engine, outlier, direction):
+    X, signals, _ = make_table(0, [])
+    X.loc[70, "a"] = outlier
+    y = (signals[:, 0] > 0) * 1 if scoring == "roc_auc" else signals[:, 0]
+    model, options = make_pipeline(StandardScaler(), model), {"direction": direction, "cv": 3}
+    assert_matches_refit(model, X, y, engine, 1e-8, scoring=scoring, **options)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])

@@ -23,7 +23,8 @@ def compiler(**options: Any) -> Callable[[F], F]:
 class Kernel:
     """One per kernel and process. `worth` is the work that takes about as long as loading it.
 
-    It counts the work of earlier jobs too, so it is only for kernels that change no result.
+    It counts the work of earlier jobs too, so it is only for kernels that repeat the library's
+    own sums in the same order, and not for one that steers a solver.
     """
 
     def __init__(self, worth: float) -> None:

@@ -171,7 +171,25 @@ def _read_xgboost(model: Any, X: Any) -> Trees | None:
     )
 
 
-def category_codes(model: Any, X: pd.DataFrame) -> Floats:
+def recodes_categories(model: Any, X: Any) -> bool:
+    """Whether a fitted XGBoost model gives a category of X another code than X itself does."""
+    if not (type(model).__module__ == "xgboost.sklearn" and _has_categories(X)):
+        return False
+    is_category = (X.dtypes == "category").to_numpy()
+    own = np.column_stack([column.cat.codes for _, column in X.loc[:, is_category].items()])
+    try:
+        recoded = _category_codes(model, X)[:, is_category]
+    except ValueError:
+        # The model cannot read these rows at all, which predicting reports.
+        return False
+    return not np.array_equal(own, np.nan_to_num(recoded, nan=-1))
+
+
+def _has_categories(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and bool((X.dtypes == "category").any())
+
+
+def _category_codes(model: Any, X: pd.DataFrame) -> Floats:
     """The frame as a fitted XGBoost model reads it: categories have their codes from training."""
     import xgboost
 
@@ -190,8 +208,8 @@ def category_codes(model: Any, X: pd.DataFrame) -> Floats:
 
 
 def _as_xgboost_reads(model: Any, X: Any) -> Floats | None:
-    if isinstance(X, pd.DataFrame) and (X.dtypes == "category").any():
-        return category_codes(model, X)
+    if _has_categories(X):
+        return _category_codes(model, X)
     if not is_numeric(X):
         return None
     numbers = X.to_numpy(np.float32, na_value=np.nan) if isinstance(X, pd.DataFrame) else X

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.kernels import Kernel
-from dfeatsel.engines.tree_readers import Trees, reader_for
+from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.tree_readers import Trees, reader_for, recodes_categories
 
 # In walks of one row through one tree.
 _kernel = Kernel(worth=5e7)
@@ -20,6 +22,16 @@ def shortcut(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | None":
         return None
     trees = read(model, X) if _kernel.repays(n_shuffles * n_trees * (len(X) + 2000)) else None
     return TreeWalk(trees) if trees is not None and _can_be_walked(trees) else None
+
+
+def has_recoded_categories(problem: Problem) -> bool:
+    """Whether the user's fitted XGBoost model knows the table's categories by other codes."""
+    model = problem.model
+    is_xgboost = type(model.final).__module__ == "xgboost.sklearn"
+    if not (model.is_fitted and is_xgboost) or problem.data.table.is_streamed:
+        return False
+    fitted = Fitted.as_given(problem, 0)
+    return recodes_categories(fitted.estimator, fitted.test())
 
 
 def _can_be_walked(trees: Trees) -> bool:
