@@ -25,6 +25,39 @@ from dfeatsel.search.sequential import OnStep, Outcome
 MOST_KEPT = 20_000
 _WORTH_SWEEPING = 256
 _MOST_SWEPT, _MOST_FITTED = 10**9, 10**7
+# Counting stops here, since the full count for a wide table has thousands of digits.
+_COUNTLESS = 10**24
+
+
+def count_subsets(n_free: int, least: int, most: int) -> int:
+    """How many subsets have from `least` to `most` of so many features, up to `_COUNTLESS`."""
+    count = 0
+    for size in range(least, most + 1):
+        is_countless = min(size, n_free - size) > _COUNTLESS.bit_length()
+        count += _COUNTLESS if is_countless else comb(n_free, size)
+        if count >= _COUNTLESS:
+            return _COUNTLESS
+    return count
+
+
+def refuse_too_many(
+    n_features: int, n_fixed: int, min_size: int, max_size: int, may_sweep: bool = True
+) -> None:
+    n_free, least = n_features - n_fixed, min_size - n_fixed
+    count = count_subsets(n_free, least, max_size - n_fixed)
+    limit = _MOST_SWEPT if may_sweep and n_features <= sweep.MOST_FEATURES else _MOST_FITTED
+    if count <= limit:
+        return
+    # The advice goes by the lower limit, so that it works for every model.
+    most = 0
+    while count_subsets(n_free, 0, most + 1) <= _MOST_FITTED:
+        most += 1
+    shown = f"{count:,}" if count < _COUNTLESS else "over 10^24"
+    options = "min_features and max_features" if least > most else "max_features"
+    raise ValueError(
+        f"There are {shown} subsets to try, and the limit is {limit:,}. Set {options} to "
+        f"{most + n_fixed} or less, narrow the table first, or use SequentialFeatureSelector."
+    )
 
 
 @dataclass
@@ -45,11 +78,10 @@ class Exhaustive:
 
     @property
     def count(self) -> int:
-        sizes = range(self.min_size, self.max_size + 1)
-        return sum(comb(len(self.free), size - len(self.fixed)) for size in sizes)
+        n_fixed = len(self.fixed)
+        return count_subsets(len(self.free), self.min_size - n_fixed, self.max_size - n_fixed)
 
     def run(self, on_step: OnStep) -> Plan[Outcome]:
-        self._refuse_above(_MOST_SWEPT)
         reason = "max_time"
         with suppress(OutOfTime):
             yield from self.evaluator.foresee(self.max_size)
@@ -57,7 +89,8 @@ class Exhaustive:
             engine = self.evaluator.book.fast
             is_large = self.count > _WORTH_SWEEPING and self.min_size <= len(self.free) // 2
             sweeps = is_large and isinstance(engine, LeastSquares) and engine.can_sweep()
-            self._refuse_above(_MOST_SWEPT if sweeps else _MOST_FITTED)
+            n_features = len(self.evaluator.problem.features)
+            refuse_too_many(n_features, len(self.fixed), self.min_size, self.max_size, sweeps)
             self.evaluator.coordinator.expect(self.count * len(self.evaluator.folds))
             for wave in self._swept(engine) if sweeps else self._fitted():
                 yield from wave
@@ -73,18 +106,6 @@ class Exhaustive:
         by_size = {len(leader.subset): leader for leader in reversed(self.leaders)}
         path = [by_size[size] for size in sorted(by_size)]
         return Outcome(Ties(self.baseline).smallest_best(path), path, self.baseline, reason)
-
-    def _refuse_above(self, limit: int) -> None:
-        if self.count > limit:
-            n_free = len(self.free)
-            most = max(
-                k for k in range(n_free + 1) if sum(comb(n_free, s) for s in range(k + 1)) <= limit
-            )
-            raise ValueError(
-                f"There are {self.count:,} subsets to try, and the limit is {limit:,}. Set "
-                f"max_features to {most + len(self.fixed)} or less, narrow the table first, or "
-                "use SequentialFeatureSelector."
-            )
 
     def _fitted(self) -> Iterator[Plan[None]]:
         """Subsets that differ only in their last feature are one step for the engines."""

@@ -8,7 +8,7 @@ from dfeatsel.core.options import require_count
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult, standard_error
-from dfeatsel.search.exhaustive import Exhaustive
+from dfeatsel.search.exhaustive import Exhaustive, refuse_too_many
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import make_result, publisher
 
@@ -16,7 +16,8 @@ from dfeatsel.selectors.reporting import make_result, publisher
 class ExhaustiveFeatureSelector(Selector):
     """Score every subset by cross-validation.
 
-    It refuses more than ten million subsets, or a billion for least squares and ridge.
+    It refuses more than ten million subsets, or a billion for least squares and ridge on up to
+    62 features.
 
     Parameters
     ----------
@@ -85,6 +86,7 @@ class ExhaustiveFeatureSelector(Selector):
                 f"No subset is allowed: min_features and fixed_features ask for {least}, and "
                 f"max_features and the {len(features)} feature(s) of X allow {most}."
             )
+        refuse_too_many(len(features), len(features.fixed), least, most)
         evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
         search = Exhaustive(evaluator, features.fixed, least, most, self.n_best)
         outcome = yield from search.run(publisher(context, "best subset", evaluator))
