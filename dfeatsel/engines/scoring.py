@@ -41,11 +41,11 @@ def classifies(estimator: Any) -> bool:
 
 def _learner(estimator: Any) -> Any:
     """dask-ml's wrappers do not pass on what kind of estimator they hold."""
-    return (
-        estimator.estimator
-        if type(estimator).__module__.startswith("dask_ml.wrappers")
-        else estimator
-    )
+    return estimator.estimator if is_dask_ml_wrapper(estimator) else estimator
+
+
+def is_dask_ml_wrapper(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith("dask_ml.wrappers")
 
 
 def resolve_scorer(estimator: Any, scoring: Any) -> Any:
@@ -135,8 +135,10 @@ class Scorer:
         return (metrics.ANY_CLASSES | metrics.TWO_CLASSES | positive).get(name)
 
 
-def _default_metric(estimator: Any) -> str | None:
-    """The name of what the estimator's own `score` computes, if it is the usual one."""
+def _default_metric(estimator: Any) -> Any:
+    """What the estimator's own `score` computes, if a name or a scorer says so."""
+    if is_dask_ml_wrapper(estimator) and estimator.scoring:
+        return _by_name(estimator.scoring)
     estimator = _learner(estimator)
     if type(estimator).__module__.startswith("xgboost.dask"):
         return "accuracy" if is_classifier(estimator) else "r2"
