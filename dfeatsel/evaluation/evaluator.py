@@ -96,12 +96,14 @@ class Evaluator:
         look: Look,
         whole: bool = False,
         then: Callable[[int, Any], None] | None = None,
+        revisions: Sequence[str] = (),
     ) -> Plan[list[Any]]:
         """Fit the subset on each fold, and return what `look` makes of each model.
 
         `whole` fits the user's whole pipeline, and never takes a shortcut. What `look` returns
         goes into the checkpoint, so it must be plain values and arrays, unless `then` is there
-        to take each fold's as it arrives.
+        to take each fold's as it arrives. `revisions` keep it apart from what an earlier release
+        recorded wrongly.
         """
         problem = self.problem
         if not (whole or problem.model.is_fitted):
@@ -129,7 +131,7 @@ class Evaluator:
             for fold, fitter in zip(self.folds, fitters, strict=True)
         ]
         if then is None:
-            what = look, subset, whole, fast and fast.name
+            what = look, subset, whole, fast and fast.name, *revisions
             results = yield from self.compute(what, jobs, self.folds, lambda r: (r[0], None))
         else:
             results = yield jobs
@@ -144,9 +146,9 @@ class Evaluator:
             subset, attrgetter("estimator"), True, lambda *_: None
         )
         own_threads = self.problem.model.own_threads
-        return estimator.set_params(
-            **{k: own_threads[k] for k in own_threads.keys() & estimator.get_params()}
-        )
+        threads = {k: own_threads[k] for k in own_threads.keys() & estimator.get_params()}
+        # A fitted CatBoost model refuses `set_params`, even with no parameters.
+        return estimator.set_params(**threads) if threads else estimator
 
     def compute(
         self,

@@ -13,6 +13,7 @@ from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.data.resamples import make_resamples
 from dfeatsel.engines.model import GuessedClassifier
+from dfeatsel.engines.unwrapping import parts_of
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
@@ -91,8 +92,8 @@ class Gauge:
 
 
 def _uses_neighbours(estimator: Any) -> bool:
-    parts = [estimator, *estimator.get_params().values()]
-    return any(type(part).__module__.startswith("sklearn.neighbors") for part in parts)
+    modules = (type(part).__module__ for part in parts_of(estimator))
+    return any(module.startswith("sklearn.neighbors") for module in modules)
 
 
 def report(

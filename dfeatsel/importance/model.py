@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.pipeline import Pipeline
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
@@ -17,7 +18,7 @@ from dfeatsel.data.matrices import as_floats, take_columns
 from dfeatsel.data.numeric import centred
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.unwrapping import FinalStep, final_step
+from dfeatsel.engines.unwrapping import FinalStep, final_steps, is_wrapper, parts_of
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
 from dfeatsel.streaming.fitted import StreamedFit, StreamedLinear
@@ -32,9 +33,16 @@ class _FromModel(Measure):
     def _wants_whole_model(self) -> bool:
         return False
 
+    def revisions(self, estimator: Any) -> list[str]:
+        """Names for the ways in which an earlier release misread this estimator."""
+        return []
+
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
         look = partial(self._look, subset)
-        answers = yield from evaluator.inspect(subset, look, whole=self._wants_whole_model)
+        revisions = self.revisions(evaluator.problem.model.template)
+        answers = yield from evaluator.inspect(
+            subset, look, whole=self._wants_whole_model, revisions=revisions
+        )
         values, scores = zip(*answers, strict=True)
         return Reading(np.array(values).T, scores=np.array(scores, float))
 
@@ -53,7 +61,8 @@ class _FromModel(Measure):
 @dataclass(frozen=True)
 class Model(_FromModel):
     """The model's `feature_importances_`, or the spread that each feature's coefficients give to
-    the prediction, so that units do not matter.
+    the prediction, so that units do not matter. LightGBM's is its gain. A wrapper's is read from
+    the models inside it, and averaged if there are several.
 
     `getter` may name an attribute, or be a function of the fitted estimator. Its values are
     taken as they are, as in scikit-learn.
@@ -66,10 +75,30 @@ class Model(_FromModel):
     def _wants_whole_model(self) -> bool:
         return self.getter not in (None, "coef_", "feature_importances_")
 
+    def revisions(self, estimator: Any) -> list[str]:
+        parts = parts_of(estimator) if hasattr(estimator, "get_params") else []
+        if self.getter is None and any(map(_counts_splits, parts)):
+            return ["LightGBM's gain"]
+        wrapped = (inner for part in parts if is_wrapper(part) for inner in parts_of(part))
+        if self._wants_whole_model and any(isinstance(inner, Pipeline) for inner in wrapped):
+            return ["the columns of a wrapped pipeline"]
+        return []
+
     def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats:
-        step, n_features = final_step(fitted), len(problem.features)
+        steps = final_steps(fitted, into_ensembles=not self._wants_whole_model)
+        values = [self._of_learner(problem, fold, fitted, step) for step in steps]
+        if len(steps) > 1 and hasattr(steps[0].estimator, "coef_"):
+            # As the coefficients of one model with several outputs are combined.
+            return np.sqrt(np.square(values).mean(axis=0))
+        return np.mean(values, axis=0)
+
+    def _of_learner(self, problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Floats:
+        n_features = len(problem.features)
         if self.getter is None and hasattr(step.estimator, "coef_"):
             return _spreads(problem, fold, fitted, step)
+        if self.getter is None and _counts_splits(step.estimator):
+            gains = step.estimator.booster_.feature_importance("gain")
+            return _summed(_rows(gains, step)[0], step.owners, n_features)
         getter = self.getter or "feature_importances_"
         owner = fitted.estimator if self._wants_whole_model else step.estimator
         try:
@@ -95,7 +124,11 @@ class Shap(_FromModel):
 
     def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats:
         _require_rows(fitted, "The 'shap' measure")
-        step, weights = final_step(fitted), _weights(problem, fold)
+        steps = final_steps(fitted)
+        return np.mean([self._of_learner(problem, fold, step) for step in steps], axis=0)
+
+    def _of_learner(self, problem: Problem, fold: int, step: FinalStep) -> Floats:
+        weights = _weights(problem, fold)
         values = np.zeros(len(problem.features))
         if type(step.estimator).__module__.startswith("xgboost"):
             by_column = _xgboost_contributions(step)
@@ -111,6 +144,12 @@ class Shap(_FromModel):
             sizes = np.abs(contribution(np.flatnonzero(step.owners == feature))).sum(axis=1)
             values[feature] = np.average(sizes, weights=weights)
         return values
+
+
+def _counts_splits(estimator: Any) -> bool:
+    """LightGBM's default, which slights a strong column that has few values to split at."""
+    is_lightgbm = any(kind.__module__.startswith("lightgbm.") for kind in type(estimator).__mro__)
+    return is_lightgbm and getattr(estimator, "importance_type", None) == "split"
 
 
 def _xgboost_contributions(step: FinalStep) -> Floats:
