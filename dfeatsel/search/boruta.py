@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from sklearn import config_context, get_config
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -17,7 +18,7 @@ from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import change_validation
-from dfeatsel.data.matrices import Matrix, as_floats, take_columns, with_shuffled
+from dfeatsel.data.matrices import Matrix, as_floats, take_columns, take_rows
 from dfeatsel.data.numeric import Numeric, ranked
 from dfeatsel.data.resamples import Units
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
@@ -28,6 +29,7 @@ from dfeatsel.evaluation.context import run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.gauge import Gauge
+from dfeatsel.importance.model import Model
 
 # Iterations that run side by side between decisions. It is fixed, so the workers do not matter.
 _ROUND = 8
@@ -46,8 +48,23 @@ class Trial:
     as_ranks: bool
     engine: str
 
-    def run(self, problem: Problem, active: Subset, iteration: int) -> Floats:
-        """The importance of each active feature, and last that of the best shadow."""
+    def revisions(self, problem: Problem) -> list[str]:
+        """Names for the ways in which an earlier release got this iteration wrong."""
+        measure = self.gauge.measure
+        names = measure.revisions(self.gauge.estimator) if isinstance(measure, Model) else []
+        return names + ["metadata requests on workers"] * problem.model.routes.by_request
+
+    def run(
+        self, problem: Problem, config: dict[str, Any], active: Subset, iteration: int
+    ) -> Floats:
+        """The importance of each active feature, and last that of the best shadow.
+
+        `config` is the caller's scikit-learn settings, which a worker does not share.
+        """
+        with config_context(**config):
+            return self._measure(problem, active, iteration)
+
+    def _measure(self, problem: Problem, active: Subset, iteration: int) -> Floats:
         features, rng = problem.features, generator(problem.seed, Purpose.SHADOWS, iteration)
         share = min(_ROW_SHARE, _AMPLE_ROWS / problem.data.table.n_rows if self.as_ranks else 1)
         rows = np.flatnonzero(Units(problem.data, problem.model.classifies).share(rng, share))
@@ -98,16 +115,18 @@ def _ranks(problem: Problem) -> Matrix:
 
 
 def _block(values: Matrix, columns: Indices, owners: Indices, rng: Any) -> Matrix:
-    block = take_columns(values, columns)
+    """Some columns. With a generator, the rows of each feature are shuffled on their own."""
+    block, owners = take_columns(values, columns), owners[columns]
     if rng is None:
         return block
     if isinstance(block, np.ndarray) and len(np.unique(owners)) == len(owners):
         return rng.permuted(block, axis=0)
-    for feature in np.unique(owners):
-        block = with_shuffled(
-            block, np.flatnonzero(owners == feature), rng.permutation(block.shape[0])
-        )
-    return block
+    block = block.tocsc() if sparse.issparse(block) else block
+    members = [np.flatnonzero(owners == feature) for feature in np.unique(owners)]
+    shuffled = [
+        take_rows(take_columns(block, each), rng.permutation(block.shape[0])) for each in members
+    ]
+    return take_columns(_joined(shuffled), np.argsort(np.concatenate(members)))
 
 
 def _joined(blocks: list[Matrix]) -> Matrix:
@@ -159,7 +178,7 @@ class Boruta:
         problem = evaluator.problem
         if problem.data.table.is_streamed:
             raise problem.data.table.lazy.refusal("Boruta")
-        kind = Kind("boruta", "processes", problem.pace)
+        kind, config = Kind("boruta", "processes", problem.pace), get_config()
         evaluator.coordinator.expect(self._max_iter)
         with suppress(OutOfTime):
             for first in range(0, self._max_iter, _ROUND):
@@ -167,9 +186,9 @@ class Boruta:
                     break
                 active = tuple(np.flatnonzero(~self.rejected).tolist())
                 numbers = range(first, min(first + _ROUND, self._max_iter))
-                calls = (partial(trial.run, problem, active, number) for number in numbers)
+                calls = (partial(trial.run, problem, config, active, n) for n in numbers)
                 jobs = [Job(kind, call, fits=1, on_crash=_report_crash) for call in calls]
-                what = trial, active, problem.seed, problem.data.groups
+                what = trial, active, problem.seed, problem.data.groups, *trial.revisions(problem)
                 self._decide(
                     list(active), np.array((yield from evaluator.compute(what, jobs, numbers)))
                 )
