@@ -1,9 +1,10 @@
-"""`transform`, which keeps a DataFrame a DataFrame and a Dask collection lazy."""
+"""`transform`, which keeps a frame in its own library and a Dask collection lazy."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import assert_all_finite
@@ -17,18 +18,26 @@ from dfeatsel.data.table import as_matrix, check_unique_names
 
 class KeepsColumns(SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
-        return self.keep_selected(X)
+        own = getattr(self, "_sklearn_output_config", {})
+        output = own.get("transform") or get_config()["transform_output"]
+        # `set_output` would take another library's frame through NumPy, and lose its dtypes.
+        return self.keep_selected(X, as_pandas=output not in ("default", _library(X)))
 
-    def keep_selected(self, X: Any) -> Any:
-        """`transform`, whatever `set_output` says."""
+    def keep_selected(self, X: Any, as_pandas: bool = False) -> Any:
+        """`transform`, whatever `set_output` says. `as_pandas` converts polars and Arrow."""
         check_is_fitted(self)
-        values = X if is_lazy(X) else as_matrix(X, min_rows=0)
+        is_foreign = _library(X) in ("polars", "pyarrow") and hasattr(X, "columns")
+        is_foreign &= not as_pandas
+        values = X if is_lazy(X) or is_foreign else as_matrix(X, min_rows=0)
         is_frame = hasattr(values, "columns")
         if is_frame and self._fitted_on_frame:
             names = self.result_.selected
-            if missing := [name for name in names if name not in values.columns]:
+            labels = pd.Index(_names(values)) if is_foreign else values.columns
+            if missing := [name for name in names if name not in labels]:
                 raise ValueError(f"X lacks the selected column(s) {listed(missing)}.")
-            check_unique_names(values.columns[values.columns.isin(names)].tolist())
+            check_unique_names(labels[labels.isin(names)].tolist())
+            if is_foreign:
+                return _at_positions(values, [labels.get_loc(name) for name in names])
             return values.loc[:, names] if isinstance(values, pd.DataFrame) else values[names]
         if values.shape[1] != self.n_features_in_:
             raise ValueError(
@@ -36,6 +45,8 @@ class KeepsColumns(SelectorMixin, BaseEstimator):
                 f"{self.n_features_in_} features as input."
             )
         positions = np.flatnonzero(self.support_)
+        if is_foreign:
+            return _at_positions(values, positions.tolist())
         if is_lazy(values):
             return values.iloc[:, positions.tolist()] if is_frame else values[:, positions]
         if self._refuses_gaps and not is_frame and is_numeric(values):
@@ -48,6 +59,19 @@ class KeepsColumns(SelectorMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
+
+
+def _library(X: Any) -> str:
+    return type(X).__module__.partition(".")[0]
+
+
+def _names(frame: Any) -> list[str]:
+    return frame.columns if _library(frame) == "polars" else frame.column_names
+
+
+def _at_positions(frame: Any, positions: list[Any]) -> Any:
+    """Not by name, because polars takes names such as "*" for patterns."""
+    return frame[:, positions] if _library(frame) == "polars" else frame.select(positions)
 
 
 class StaysLazy:
