@@ -138,6 +138,7 @@ class Batch:
         job, habits = self.jobs[position], self.habits
         is_users = job.kind.suits == "processes" or job.on_crash is not None
         if (habits.isolates and is_users) or position in self._n_deaths:
-            limit = habits.max_fit_time if job.on_crash else None
+            limits = filter(None, (habits.max_fit_time, job.max_fit_time))
+            limit = min(limits, default=None) if job.on_crash else None
             return partial(run_isolated, habits.run_id, limit, job.call)
         return job.call

@@ -3,6 +3,7 @@
 An algorithm written as a plan reads as a plain loop and knows nothing of where its jobs run.
 """
 
+import math
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -39,6 +40,9 @@ class Job:
     then: Callable[[Any], None] | None = None
     # For a job that is one fit: given why it crashed or hung, returns its result or raises.
     on_crash: Callable[[str], Any] | None = None
+    # The limits of the inner selector that asked for it: a `time.monotonic` and seconds.
+    deadline: float = math.inf
+    max_fit_time: float | None = None
 
 
 Plan: TypeAlias = Generator[list[Job], list[Any], T]
@@ -47,6 +51,15 @@ Plan: TypeAlias = Generator[list[Job], list[Any], T]
 def together(plans: Iterable[Plan[T]]) -> Plan[list[T]]:
     """Advance plans side by side, merging their batches, and return their results in order."""
     running = dict(enumerate(plans))
+    try:
+        return (yield from _advance(running))
+    finally:
+        # If one raises, the others must give up what they have claimed, or later work waits.
+        for plan in running.values():
+            plan.close()
+
+
+def _advance(running: dict[int, Plan[T]]) -> Plan[list[T]]:
     results: dict[int, T] = {}
     replies: dict[int, Any] = dict.fromkeys(running)
     while True:

@@ -1,6 +1,7 @@
 """What an algorithm is given: the data, a seed, and evaluators for any estimator."""
 
 import copy
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -40,6 +41,9 @@ class Context:
         self.coordinator, self.data, self.seed = coordinator, data, seed
         self.features = Features(data.table, feature_groups, fixed_features)
         self.tally = Tally()
+        self.deadline = coordinator.deadline
+        # Held by the inner selector whose own `max_time` is running. Copies share it.
+        self.turn = threading.Lock()
         # Whether its result is the run's, and not a part of another algorithm's.
         self.publishes = False
         self._why_refit = "engine='refit' was asked for" if engine == "refit" else None

@@ -1,5 +1,6 @@
 """Drives a plan: sends its batches to a runner, returns the results, and keeps the budget."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
@@ -21,9 +22,10 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import root_seed
 from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.ledger import Ledger
+from dfeatsel.evaluation.limits import LATE, Deadline
 from dfeatsel.evaluation.progress import Progress
 from dfeatsel.evaluation.scorebook import Scorebook
-from dfeatsel.evaluation.signals import orderly_termination
+from dfeatsel.evaluation.signals import Signals
 
 T = TypeVar("T")
 _PUBLISH_SECONDS = 1.0
@@ -61,7 +63,9 @@ class Coordinator:
         self._published = 0.0
         self._journal: Journal | None = None
         self._books: WeakSet[Scorebook] = WeakSet()
-        self._max_time = options.max_time
+        self._signals = Signals()
+        self._interruption: BaseException | None = None
+        self.deadline = Deadline(options.max_time)
         self.n_slots = 1
         self.packs = is_packing_on()
 
@@ -69,17 +73,18 @@ class Coordinator:
     def elapsed(self) -> float:
         return time.monotonic() - self._started
 
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether Ctrl-C or SIGTERM has come, so that the plan may only save what it has."""
+        return self._interruption is not None
+
     def expect(self, n_fits: int) -> None:
         """Add to the work foreseen, from which the time left is estimated."""
         self._progress.expected += n_fits
 
     def advance(self, n_fits: int) -> None:
-        """Count work that no job announced: it was recalled, or done on the side."""
+        """Count work as done, whether a job did it or it was recalled."""
         self._progress.done += n_fits
-
-    def lift_deadline(self) -> None:
-        """For the work that turns the completed steps into a result."""
-        self._max_time = None
 
     def scorebook(self, problem: Problem, why_refit: str | None, skip_errors: bool) -> Scorebook:
         """Algorithms that pose the same problem get the same book, and so share evaluations."""
@@ -107,7 +112,7 @@ class Coordinator:
         with ExitStack() as stack:
             # scikit-learn's own use of catch_warnings leaks filters when threads interleave.
             stack.enter_context(warnings.catch_warnings())
-            stack.enter_context(orderly_termination())
+            stack.enter_context(self._signals.handled())
             if self._options.checkpoint is not None:
                 folder = Folder(self._options.checkpoint)
                 first_seed = folder.start(seed)
@@ -120,27 +125,13 @@ class Coordinator:
             stack.enter_context(one_native_thread())
             return self._drive(stack.enter_context(closing(make_plan(seed))), runner)
 
-    def finished(self, job: Job, result: Any) -> None:
-        if job.then is not None:
-            job.then(result)
-        self._progress.done += job.fits
-
-    def tick(self) -> None:
-        elapsed, max_time = self.elapsed, self._max_time
-        self._progress.refresh(elapsed)
-        if max_time is not None and elapsed > max_time:
-            raise OutOfTime
-
     def _drive(self, plan: Plan[T], runner: Runner) -> T:
         try:
+            self._signals.are_held = self._journal is not None
             jobs = next(plan)
             while True:
-                try:
-                    results = self._run_batch(jobs, runner)
-                except OutOfTime as out_of_time:
-                    jobs = plan.throw(out_of_time)
-                else:
-                    jobs = plan.send(results)
+                reply = self._answer(jobs, runner)
+                jobs = plan.throw(reply) if isinstance(reply, OutOfTime) else plan.send(reply)
         except StopIteration as finished:
             return finished.value
         except OutOfTime:
@@ -148,21 +139,77 @@ class Coordinator:
                 f"max_time={self._options.max_time} ran out before there was any result. With a "
                 "checkpoint, running again continues from here."
             ) from None
+        finally:
+            self._signals.release()
+            if self._interruption is not None:
+                raise self._interruption from None
+
+    def _answer(self, jobs: list[Job], runner: Runner) -> list[Any] | OutOfTime:
+        """Signals get through only here, because one that hit the plan would destroy its steps.
+
+        With a checkpoint, the plan then ends as if time had run out, and so saves what it has.
+        """
+        try:
+            self._signals.release()
+            try:
+                return self._run_batch(jobs, runner)
+            finally:
+                self._signals.are_held = self._journal is not None
+        except OutOfTime as out_of_time:
+            return out_of_time
+        except (KeyboardInterrupt, SystemExit) as interruption:
+            if self._journal is None or self.is_interrupted:
+                raise
+            self._interruption = interruption
+            self.deadline.interrupt()
+            return OutOfTime()
 
     def _run_batch(self, jobs: list[Job], runner: Runner) -> list[Any]:
-        if jobs:
-            self.tick()
-        results: list[Any] = [None] * len(jobs)
-        sent = []
-        for position, job in enumerate(jobs):
-            if job.kind.suits == "coordinator":
-                results[position] = job.call()
-                self.finished(job, results[position])
-            else:
-                sent.append(position)
-        if sent:
-            batch = Batch([jobs[position] for position in sent], self._habits, self)
-            runner.run(batch)
-            for position, result in zip(sent, batch.results, strict=True):
-                results[position] = result
-        return results
+        watcher = _BatchWatcher(jobs, self)
+        self._habits.isolates |= any(job.max_fit_time for job in jobs)
+        # An inner selector's deadline cuts the batch short. The others' jobs then go on.
+        while waiting := watcher.waiting():
+            try:
+                watcher.tick()
+                for job in waiting:
+                    if job.kind.suits == "coordinator":
+                        watcher.finished(job, job.call())
+                if sent := [job for job in waiting if job.kind.suits != "coordinator"]:
+                    runner.run(Batch(sent, self._habits, watcher))
+            except OutOfTime:
+                if self.deadline.has_passed:
+                    raise
+        return [watcher.results.get(id(job), LATE) for job in jobs]
+
+    def tick(self) -> None:
+        self._progress.refresh(self.elapsed)
+        if self.deadline.has_passed:
+            raise OutOfTime
+
+
+class _BatchWatcher:
+    """Collects a batch's results, and stops it when a job in it is no longer wanted."""
+
+    def __init__(self, jobs: list[Job], coordinator: Coordinator) -> None:
+        self._jobs, self._coordinator = jobs, coordinator
+        self._next_deadline = math.inf
+        # By the job's id.
+        self.results: dict[int, Any] = {}
+
+    def waiting(self) -> list[Job]:
+        """The jobs that have no result yet, and whose deadline has not passed."""
+        now = time.monotonic()
+        jobs = [job for job in self._jobs if id(job) not in self.results and job.deadline >= now]
+        self._next_deadline = min((job.deadline for job in jobs), default=math.inf)
+        return jobs
+
+    def finished(self, job: Job, result: Any) -> None:
+        self.results[id(job)] = result
+        if job.then is not None:
+            job.then(result)
+        self._coordinator.advance(job.fits)
+
+    def tick(self) -> None:
+        self._coordinator.tick()
+        if time.monotonic() > self._next_deadline:
+            raise OutOfTime

@@ -32,6 +32,8 @@ def warnings_for(found: Findings) -> list[str]:
     notes = [*map(str, found.tables["notes"]["note"])] if "notes" in found.tables else []
     if "max_time" in found.stop_reason:
         notes.append("Time ran out before the search ended. This is the best answer until then.")
+    if found.stop_reason == "interrupted":
+        notes.append("The search was interrupted. This is the best answer until then.")
     if len(found.failures):
         notes.append("Some sets of columns could not be scored. They are listed under Failures.")
     return notes

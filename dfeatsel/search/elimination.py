@@ -30,8 +30,10 @@ class Elimination:
     # The test score of each subset that was measured, where it came for free.
     scores: list[float] = field(default_factory=list)
 
-    def run(self, read: Read) -> Plan[None]:
+    def __post_init__(self) -> None:
         self.subsets.append(tuple(range(self.sizes[0])))
+
+    def run(self, read: Read) -> Plan[None]:
         for size in self.sizes[1:]:
             subset = self.subsets[-1]
             reading = yield from read(subset)

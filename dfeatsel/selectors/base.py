@@ -1,6 +1,8 @@
 """What every selector shares: the outline of `fit`."""
 
 from abc import abstractmethod
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,6 +10,7 @@ from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
+from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.matrices import is_finite
@@ -18,7 +21,10 @@ from dfeatsel.engines.routing import make_router
 from dfeatsel.engines.scoring import resolve_scorer
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
+from dfeatsel.evaluation.limits import Deadline, limited
 from dfeatsel.results.selection import SelectionResult
+from dfeatsel.search.sequential import Outcome
+from dfeatsel.selectors.reporting import make_result
 from dfeatsel.selectors.transforming import KeepsColumns, StaysLazy
 
 
@@ -63,15 +69,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         **fit_params
             Passed to the estimator's `fit`, cut to each fold and subset.
         """
-        options = RunOptions(
-            self.random_state,
-            self.n_jobs,
-            self.verbose,
-            self.max_time,
-            self.checkpoint,
-            self.max_fit_time,
-            self.max_rows,
-        )
+        options = self._options()
         if y is None and get_tags(self).target_tags.required:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -102,11 +100,30 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
 
     def select_within(self, outer: Context, seed: int) -> Plan[SelectionResult]:
         """Select as a part of another algorithm, which owns the cores and the checkpoint."""
+        options = self._options()
         seed = seed if self.random_state is None else root_seed(self.random_state)
         context = Context(
             outer.coordinator, sample(outer.data, self.max_rows, seed), seed, **self._terms()
         )
-        result = yield from context.trusted(self._select)
+        # Side by side they would share the cores, and so get only a part of their time.
+        takes_turn = options.max_time is not None
+        while takes_turn and not outer.turn.acquire(blocking=False):
+            with suppress(OutOfTime):
+                yield []
+        try:
+            context.deadline = Deadline(options.max_time, outer.deadline)
+            plan = context.trusted(self._select)
+            result = yield from limited(plan, context.deadline, options.max_fit_time)
+        except OutOfTime:
+            if outer.deadline.has_passed:
+                raise
+            raise TimeoutError(
+                f"The max_time={options.max_time} of {type(self).__name__} ran out before there "
+                "was any result."
+            ) from None
+        finally:
+            if takes_turn:
+                outer.turn.release()
         outer.tally.computed += result.n_computed
         outer.tally.reused += result.n_reused
         return result
@@ -120,10 +137,30 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
 
     def _select_and_finish(self, context: Context) -> Plan[SelectionResult]:
         context.publishes = True
-        result = yield from self._select(context)
+        try:
+            result = yield from self._select(context)
+        except OutOfTime:
+            if not context.coordinator.is_interrupted:
+                raise
+            # Nothing is decided yet, so nothing is dropped.
+            everything = Outcome.unscored(tuple(range(len(context.features))), "interrupted")
+            result = make_result(context, type(self).__name__, everything)
+        if context.coordinator.is_interrupted:
+            result = replace(result, stop_reason="interrupted")
         context.publish(lambda: result, is_final=True)
         yield from self._finish(context, result)
         return result
+
+    def _options(self) -> RunOptions:
+        return RunOptions(
+            self.random_state,
+            self.n_jobs,
+            self.verbose,
+            self.max_time,
+            self.checkpoint,
+            self.max_fit_time,
+            self.max_rows,
+        )
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments under their own names, as scikit-learn requires."""

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import clone
+from sklearn import clone, config_context, get_config
 from sklearn.dummy import DummyRegressor
 
 from dfeatsel.core.arrays import Mask
@@ -12,7 +12,8 @@ from dfeatsel.core.options import require
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import leaf_name
-from dfeatsel.data.folds import NO_FOLDS
+from dfeatsel.data.folds import NO_FOLDS, make_folds
+from dfeatsel.engines.routing import asks_for_groups
 from dfeatsel.evaluation.context import Context
 from dfeatsel.selectors.base import Selector
 
@@ -37,15 +38,32 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
         k for k, v in selector.get_params().items() if leaf_name(k) == "random_state" and v is None
     ]
     seeded = clone(selector).set_params(**dict.fromkeys(unset, seed))
-    job = Job(
-        Kind("selector", "processes", str(id(selector))),
-        partial(_fit, seeded, context.data),
-        fits=1,
-    )
-    (support,) = yield from evaluator.compute(seeded, [job], [0])
+    data, config = context.data, get_config()
+    params = {} if data.weights is None else {"sample_weight": data.weights}
+    what = seeded
+    if data.groups is not None:
+        seeded.set_params(**_grouped_folds(seeded, data, seed))
+        if config["enable_metadata_routing"] and asks_for_groups(seeded, "fit"):
+            params["groups"], what = data.groups, (seeded, data.groups)
+    fit = partial(_fit, seeded, data, params, config)
+    job = Job(Kind("selector", "processes", str(id(selector))), fit, fits=1)
+    (support,) = yield from evaluator.compute(what, [job], [0])
     return np.asarray(support, bool), True
 
 
-def _fit(selector: Any, data: Dataset) -> Mask:
-    weights = {} if data.weights is None else {"sample_weight": data.weights}
-    return clone(selector).fit(data.table.values, data.y, **weights, **data.params).get_support()
+def _grouped_folds(selector: Any, data: Dataset, seed: int) -> dict[str, Any]:
+    """The folds of the outermost splitter, by its parameter's name, if it needs the groups.
+
+    Without metadata routing, most of scikit-learn's selectors cannot pass groups on to it.
+    """
+    params = selector.get_params()
+    name = min((key for key in params if leaf_name(key) == "cv"), key=len, default=None)
+    if name is None or not asks_for_groups(params[name], "split"):
+        return {}
+    folds = make_folds(params[name], data, False, seed, {"groups": data.groups})
+    return {name: [(fold.train, fold.test) for fold in folds]}
+
+
+def _fit(selector: Any, data: Dataset, params: dict[str, Any], config: dict[str, Any]) -> Mask:
+    with config_context(**config):
+        return clone(selector).fit(data.table.values, data.y, **params, **data.params).get_support()

@@ -33,7 +33,7 @@ from dfeatsel.selectors.reporting import by_feature, make_result
 
 def _delegated(name: str) -> Any:
     def method(self: "RFE", X: Any, **params: Any) -> Any:
-        selected = self.keep_selected(X)
+        selected = self.keep_selected(X, as_pandas=True)
         return getattr(self.estimator_, name)(selected, **params)
 
     method.__name__, method.__doc__ = name, f"The estimator's `{name}` on the selected columns."
@@ -110,7 +110,7 @@ class RFE(Selector):
 
     def score(self, X: Any, y: Any, **params: Any) -> float:
         """The estimator's score on the selected columns, by `scoring` if that is set."""
-        selected = self.keep_selected(X)
+        selected = self.keep_selected(X, as_pandas=True)
         return resolve_scorer(self.estimator_, self.scoring)(self.estimator_, selected, y, **params)
 
     @property
@@ -153,7 +153,7 @@ class RFE(Selector):
         if table.is_streamed and (learns_from_dask(self.estimator) or not table.has_room(columns)):
             self.__dict__.pop("estimator_", None)
             return
-        context.coordinator.lift_deadline()
+        context.deadline.lift()
         all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
         evaluator = context.evaluator(self.estimator, self.scoring, all_rows)
         self.estimator_ = yield from evaluator.fit_for_user(result.subset)
@@ -266,29 +266,32 @@ class RFECV(RFE):
         readers = [gauge.within(context, outer, fold) for fold in outer.folds]
         self._expect(context, chains[0], sum(len(reader.folds) for reader in readers))
         testing = outer.on_folds(outer.folds[:-1])
-        baseline = float((yield from testing.score((), [STAY])).by_fold.mean())
-        reason = "max_time"
+        baseline, reason = np.nan, "max_time"
         with suppress(OutOfTime):
+            baseline = float((yield from testing.score((), [STAY])).by_fold.mean())
             yield from together(
                 chain.run(partial(gauge.measure.read, reader))
                 for chain, reader in zip(chains, readers, strict=True)
             )
             reason = "all sizes tried"
-        context.coordinator.lift_deadline()
+        context.deadline.lift()
         n_sizes = min(len(chain.subsets) for chain in chains)
         is_free = not gauge.measure.holds_out
-        sheets = yield from together(
+        tests = yield from together(
             _test(outer.on_folds([fold]), chains[fold], step, is_free)
             for step in range(n_sizes)
             for fold in testing.folds
         )
-        scores = np.reshape([sheet.scores for sheet in sheets], (n_sizes, -1))
+        sheets = [sheet for sheet in tests if sheet is not None]
+        reason = reason if len(sheets) == len(tests) else "max_time"
+        by_test = [np.nan if sheet is None else sheet.scores.item() for sheet in tests]
+        scores = np.reshape(by_test, (n_sizes, -1))
         path = [Candidate(*pair) for pair in zip(chains[-1].subsets, scores, strict=False)]
         ties = Ties(baseline)
         chosen = (ties.smallest_best if self.n_features_to_select == "best" else ties.parsimonious)(
             path
         )
-        if np.isnan(chosen.score):
+        if np.isnan(chosen.score) and len(sheets) == len(tests):
             cause = next(sheet.cause(0) for sheet in sheets if np.isnan(sheet.scores).any())
             raise FitError(f"Every size failed. {cause}")
         yield from outer.confirm(chosen.subset)
@@ -306,12 +309,17 @@ class RFECV(RFE):
         )
 
 
-def _test(evaluator: Evaluator, chain: Elimination, step: int, is_free: bool) -> Plan[Sheet]:
-    """The score of one step's subset on its fold, from the fit that measured it if possible."""
+def _test(evaluator: Evaluator, chain: Elimination, step: int, is_free: bool) -> Plan[Sheet | None]:
+    """The score of one step's subset on its fold, from the fit that measured it if possible.
+
+    None if that takes a fit, and Ctrl-C or an outer selector's `max_time` allows no more.
+    """
     subset = chain.subsets[step]
     if is_free and step < len(chain.scores) and not np.isnan(chain.scores[step]):
         sheet = Sheet(subset, np.array([STAY]), evaluator.folds)
         sheet.enter_outcome(0, 0, chain.scores[step])
         return sheet
-    yield from evaluator.score(subset, [STAY])
-    return evaluator.sheets[0]
+    with suppress(OutOfTime):
+        yield from evaluator.score(subset, [STAY])
+        return evaluator.sheets[0]
+    return None

@@ -111,7 +111,10 @@ class StabilitySelector(Selector):
             answers = yield from together(support_of(self.selector, half, seed) for half in halves)
         except OutOfTime:
             return None
-        return [support for support, _ in answers] if all(done for _, done in answers) else None
+        # A half that used up the selector's own max_time counts, since that is how it selects.
+        if context.deadline.has_passed and not all(done for _, done in answers):
+            return None
+        return [support for support, _ in answers]
 
     def _bound(self, context: Context, by_column: Any) -> pd.DataFrame:
         terms = (
