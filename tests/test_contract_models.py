@@ -4,11 +4,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+from catboost import CatBoost
 from sklearn.metrics import get_scorer
 
 import dfeatsel
 from dfeatsel.importance import Permutation
-from tests.model_cases import CASES, COLUMNS, N_ROWS, make_table
+from tests.model_cases import CASES, COLUMNS, N_ROWS, RECIPES, make_table
 
 ROWS = np.arange(N_ROWS)
 FOLDS = [(ROWS[40:], ROWS[:40]), (ROWS[:80], ROWS[80:])]
@@ -21,8 +22,9 @@ class Subject:
     def __init__(self, case):
         self.case = case
         self.plain, y = make_table(case.kind)
-        self.y = (y > np.quantile(y, 0.65)).astype(int) if case.classes else y
-        self.scoring = "neg_brier_score" if case.classes else "neg_mean_squared_error"
+        cuts = {"classes": [0.65], "grades": [0.4, 0.7, 0.9]}.get(case.target)
+        self.y = y if cuts is None else np.digitize(y, np.quantile(y, cuts))
+        self.scoring = "neg_brier_score" if case.target == "classes" else "neg_mean_squared_error"
         if isinstance(case.names, str):
             self.plain = self.plain.astype(float)
             self.X, self.names = self.plain.to_numpy(), ["x0", "x1", "x2", "x3"]
@@ -47,6 +49,9 @@ class Subject:
     def _fit(self, columns, fold):
         rows = ROWS if fold is None else FOLDS[fold][0]
         model, params = self.case.model(list(columns)), self.case.fit(list(columns), rows)
+        for inner in [model, *model.get_params().values()]:
+            if isinstance(inner, CatBoost):
+                inner.set_params(thread_count=1, allow_writing_files=False)
         return model.fit(self.plain.iloc[rows][list(columns)], self.y[rows], **params)
 
     def score(self, names, fold):
@@ -86,6 +91,11 @@ def forward(subject):
     return dfeatsel.SequentialFeatureSelector(
         subject.model, n_features_to_select=1, **subject.options
     )
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_subset_of_a_recipe(name):
+    test_every_subset(Subject(RECIPES[name]))
 
 
 def test_every_subset(subject):

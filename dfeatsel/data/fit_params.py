@@ -1,4 +1,4 @@
-"""Cuts the extra arguments of `fit` to some rows and columns."""
+"""Cuts the extra arguments of `fit` to some rows."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,30 +7,67 @@ import numpy as np
 import pandas as pd
 
 from dfeatsel.core.arrays import Indices
-from dfeatsel.data.matrices import take_columns, take_rows
+from dfeatsel.data.matrices import take_rows
 from dfeatsel.data.table import Table
 
-# Endings of parameters about validation data, whose rows are not the table's.
-_VALIDATION = ("eval_set", "eval_X", "eval_y", "_val")
+# Parameters that hold validation rows of the table's columns.
+VALIDATION_X = ("eval_set", "eval_X", "X_val")
+# Endings of parameters that are not about the table's rows, whatever their length.
+_NOT_PER_ROW = (
+    *("eval_set", "eval_X", "eval_y", "_val"),
+    *("feature_name", "feature_weights", "_feature", "_features"),
+)
+# CatBoost's, which list rows by position.
+_ROW_PAIRS = ("pairs", "graph")
 
 
-def cut_params(
-    params: Mapping[str, Any], table: Table, rows: Indices, columns: Indices | None = None
-) -> dict[str, Any]:
-    """Cut per-row parameters to `rows`, and validation sets to `columns`."""
+def cut_params(params: Mapping[str, Any], table: Table, rows: Indices) -> dict[str, Any]:
+    """Cut per-row parameters, and the sizes of a ranker's queries, to `rows`."""
     cut = {}
     for key, value in params.items():
         name = leaf_name(key)
-        if name == "feature_weights" and columns is not None:
-            value = np.asarray(value)[columns]
-        elif _length(value) == table.n_rows and not name.endswith(_VALIDATION):
+        if _is_query_sizes(name, value, table.n_rows):
+            value = _query_sizes(key, _query_of_row(value)[rows])
+        elif name in _ROW_PAIRS and np.ndim(value) == 2 and np.shape(value)[1] == 2:
+            raise ValueError(
+                f"The fit parameter {key} lists rows by position, and cannot be cut to a fold. "
+                "Give the ranker labels and group_id instead."
+            )
+        elif _length(value) == table.n_rows and not name.endswith(_NOT_PER_ROW):
             value = take_rows(value, rows)
         cut[key] = value
-    return (
-        cut
-        if columns is None
-        else change_validation(cut, table, lambda X: take_columns(X, columns))
-    )
+    return cut
+
+
+def queries_in(params: Mapping[str, Any], n_rows: int) -> Any:
+    """Each row's query, if these are the arguments of a ranker. Otherwise None."""
+    for key, value in params.items():
+        if _is_query_sizes(leaf_name(key), value, n_rows):
+            return _query_of_row(value)
+        if leaf_name(key) in ("qid", "group_id") and _length(value) == n_rows:
+            return np.asarray(value)
+    return None
+
+
+def _is_query_sizes(name: str, value: Any, n_rows: int) -> bool:
+    if name != "group" or _length(value) in (None, n_rows):
+        return False
+    sizes = np.asarray(value)
+    return sizes.ndim == 1 and sizes.dtype.kind in "iuf" and sizes.sum() == n_rows
+
+
+def _query_of_row(sizes: Any) -> Indices:
+    return np.repeat(np.arange(len(sizes)), np.asarray(sizes, np.intp))
+
+
+def _query_sizes(key: str, queries: Indices) -> Indices:
+    starts = np.flatnonzero(np.diff(queries, prepend=-1))
+    if len(starts) > len(np.unique(queries)):
+        raise ValueError(
+            f"The fit parameter {key} needs each query's rows side by side, and cv shuffles them. "
+            "Use a number of folds, or a splitter that takes groups."
+        )
+    return np.diff(starts, append=len(queries))
 
 
 def change_validation(
@@ -43,15 +80,22 @@ def change_validation(
             return change(X[table.names])
         return change(X if hasattr(X, "shape") else np.asarray(X))
 
-    found = dict(params)
-    for key, value in params.items():
-        if leaf_name(key) == "eval_set" and value is not None:
-            found[key] = [
-                (changed(X), y) for X, y in ([value] if isinstance(value, tuple) else value)
-            ]
-        elif leaf_name(key) in ("X_val", "eval_X") and value is not None:
-            found[key] = tuple(map(changed, value)) if isinstance(value, tuple) else changed(value)
-    return found
+    return {
+        key: change_validation_set(leaf_name(key), value, changed) for key, value in params.items()
+    }
+
+
+def change_validation_set(name: str, value: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply `change` to each X in one parameter, if it is one that holds validation rows."""
+    if name not in VALIDATION_X or value is None:
+        return value
+    if name != "eval_set":
+        return tuple(map(change, value)) if isinstance(value, tuple) else change(value)
+    sets = value if isinstance(value, list) else [value]
+    return [
+        (change(each[0]), *each[1:]) if isinstance(each, tuple | list) else change(each)
+        for each in sets
+    ]
 
 
 def _length(value: Any) -> int | None:

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import clone, config_context, get_config
+from sklearn import config_context, get_config
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
@@ -16,8 +16,11 @@ from dfeatsel.cluster.execution import task_cores
 from dfeatsel.core.arrays import Indices
 from dfeatsel.data.fit_params import leaf_name
 from dfeatsel.data.seeds import Purpose, derive_seed
+from dfeatsel.engines.cloning import clone, comes_from, estimators_in, own_params
+from dfeatsel.engines.column_flow import ColumnMap
+from dfeatsel.engines.column_params import NothingLeft
 from dfeatsel.engines.columnwise import are_columnwise, flat_steps
-from dfeatsel.engines.narrowing import Narrowing, names_columns
+from dfeatsel.engines.narrowing import Narrowing, column_fit_params, names_columns
 from dfeatsel.engines.routing import Routes
 from dfeatsel.engines.scoring import classifies
 
@@ -44,7 +47,7 @@ class Model:
         *self.steps, self.final = flat_steps(self.template) or [self.template]
         self.has_columnwise_steps = routes.weights_only and are_columnwise(self.steps)
         self._seed = seed
-        self._names_columns = names_columns(self.template)
+        self.has_column_params = names_columns(self.template) or bool(column_fit_params(routes.fit))
         self._config = {**get_config(), "enable_metadata_routing": routes.by_request}
 
         params = {} if is_fitted else self.template.get_params()
@@ -76,6 +79,8 @@ class Model:
         """A copy whose unset seeds are this fold's, the same for all candidates."""
         seed = derive_seed(self._seed, Purpose.ESTIMATOR, fold)
         estimator = clone(self.template)
+        for inner in estimators_in(estimator):
+            _confine(inner)
         return estimator.set_params(**dict.fromkeys(self._unseeded, seed))
 
     def weights_for(self, rows: Indices) -> dict[str, Any]:
@@ -101,9 +106,13 @@ class Model:
             estimator.set_params(**dict.fromkeys(names, 1))
 
     def narrowed(self, estimator: Any, names: list[Any], columns: Indices) -> Any:
+        """A copy for some columns of a frame, made without looking at any rows."""
         estimator = clone(estimator)
-        if self._names_columns:
-            Narrowing(names, columns).apply(estimator)
+        if self.has_column_params:
+            # What is left then is told by `drops_everything`.
+            with suppress(NothingLeft):
+                columns_map = ColumnMap.of_table(names, True, columns.tolist())
+                estimator = Narrowing({}, len(columns) == len(names)).apply(estimator, columns_map)
         return estimator
 
     def first_steps(self) -> Any:
@@ -120,6 +129,20 @@ class Model:
             isinstance(value, simple) or name in ("class_weight", "random_state")
             for name, value in params.items()
         )
+
+
+def _confine(estimator: Any) -> None:
+    """Keep a fit to one thread, and out of the working folder, where `n_jobs` does not."""
+    if comes_from(estimator, "catboost"):
+        estimator.set_params(thread_count=1, allow_writing_files=False)
+    elif comes_from(estimator, "lightgbm", "xgboost"):
+        aliases = own_params(estimator).keys() & {
+            "num_threads",
+            "num_thread",
+            "nthread",
+            "nthreads",
+        }
+        estimator.set_params(**dict.fromkeys(aliases, 1))
 
 
 def _has_threads(estimator: Any) -> bool:

@@ -18,7 +18,7 @@ from dfeatsel.core.resident import Resident
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.data.folds import make_folds
-from dfeatsel.data.matrices import by_column, take_rows
+from dfeatsel.data.matrices import by_column, is_numeric, take_rows
 from dfeatsel.engines.columnwise import Origins, trace
 from dfeatsel.engines.design import Design, Layout, SubsetDesign
 from dfeatsel.engines.model import AlreadyFitted, Model
@@ -156,7 +156,7 @@ class Problem(Resident):
                 test = by_column(steps.transform(take(table.values, rows.test)))
         except Exception:
             return None
-        if isinstance(train, pd.DataFrame) and self.model.ignores_labels:
+        if isinstance(train, pd.DataFrame) and self.model.ignores_labels and is_numeric(train):
             train, test = by_column(train.to_numpy()), by_column(test.to_numpy())
         return self.traced([step for _, step in steps.steps], given, train, test)
 

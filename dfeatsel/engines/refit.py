@@ -2,20 +2,27 @@
 
 import copy
 import math
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.errors import ChangedFileError, FitError, TooLargeError, describe, listed
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.fit_params import cut_params
+from dfeatsel.engines.cloning import clone
+from dfeatsel.engines.column_flow import ColumnMap
+from dfeatsel.engines.column_params import NothingLeft
 from dfeatsel.engines.design import Design
 from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.narrowing import drops_everything, names_columns
+from dfeatsel.engines.narrowing import Narrowing, names_columns
 from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.safe_names import refuses_names
 from dfeatsel.results.sheet import STAY, Sheet, moved
 
 
@@ -68,6 +75,10 @@ class _Trainer:
         self.fits_final_alone = problem.encodes_once and not (
             names_columns(self.final) or problem.data.table.is_streamed
         )
+        table = problem.data.table
+        self.renames = table.is_frame and refuses_names(self.whole, table.names)
+        # What narrowing has learnt of all the columns on their way through the estimator.
+        self.memo: dict[Hashable, Any] = {}
         routes = problem.model.routes
         weights = routes.fit_weights if routes.weights_only else problem.data.weights
         self.weights = {} if weights is None else {"sample_weight": np.asarray(weights)[self.rows]}
@@ -81,7 +92,7 @@ def fit(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> Fit
         return Fitted.as_given(problem, fold)
     trainer = problem.cached("trainer", fold, lambda: _Trainer(problem, fold))
     design = problem.encoded(fold) if subset and trainer.fits_final_alone and not whole else None
-    if design is not None:
+    if design is not None and not (trainer.renames and isinstance(design.train, pd.DataFrame)):
         fitted = _fit_final_step(problem, trainer, design, subset, fold)
     else:
         fitted = _fit_whole(problem, trainer, subset, fold) if subset else None
@@ -107,15 +118,30 @@ def _fit_final_step(
 def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -> Fitted | None:
     table, model = problem.data.table, problem.model
     columns = problem.features.columns(subset)
-    estimator = model.narrowed(trainer.whole, table.names, columns)
-    if drops_everything(estimator):
-        return None
     source: Any = "of_columns" if table.is_streamed else "as_given"
-    fitted = Fitted(problem, fold, estimator, source, columns)
-    train = fitted.train()
+    fitted = Fitted(problem, fold, clone(trainer.whole), source, columns)
+    train, params = fitted.train(), cut_params(model.routes.fit, table, trainer.rows)
+    keeps_all = len(columns) == table.n_columns
+    if trainer.renames or model.has_column_params:
+        narrowing = Narrowing(params, keeps_all, trainer.renames, model.routes.by_request)
+        columns_map = ColumnMap.of_table(
+            table.names,
+            table.is_frame,
+            columns.tolist(),
+            lambda: None if table.is_streamed else (problem.as_given(fold).train, trainer.y),
+            lambda: (train, trainer.y),
+            trainer.memo,
+        )
+        try:
+            with model.configured():
+                fitted = replace(fitted, estimator=narrowing.apply(fitted.estimator, columns_map))
+        except NothingLeft:
+            return None
+        params = narrowing.fit_params
+    estimator = fitted.estimator
     target = () if trainer.y is None else (_writable(trainer.y),)
     with model.configured(), model.on_spare_cores(estimator):
-        estimator.fit(train, *target, **cut_params(model.routes.fit, table, trainer.rows, columns))
+        estimator.fit(train, *target, **params)
     return fitted
 
 
