@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import type_of_target
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import Resident
-from dfeatsel.data.fit_params import cut_params
+from dfeatsel.data.fit_params import cut_params, queries_in
 from dfeatsel.data.matrices import NUMBER_KINDS, holds_partitions, is_lazy
 from dfeatsel.data.table import Table
 
@@ -42,6 +42,8 @@ class Dataset(Resident):
         self.groups: Any = None if groups is None else self._per_row(groups, "groups")
         self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
         self.params = dict(params)
+        if self.groups is None:
+            self.groups = queries_in(self.params, self.table.n_rows)
         # For results to add to what they say was done.
         self.remark = ""
         # The rows taken, in turn, from the dataset that the user gave.

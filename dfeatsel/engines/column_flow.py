@@ -227,6 +227,13 @@ class ColumnMap:
             )
         return self._sources
 
+    @property
+    def is_renamed(self) -> bool:
+        header = self.received.header
+        if not header.is_frame or self._sources is None:
+            return False
+        return list(header.names) != [self.names[source] for source in self._sources]
+
     @cached_property
     def _targets(self) -> dict[int, list[int]]:
         targets: dict[int, list[int]] = {}

@@ -49,6 +49,7 @@ class Model:
         self._seed = seed
         self.has_column_params = names_columns(self.template) or bool(column_fit_params(routes.fit))
         self._config = {**get_config(), "enable_metadata_routing": routes.by_request}
+        self.transform_output = self._config["transform_output"]
 
         params = {} if is_fitted else self.template.get_params()
         plain = [value for value in params.values() if isinstance(value, int | float | str)]
@@ -69,7 +70,7 @@ class Model:
     def identity(self) -> tuple[Any, ...]:
         """All that the fitted models depend on, beside the data."""
         seed = self._seed if self._unseeded else None
-        return self.template, seed, self.routes.fit, self._config["transform_output"]
+        return self.template, seed, self.routes.fit, self.transform_output
 
     def configured(self, **overrides: Any) -> Any:
         """The caller's scikit-learn settings, for use on any thread or worker."""

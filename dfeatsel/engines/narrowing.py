@@ -14,13 +14,14 @@ from sklearn.utils.validation import has_fit_parameter
 from dfeatsel.data.fit_params import VALIDATION_X, change_validation_set, leaf_name
 from dfeatsel.data.matrices import Matrix, take_columns
 from dfeatsel.engines.cloning import (
+    clone,
     comes_from,
     estimators_in,
     is_estimator,
     own_params,
     set_own_params,
 )
-from dfeatsel.engines.column_flow import ColumnMap, Untraceable
+from dfeatsel.engines.column_flow import ColumnMap, Flow, Untraceable
 from dfeatsel.engines.column_params import (
     IN_FIT,
     NothingLeft,
@@ -151,17 +152,19 @@ class Narrowing:
             return "drop"
 
     def _branches(self, transformer: Any, columns: ColumnMap, prefix: str) -> Any:
-        given, narrowed = transformer.transformers, []
+        given, narrowed, copies = transformer.transformers, [], []
         with self._naming(transformer, "transformers"):
             for name, branch, chosen in given:
-                if not callable(chosen):
-                    chosen = _narrowed_choice(chosen, columns)
-                narrowed.append((name, branch, chosen))
+                found = _narrowed_choice(name, chosen, columns)
+                if np.isscalar(chosen) and found:
+                    # Such a branch takes one column, so each copy of it needs a branch of its own.
+                    copies += [(f"{name} {c}", clone(branch, safe=False), c) for c in found[1:]]
+                    found = found[0]
+                narrowed.append((name, branch, found))
         if len(narrowed) < len(given):
             return transformer
-        old = partial(_positions_by_branch, given, columns.written)
-        new = partial(_positions_by_branch, narrowed, columns.received)
-        old, new = cache(old), cache(new)  # type: ignore[assignment]
+        old = cache(partial(_positions_by_branch, given, columns.written))
+        new = cache(partial(_positions_by_branch, narrowed + copies, columns.received))
 
         def branch_for(name: str, branch: Any) -> Any:
             if _is_drop(branch):
@@ -174,7 +177,7 @@ class Narrowing:
 
         transformer.transformers = [
             (name, branch_for(name, branch), chosen) for name, branch, chosen in narrowed
-        ]
+        ] + copies
         transformer.remainder = branch_for("remainder", transformer.remainder)
         if drops_everything(transformer):
             raise NothingLeft
@@ -208,17 +211,19 @@ def _positions(chosen: Any, names: Any) -> list[int]:
         raise Untraceable(f"{chosen!r} is not among the columns that reach it") from error
 
 
-def _narrowed_choice(chosen: Any, columns: ColumnMap) -> Any:
+def _narrowed_choice(branch: str, chosen: Any, columns: ColumnMap) -> Any:
+    if callable(chosen):
+        # A function may go by the names, so it is asked in advance if those have been changed.
+        found = columns.written.chosen_by(branch, chosen) if columns.is_renamed else None
+        return chosen if found is None else columns.respelt(_positions(found, columns.names))
     if not is_by_name(chosen):
-        found = columns.respelt(_positions(chosen, columns.names))
-    elif isinstance(chosen, slice):
-        found = columns.respelt(columns.names[at] for at in _positions(chosen, columns.names))
-    else:
-        found = columns.respelt([chosen] if isinstance(chosen, str) else chosen)
-    return found[0] if np.isscalar(chosen) and found else found
+        return columns.respelt(_positions(chosen, columns.names))
+    if isinstance(chosen, slice):
+        return columns.respelt(columns.names[at] for at in _positions(chosen, columns.names))
+    return columns.respelt([chosen] if isinstance(chosen, str) else chosen)
 
 
-def _positions_by_branch(branches: list[Any], flow: Any) -> dict[str, list[int] | None]:
+def _positions_by_branch(branches: list[Any], flow: Flow) -> dict[str, list[int] | None]:
     """None where there is no telling: for a function with no rows to look at, or unknown names."""
     found: dict[str, list[int] | None] = {}
     for name, _, chosen in branches:
@@ -257,9 +262,9 @@ def _hides_columns(estimator: Any, name: str, value: Any) -> str | None:
         for key, options in (item for grid in grids for item in grid.items()):
             if is_list(options) and any(_sets_columns(inner, key, each) for each in options):
                 return f"its values for {key} name columns. Fix that parameter while selecting"
-    elif name == "final_estimator" and _refers_to_columns(value):
+    elif name == "final_estimator" and refers_to_columns(value):
         return "it names columns, and it gets the members' predictions"
-    elif name == "estimator" and _draws_columns(estimator) and _refers_to_columns(value):
+    elif name == "estimator" and _draws_columns(estimator) and refers_to_columns(value):
         return "it names columns, and it is fitted on a changing part of them"
     return None
 
@@ -269,7 +274,7 @@ def _sets_columns(estimator: Any, key: str, value: Any) -> bool:
     owner = estimator.get_params().get(path) if path else estimator
     applies, rule = rules_for(owner).get(name, (None, None))
     is_named = applies is not None and rule is not None and applies(value) and not only_counts(rule)
-    return is_named or name == "transformers" or _refers_to_columns(value)
+    return is_named or name == "transformers" or refers_to_columns(value)
 
 
 def _draws_columns(estimator: Any) -> bool:
@@ -280,7 +285,7 @@ def _draws_columns(estimator: Any) -> bool:
     return comes_from(estimator, "sklearn.impute") or "n_features_to_select" in params
 
 
-def _refers_to_columns(estimator: Any) -> bool:
+def refers_to_columns(estimator: Any) -> bool:
     """Whether it has particular columns in mind, rather than a count or a rule for choosing."""
     return any(
         any(not callable(chosen) for *_, chosen in each.transformers)
