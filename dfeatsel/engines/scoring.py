@@ -14,6 +14,7 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import cut_params
 from dfeatsel.engines import metrics
 from dfeatsel.engines.metrics import Metric, Truth
+from dfeatsel.engines.ranking import is_ranker, ndcg
 from dfeatsel.engines.responses import FittedResponse, Response, replay
 
 _BINARY_ONLY = {"roc_auc": "roc_auc_ovr"} | {
@@ -51,13 +52,18 @@ def is_dask_ml_wrapper(estimator: Any) -> bool:
 def resolve_scorer(estimator: Any, scoring: Any) -> Any:
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one metric's name, a scorer or None, got {scoring!r}.")
-    return check_scoring(estimator, scoring)
+    return check_scoring(estimator, ndcg if scoring is None and is_ranker(estimator) else scoring)
 
 
 class Scorer:
     def __init__(self, estimator: Any, scoring: Any, data: Dataset, params: dict[str, Any]):
         name = _default_metric(estimator) if scoring is None else _by_name(scoring)
         self._call = resolve_scorer(estimator, name)
+        if self._call is ndcg and data.groups is not None:
+            name, params = ndcg, {**params, "groups": data.groups}
+        elif self._call is ndcg and hasattr(estimator, "score"):
+            # XGBoost's own score finds the queries in a column called qid.
+            self._call = check_scoring(estimator)
         self._data = data
         self._params = params
         self.name: str = name if isinstance(name, str) else _label(name)

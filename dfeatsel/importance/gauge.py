@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dfeatsel.core.options import require_count
@@ -13,6 +12,7 @@ from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.data.resamples import make_resamples
 from dfeatsel.engines.model import GuessedClassifier
+from dfeatsel.engines.scoring import classifies
 from dfeatsel.engines.unwrapping import parts_of
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
@@ -57,12 +57,12 @@ class Gauge:
         measure, everything = self.measure, tuple(range(len(context.features)))
         evaluators = []
         if n_bootstrap:
-            classifies = is_classifier(self._model(context))
+            stratifies = classifies(self._model(context))
             repeats = not (
                 measure.minds_duplicates
                 or (measure.needs_estimator and _uses_neighbours(self.estimator))
             )
-            resamples = make_resamples(context.data, classifies, context.seed, n_bootstrap, repeats)
+            resamples = make_resamples(context.data, stratifies, context.seed, n_bootstrap, repeats)
             evaluators.append(self._evaluator(context, resamples))
         # A filter's p-values and tables describe the whole table, not a resample.
         if not (n_bootstrap and measure.needs_estimator):
@@ -86,9 +86,9 @@ class Gauge:
                 f"The {measure.name!r} measure requires y to be passed, but it is None."
             )
         if self.estimator is not None:
-            return DummyClassifier() if is_classifier(self.estimator) else DummyRegressor()
-        classifies = measure.needs_target and context.data.looks_like_classes()
-        return GuessedClassifier() if classifies else DummyRegressor()
+            return DummyClassifier() if classifies(self.estimator) else DummyRegressor()
+        has_classes = measure.needs_target and context.data.looks_like_classes()
+        return GuessedClassifier() if has_classes else DummyRegressor()
 
 
 def _uses_neighbours(estimator: Any) -> bool:

@@ -96,9 +96,8 @@ class Model(_FromModel):
         n_features = len(problem.features)
         if self.getter is None and hasattr(step.estimator, "coef_"):
             return _spreads(problem, fold, fitted, step)
-        if self.getter is None and _counts_splits(step.estimator):
-            gains = step.estimator.booster_.feature_importance("gain")
-            return _summed(_rows(gains, step)[0], step.owners, n_features)
+        if self.getter is None and (better := _better_importances(step.estimator)) is not None:
+            return _summed(_rows(better, step)[0], step.owners, n_features)
         getter = self.getter or "feature_importances_"
         owner = fitted.estimator if self._wants_whole_model else step.estimator
         try:
@@ -146,10 +145,23 @@ class Shap(_FromModel):
         return values
 
 
+def _better_importances(learner: Any) -> Any:
+    """Where `feature_importances_` misleads or is empty, what the library has instead."""
+    if _counts_splits(learner):
+        return learner.booster_.feature_importance("gain")
+    if _is_from(learner, "catboost") and np.ndim(learner.feature_importances_) == 0:
+        # CatBoost leaves the attribute empty for a ranking loss.
+        return learner.get_feature_importance(type="PredictionValuesChange")
+    return None
+
+
 def _counts_splits(estimator: Any) -> bool:
     """LightGBM's default, which slights a strong column that has few values to split at."""
-    is_lightgbm = any(kind.__module__.startswith("lightgbm.") for kind in type(estimator).__mro__)
-    return is_lightgbm and getattr(estimator, "importance_type", None) == "split"
+    return _is_from(estimator, "lightgbm") and getattr(estimator, "importance_type", "") == "split"
+
+
+def _is_from(estimator: Any, library: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == library for kind in type(estimator).__mro__)
 
 
 def _xgboost_contributions(step: FinalStep) -> Floats:

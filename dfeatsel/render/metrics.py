@@ -9,6 +9,7 @@ _WORDS = {
     "roc_auc_ovr": ("ROC AUC", "how well each class is told from the rest: 0.5 is guessing"),
     "average_precision": ("average precision", "how well the positive rows are ranked first"),
     "f1": ("F1", "a balance of missed cases and false alarms: 1 is perfect"),
+    "ndcg": ("NDCG", "how near the top of each query its relevant rows are: 1 is perfect"),
     "r2": ("R²", "the share of the target's variation that is explained: 1 is perfect"),
     "neg_mean_squared_error": ("mean squared error", "the average squared miss"),
     "neg_root_mean_squared_error": ("root mean squared error", "a typical miss, in target units"),
