@@ -8,7 +8,7 @@ import pytest
 
 from dfeatsel import SelectionResult, load_result
 from dfeatsel.checkpoint import records
-from tests.stored import samples
+from tests.stored import mended, samples
 
 STORED = Path(samples.__file__).parent
 RELEASES = sorted({archive.parent.name for archive in STORED.glob("*/*.tar.xz")})
@@ -70,3 +70,27 @@ def test_an_output_folder_resumes_with_no_fit_redone(same_versions, name):
         assert answer["cv_score"] == pytest.approx(stored["cv_score"])
     else:
         assert answer["importances"] == [pytest.approx(row) for row in stored["importances"]]
+
+
+def released_numbers(case):
+    return json.loads(Path(case.__name__, "numbers.json").read_text())
+
+
+@pytest.mark.parametrize("case", mended.WRONG)
+def test_no_score_that_was_wrong_is_reused(same_versions, case):
+    (resumed, numbers), (_, fresh) = (mended.run_case(case, at) for at in (case.__name__, None))
+    assert resumed.n_reused == 0
+    assert numbers == pytest.approx(fresh)
+    if same_versions:
+        assert numbers != pytest.approx(released_numbers(case))
+    again, _ = mended.run_case(case, case.__name__)
+    assert again.n_computed == 0
+
+
+@pytest.mark.parametrize("case", mended.RIGHT)
+def test_scores_that_were_right_are_still_reused(same_versions, case):
+    if not same_versions:
+        pytest.skip("scores are reused only under the libraries that gave them")
+    (resumed, numbers), (_, fresh) = (mended.run_case(case, at) for at in (case.__name__, None))
+    assert resumed.n_computed == 0
+    assert numbers == released_numbers(case) == pytest.approx(fresh)

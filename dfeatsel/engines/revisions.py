@@ -9,9 +9,15 @@ A name is part of the checkpoint format: once it is released, do not change it.
 
 from collections.abc import Callable
 
+from dfeatsel.engines.dask_text import tells_text_types_apart
 from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.trees import has_recoded_categories
 
-REVISIONS: list[tuple[str, Callable[[Problem], bool]]] = []
+REVISIONS: list[tuple[str, Callable[[Problem], bool]]] = [
+    ("Dask text", tells_text_types_apart),
+    ("recoded categories", has_recoded_categories),
+    ("requests inside a meta-estimator", lambda problem: problem.model.routes.is_partly_by_request),
+]
 
 
 def revisions_of(problem: Problem) -> list[str]:

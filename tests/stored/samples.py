@@ -99,6 +99,8 @@ def _anonymous(entry):
 
 
 def main():
+    import mended
+
     name = f"python-{versions()['python']}.tar.xz"
     archive = Path(__file__).resolve().parent / dfeatsel.__version__ / name
     archive.parent.mkdir(exist_ok=True)
@@ -107,6 +109,9 @@ def main():
         _write_tables()
         for name in COMMANDS:
             run_command(name)
+        for case in (*mended.WRONG, *mended.RIGHT):
+            _, numbers = mended.run_case(case, case.__name__)
+            Path(case.__name__, "numbers.json").write_text(json.dumps(numbers))
         with tarfile.open(archive, "w:xz") as tar:
             tar.add(".", filter=_anonymous)
 
