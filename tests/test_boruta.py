@@ -5,12 +5,18 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostRegressor
 from click.testing import CliRunner
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as with_samplers
+from lightgbm import LGBMRegressor
 from scipy import sparse
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.preprocessing import StandardScaler
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from xgboost import XGBRegressor
 
 from dfeatsel import BorutaSelector
 from dfeatsel.cli.main import main
@@ -48,3 +54,35 @@ def test_the_command_on_over_a_hundred_columns_with_a_date(wide, rng, tmp_path):
 def test_with_a_sampler(X, noise):
     model = with_samplers(StandardScaler(), SMOTE(), LogisticRegression())
     assert confirmed(model, X, X.b + noise > 0.8) == ["b"]
+
+
+def encoding(model):
+    columns = ColumnTransformer([("kind", OneHotEncoder(), ["kind"])], remainder="passthrough")
+    return make_pipeline(columns, model)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        TransformedTargetRegressor(encoding(Ridge())),
+        GridSearchCV(encoding(Ridge()), {"ridge__alpha": [1.0]}, cv=2),
+        CatBoostRegressor(15, depth=2, learning_rate=0.5, cat_features=["kind"], verbose=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_with_a_model_that_names_a_column_of_text(X, rng, noise, model):
+    X = X.assign(kind=rng.choice(["x", "z"], len(X)))
+    assert confirmed(model, X, X.b + 2 * (X.kind == "x") + noise) == ["b", "kind"]
+
+
+def test_constraints_bind_the_columns_that_they_name(X, noise):
+    """The model may only rise with a, where the target falls."""
+    model = XGBRegressor(n_estimators=3, max_depth=1, monotone_constraints=(1, 0, 0, 0))
+    assert confirmed(model, X, X.b - 3 * X.a + noise) == ["b"]
+
+
+def test_categories_named_in_fit(X, rng, noise):
+    X = X.assign(c=rng.integers(0, 8, len(X)))
+    options = {"min_data_per_group": 1, "cat_smooth": 0, "cat_l2": 0, "min_child_samples": 2}
+    model = LGBMRegressor(n_estimators=1, num_leaves=2, verbose=-1, **options)
+    assert confirmed(model, X, X.c % 2 + noise, {"categorical_feature": ["c"]}) == ["c"]

@@ -58,11 +58,6 @@ def final_steps(fitted: Fitted, into_ensembles: bool = True) -> list[FinalStep]:
     return [*_learners(FinalStep(fitted.estimator, fitted.train(), fitted.owners), into_ensembles)]
 
 
-def parts_of(estimator: Any) -> list[Any]:
-    """An estimator that need not be fitted, and all that is nested in it."""
-    return [estimator, *estimator.get_params().values()]
-
-
 def is_wrapper(estimator: Any) -> bool:
     return _members_getter(estimator) is not None
 

@@ -11,9 +11,9 @@ from dfeatsel.core.options import require_count
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.data.resamples import make_resamples
+from dfeatsel.engines.cloning import estimators_in
 from dfeatsel.engines.model import GuessedClassifier
 from dfeatsel.engines.scoring import classifies
-from dfeatsel.engines.unwrapping import parts_of
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
@@ -92,7 +92,7 @@ class Gauge:
 
 
 def _uses_neighbours(estimator: Any) -> bool:
-    modules = (type(part).__module__ for part in parts_of(estimator))
+    modules = (type(part).__module__ for part in estimators_in(estimator))
     return any(module.startswith("sklearn.neighbors") for module in modules)
 
 

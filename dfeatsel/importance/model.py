@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
@@ -16,9 +17,10 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.matrices import as_floats, take_columns
 from dfeatsel.data.numeric import centred
+from dfeatsel.engines.cloning import comes_from, estimators_in
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.unwrapping import FinalStep, final_steps, is_wrapper, parts_of
+from dfeatsel.engines.unwrapping import FinalStep, final_steps, is_wrapper
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
 from dfeatsel.streaming.fitted import StreamedFit, StreamedLinear
@@ -76,10 +78,11 @@ class Model(_FromModel):
         return self.getter not in (None, "coef_", "feature_importances_")
 
     def revisions(self, estimator: Any) -> list[str]:
-        parts = parts_of(estimator) if hasattr(estimator, "get_params") else []
+        parts = [*estimators_in(estimator)]
+        parts += [part.estimator for part in parts if isinstance(part, FrozenEstimator)]
         if self.getter is None and any(map(_counts_splits, parts)):
             return ["LightGBM's gain"]
-        wrapped = (inner for part in parts if is_wrapper(part) for inner in parts_of(part))
+        wrapped = (inner for part in parts if is_wrapper(part) for inner in estimators_in(part))
         if self._wants_whole_model and any(isinstance(inner, Pipeline) for inner in wrapped):
             return ["the columns of a wrapped pipeline"]
         return []
@@ -149,7 +152,7 @@ def _better_importances(learner: Any) -> Any:
     """Where `feature_importances_` misleads or is empty, what the library has instead."""
     if _counts_splits(learner):
         return learner.booster_.feature_importance("gain")
-    if _is_from(learner, "catboost") and np.ndim(learner.feature_importances_) == 0:
+    if comes_from(learner, "catboost") and np.ndim(learner.feature_importances_) == 0:
         # CatBoost leaves the attribute empty for a ranking loss.
         return learner.get_feature_importance(type="PredictionValuesChange")
     return None
@@ -157,11 +160,9 @@ def _better_importances(learner: Any) -> Any:
 
 def _counts_splits(estimator: Any) -> bool:
     """LightGBM's default, which slights a strong column that has few values to split at."""
-    return _is_from(estimator, "lightgbm") and getattr(estimator, "importance_type", "") == "split"
-
-
-def _is_from(estimator: Any, library: str) -> bool:
-    return any(kind.__module__.partition(".")[0] == library for kind in type(estimator).__mro__)
+    return (
+        comes_from(estimator, "lightgbm") and getattr(estimator, "importance_type", "") == "split"
+    )
 
 
 def _xgboost_contributions(step: FinalStep) -> Floats:

@@ -9,9 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 from sklearn import config_context, get_config
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
 from dfeatsel.core.errors import FitError, OutOfTime
@@ -22,9 +19,9 @@ from dfeatsel.data.matrices import Matrix, as_floats, take_columns, take_rows
 from dfeatsel.data.numeric import Numeric, ranked
 from dfeatsel.data.resamples import Units
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
-from dfeatsel.engines.columnwise import flat_steps
-from dfeatsel.engines.narrowing import names_columns
+from dfeatsel.engines.narrowing import column_fit_params, refers_to_columns
 from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.widening import widened
 from dfeatsel.evaluation.context import run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
@@ -52,7 +49,11 @@ class Trial:
         """Names for the ways in which an earlier release got this iteration wrong."""
         measure = self.gauge.measure
         names = measure.revisions(self.gauge.estimator) if isinstance(measure, Model) else []
-        return names + ["metadata requests on workers"] * problem.model.routes.by_request
+        if problem.model.routes.by_request:
+            names.append("metadata requests on workers")
+        if refers_to_columns(problem.model.final) or column_fit_params(problem.data.params):
+            names.append("per-column parameters for the shadows")
+        return names
 
     def run(
         self, problem: Problem, config: dict[str, Any], active: Subset, iteration: int
@@ -88,12 +89,10 @@ class Trial:
         groups = {
             f"feature {owner}": np.flatnonzero(owners == owner) for owner in np.unique(owners)
         }
-        gauge = self.gauge
-        if gauge.estimator is not None and names_columns(gauge.estimator):
-            gauge = replace(gauge, estimator=_widened(problem, [columns for columns, _ in parts]))
-        params = change_validation(data.params, data.table, with_shadows)
+        estimator, params = widened(self.gauge.estimator, data, [columns for columns, _ in parts])
+        params = change_validation(params, data.table, with_shadows)
         found = run_algorithm(
-            gauge.importances,
+            replace(self.gauge, estimator=estimator).importances,
             Dataset(with_shadows(values), data.y, data.groups, data.weights, params),
             RunOptions(derive_seed(problem.seed, Purpose.SHADOWS, iteration), 1, False),
             feature_groups=groups,
@@ -136,30 +135,6 @@ def _joined(blocks: list[Matrix]) -> Matrix:
         return np.hstack(blocks)
     joined = pd.concat([block.reset_index(drop=True) for block in blocks], axis=1)
     return joined.set_axis([f"x{at}" for at in range(joined.shape[1])], axis=1)
-
-
-def _widened(problem: Problem, parts: list[Indices]) -> Any:
-    """A pipeline written for the table's columns, applied to the real ones and to the shadows."""
-    table, branches, start = problem.data.table, [], 0
-    for at, columns in enumerate(parts):
-        *steps, final = flat_steps(
-            problem.model.narrowed(problem.model.template, table.names, columns)
-        )
-        names = [table.names[column] for column in columns]
-        rename = FunctionTransformer(_renamed, kw_args={"names": names})
-        branch = Pipeline([(str(n), step) for n, step in enumerate([rename, *steps])])
-        branches.append((str(at), branch, list(range(start, start + len(columns)))))
-        start += len(columns)
-    if names_columns(final):
-        raise ValueError(
-            f"Boruta adds shadow columns, which the per-column parameters of "
-            f"{type(final).__name__} do not cover. Leave them out, or use category dtypes."
-        )
-    return Pipeline([("sides", ColumnTransformer(branches, sparse_threshold=0)), ("model", final)])
-
-
-def _renamed(X: Matrix, names: list[Any]) -> Matrix:
-    return X.set_axis(names, axis=1) if isinstance(X, pd.DataFrame) else X
 
 
 def _report_crash(cause: str) -> None:

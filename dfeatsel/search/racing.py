@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import clone
 from sklearn.ensemble import (
     BaggingClassifier,
     BaggingRegressor,
@@ -19,6 +18,7 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.folds import Fold, Folds
 from dfeatsel.data.resamples import Units
 from dfeatsel.data.seeds import Purpose, generator
+from dfeatsel.engines.cloning import clone
 from dfeatsel.engines.columnwise import flat_steps
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator, Scores

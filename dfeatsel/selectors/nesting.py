@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import clone, config_context, get_config
+from sklearn import config_context, get_config
 from sklearn.dummy import DummyRegressor
 
 from dfeatsel.core.arrays import Mask
@@ -13,6 +13,7 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import leaf_name
 from dfeatsel.data.folds import NO_FOLDS, make_folds
+from dfeatsel.engines.cloning import clone
 from dfeatsel.engines.routing import asks_for_groups
 from dfeatsel.evaluation.context import Context
 from dfeatsel.selectors.base import Selector
