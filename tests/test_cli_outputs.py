@@ -82,6 +82,7 @@ class TestWithoutDrawing:
         done = run("run", path, "--json")
         assert done.exit_code == 0, done.stderr
         assert json.loads(done.stdout)["selected"] == ["a", "b"]
+        assert {each.name for each in Path().iterdir()} == {"job.toml", "table.csv", "out"}
 
         refused = run("run", model_job(model, "verbos = 0"))
         assert (refused.exit_code, "Did you mean 'verbose'?" in refused.stderr) == (2, True)

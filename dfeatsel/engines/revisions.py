@@ -10,10 +10,13 @@ A name is part of the checkpoint format: once it is released, do not change it.
 from collections.abc import Callable
 
 from dfeatsel.engines.dask_text import tells_text_types_apart
+from dfeatsel.engines.narrowing_revisions import kept_column_params, lost_category_dtypes
 from dfeatsel.engines.problem import Problem
 from dfeatsel.engines.trees import has_recoded_categories
 
 REVISIONS: list[tuple[str, Callable[[Problem], bool]]] = [
+    ("category dtypes behind steps", lost_category_dtypes),
+    ("column parameters", kept_column_params),
     ("Dask text", tells_text_types_apart),
     ("recoded categories", has_recoded_categories),
     ("requests inside a meta-estimator", lambda problem: problem.model.routes.is_partly_by_request),

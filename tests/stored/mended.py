@@ -12,8 +12,9 @@ from dask_ml.wrappers import ParallelPostFit
 from lightgbm import LGBMClassifier
 from sklearn import config_context
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBRegressor
@@ -31,6 +32,35 @@ def _best_one(model, run, scoring=None, cv=2):
     return dfeatsel.SequentialFeatureSelector(
         model, n_features_to_select=1, scoring=scoring, cv=cv, **run
     )
+
+
+def categories_passed_through(run):
+    X, _ = _table()
+    codes = np.random.default_rng(1).integers(12, size=len(X))
+    steps = make_column_transformer((StandardScaler(), ["a"]), remainder="passthrough")
+    trees = HistGradientBoostingRegressor(max_iter=5, max_depth=1)
+    model = make_pipeline(steps.set_output(transform="pandas"), trees)
+    return _best_one(model, run).fit(X.assign(c=pd.Categorical(codes)), codes % 2 * 1.0).result_
+
+
+def _constrained(constraints, run):
+    X, _ = _table()
+    model = XGBRegressor(n_estimators=5, max_depth=2, monotone_constraints=constraints)
+    return _best_one(model, run).fit(X, X.a - 3 * X.b).result_
+
+
+def constraints_for_the_first_column(run):
+    return _constrained((1,), run)
+
+
+def constraints_for_every_column(run):
+    return _constrained((1, 0, 0, 0), run)
+
+
+def weights_and_groups(run):
+    X, noise = _table()
+    selector = _best_one(make_pipeline(StandardScaler(), Ridge()), run, cv=GroupKFold(2))
+    return selector.fit(X, X.a + noise, groups=X.index % 9, sample_weight=np.exp(X.b)).result_
 
 
 def _dask_text(run, **dtypes):
@@ -117,6 +147,8 @@ def recoded_categories(run):
 
 
 WRONG = [
+    categories_passed_through,
+    constraints_for_the_first_column,
     dask_text_selected_as_object,
     weights_declined,
     weights_declined_inside_a_search,
@@ -125,7 +157,12 @@ WRONG = [
     logistic_with_a_huge_cell,
     recoded_categories,
 ]
-RIGHT = [dask_text_selected_as_no_number, lightgbm_scores]
+RIGHT = [
+    constraints_for_every_column,
+    weights_and_groups,
+    dask_text_selected_as_no_number,
+    lightgbm_scores,
+]
 
 
 def run_case(case, checkpoint):
