@@ -158,7 +158,7 @@ def test_a_frame_that_was_not_shuffled_pairs_by_position(table):
 
 
 def test_many_fits_in_a_row_on_two_one_thread_workers(table, two_worker_client):
-    for number in range(int(os.environ.get("DFEATSEL_FITS_IN_A_ROW", "12"))):
+    for number in range(50 if os.environ.get("DFEATSEL_THOROUGH") else 12):
         frame = dd.from_pandas(table, 4).shuffle("g")
         frame = frame.persist() if number % 3 == 2 else frame
         with dask.config.set({"dfeatsel.load-limit": 1 if number % 4 == 3 else "1GB"}):
