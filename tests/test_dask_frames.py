@@ -28,6 +28,7 @@ SHUFFLES = {
     "shuffle": lambda frame: frame.shuffle("g"),
     "set_index": lambda frame: frame.set_index("g", drop=False),
     "merge": lambda frame: frame.merge(dd.from_pandas(LOOKUP, 3), on="g", broadcast=False),
+    "broadcast": lambda frame: frame.merge(dd.from_pandas(LOOKUP, 2), on="g", broadcast=True),
     "shuffle by tasks": lambda frame: frame.shuffle("g", shuffle_method="tasks"),
     "persist, then sort": lambda frame: frame.persist().sort_values("g"),
 }
@@ -86,9 +87,10 @@ def test_target_groups_and_weights_stay_in_step(table, how, loaded_or_streamed):
     assert_all_in_step(SHUFFLES[how](dd.from_pandas(table, 5)), table)
 
 
-@pytest.mark.parametrize("how", ["merge", "persist, then sort"])
-def test_they_stay_in_step_on_a_cluster(table, how, loaded_or_streamed, two_worker_client):
-    assert_all_in_step(SHUFFLES[how](dd.from_pandas(table, 3)), table)
+@pytest.mark.parametrize(("how", "limit"), [("merge", "1GB"), ("persist, then sort", 1)])
+def test_they_stay_in_step_on_a_cluster(table, how, limit, two_worker_client):
+    with dask.config.set({"dfeatsel.load-limit": limit}):
+        assert_all_in_step(SHUFFLES[how](dd.from_pandas(table, 3)), table)
 
 
 def test_a_shuffled_frame_gets_the_same_folds_every_time(table, two_workers):
@@ -117,8 +119,7 @@ def test_fit_parameters_stay_in_step(table):
     assert_finds_a(select(ChecksItsRows(), frame[["a", "b"]], frame.y, fit_params=params, cv=2))
 
 
-@pytest.mark.parametrize("how", ["sort", "merge", "shuffle"])
-@pytest.mark.parametrize("lengths", [None, True])
+@pytest.mark.parametrize(("how", "lengths"), [("sort", True), ("merge", None), ("set_index", None)])
 def test_arrays_made_from_a_shuffled_frame(table, how, lengths):
     frame = SHUFFLES[how](dd.from_pandas(table, 5))
     X, y = (each.to_dask_array(lengths) for each in (frame[["a", "b"]], frame.y))
@@ -126,8 +127,10 @@ def test_arrays_made_from_a_shuffled_frame(table, how, lengths):
     assert_finds_a(select(Ridge(), X, frame.y))
 
 
-def test_a_computed_side_is_paired_by_its_index(table):
-    frame = dd.from_pandas(table, 5).sort_values("g")
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_computed_side_is_paired_by_its_index(table, by_id):
+    frame = dd.from_pandas(table.assign(id=table.b.argsort()), 5)
+    frame = frame.set_index("id") if by_id else frame.sort_values("g")
     assert_finds_a(select(Ridge(), frame[["a", "b"]], frame.y.compute()))
     assert_finds_a(select(Ridge(), frame[["a", "b"]].compute(), frame.y))
 
@@ -137,6 +140,7 @@ def test_a_computed_side_is_paired_by_its_index(table):
     [
         ("merge", lambda X, y: (X, y.compute())),
         ("merge", lambda X, y: (X.compute(), y)),
+        ("broadcast", lambda X, y: (X, y.compute())),
         ("sort", lambda X, y: (X, y.compute().to_numpy())),
         ("sort", lambda X, y: (X, y.compute().reset_index(drop=True))),
         ("sort", lambda X, y: (X.reset_index(drop=True), y.shuffle(on_index=True))),

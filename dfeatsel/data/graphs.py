@@ -17,8 +17,11 @@ from dask.task_spec import Task, TaskRef
 
 from dfeatsel.core import slots
 
-# How Dask names the tasks of its shuffles: on disk, between workers, and as plain tasks.
-_SHUFFLE = re.compile(r"zpartd-|(shuffle|hash-join)-transfer-|group-(simpleshuffle|taskshuffle)")
+# How Dask names the tasks of its shuffles (on disk, between workers, and as plain tasks), and of
+# a broadcast join, whose order depends on how the optimiser has joined partitions.
+_SHUFFLE = re.compile(
+    r"zpartd-|(shuffle|hash-join)-transfer-|group-(simple|task)shuffle|inter-broadcastjoin"
+)
 _WRITES_TO_DISK = "shuffle-partition-"
 _optimising = threading.Lock()
 

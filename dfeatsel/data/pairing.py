@@ -99,8 +99,9 @@ def _are_cut_alike(ours: _Rows, theirs: _Rows) -> bool:
 
 
 def _identifies_rows(labels: pd.Index) -> bool:
-    """Labels that merely count the rows may have been given after the shuffle."""
-    return bool(labels.is_unique and not labels.equals(pd.RangeIndex(len(labels))))
+    """Unnamed labels that merely count the rows may have been given after the shuffle."""
+    are_positions = labels.name is None and labels.equals(pd.RangeIndex(len(labels)))
+    return bool(labels.is_unique and not are_positions)
 
 
 def _is_validation(key: str) -> bool:
