@@ -9,6 +9,8 @@ A name is part of the checkpoint format: once it is released, do not change it.
 
 from collections.abc import Callable
 
+from sklearn.linear_model import LogisticRegression
+
 from dfeatsel.engines.dask_text import tells_text_types_apart
 from dfeatsel.engines.narrowing_revisions import kept_column_params, lost_category_dtypes
 from dfeatsel.engines.problem import Problem
@@ -25,3 +27,10 @@ REVISIONS: list[tuple[str, Callable[[Problem], bool]]] = [
 
 def revisions_of(problem: Problem) -> list[str]:
     return sorted(name for name, applies in REVISIONS if applies(problem))
+
+
+def permutation_revisions_of(problem: Problem) -> list[str]:
+    """The same for permutation importances alone, so that the problem's scores are kept."""
+    # Only those with a huge cell were wrong, but finding one takes a pass over the table.
+    is_logistic = type(problem.model.final) is LogisticRegression
+    return ["streamed logistic"] if is_logistic and problem.data.table.is_streamed else []

@@ -15,6 +15,7 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.engines.fitted import Fitted, Portable
 from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.revisions import permutation_revisions_of
 from dfeatsel.engines.shuffling import Shuffler
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
@@ -124,7 +125,9 @@ class _Work:
     def __init__(self, measure: Permutation, evaluator: Evaluator, subset: Subset) -> None:
         self.shuffles = _Shuffles(measure, subset, evaluator.book.may_be_fast)
         self._evaluator, self._ledger = evaluator, evaluator.book.ledger
-        self._name = self._ledger.name(self.shuffles, evaluator.problem.seed)
+        self._name = self._ledger.name(
+            self.shuffles, evaluator.problem.seed, *permutation_revisions_of(evaluator.problem)
+        )
         shape = len(subset), measure.n_repeats
         self._drops = {fold: np.full(shape, np.nan) for fold in evaluator.folds}
         self.is_open = {fold: np.ones(shape, bool) for fold in evaluator.folds}

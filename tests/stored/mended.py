@@ -5,6 +5,8 @@
 
 import warnings
 
+import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -123,13 +125,30 @@ def lightgbm_scores(run):
     return _best_one(model, run).fit(X, y).result_
 
 
-def logistic_with_a_huge_cell(run):
+def _huge_cell():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3))
     y = 2 * X[:, 0] + X[:, 1] + rng.logistic(size=500) > 0
     X[np.flatnonzero(y)[-1], 0] = 1e13
-    model = make_pipeline(StandardScaler(), LogisticRegression())
+    return make_pipeline(StandardScaler(), LogisticRegression()), X, y
+
+
+def logistic_with_a_huge_cell(run):
+    model, X, y = _huge_cell()
     return _best_one(model, run, "roc_auc", 5).fit(X, y).result_
+
+
+def streamed_logistic_with_a_huge_cell(run):
+    model, X, y = _huge_cell()
+    with dask.config.set({"dfeatsel.load-limit": 1}):
+        return _best_one(model, run, "roc_auc", 5).fit(da.from_array(X, (250, 3)), y).result_
+
+
+def streamed_permutation_with_a_huge_cell(run):
+    model, X, y = _huge_cell()
+    with dask.config.set({"dfeatsel.load-limit": 1}):
+        table = da.from_array(X, (250, 3))
+        return dfeatsel.feature_importance(table, y, "permutation", estimator=model, **run)
 
 
 def recoded_categories(run):
@@ -155,6 +174,8 @@ WRONG = [
     dask_ml_scoring,
     lightgbm_importances,
     logistic_with_a_huge_cell,
+    streamed_logistic_with_a_huge_cell,
+    streamed_permutation_with_a_huge_cell,
     recoded_categories,
 ]
 RIGHT = [
