@@ -85,7 +85,7 @@ def at(c, *names):
     return [c.index(name) for name in among(c, *names)]
 
 
-def each(c, default=0, **values):
+def each(c, default=0, /, **values):
     return [values.get(name, default) for name in c]
 
 
@@ -244,6 +244,7 @@ RECIPES = {
     "lightgbm behind an encoder": Case(lambda c: make_pipeline(codes_first(c, pandas=True), lgbm()), lambda c, rows: {"lgbmregressor__categorical_feature": [0] if "kind" in c else []}, kind="text"),
     "validation rows behind a reordering": Case(lambda c: make_pipeline(branches(("passthrough", among(c, "kind"))), xgb(early_stopping_rounds=1)), lambda c, rows: {"xgbregressor__eval_set": [held_out(kind_first(c), np.asarray)], "xgbregressor__verbose": False}),
     "lightgbm, categories in the constructor": Case(lambda c: lgbm(cat_column=commas(at(c, "kind")) or None, feature_contri=each(c, 1, b=0.01)), lambda c, rows: {"feature_name": [name.upper() for name in c]}, names="array"),
+    "lightgbm, categories by its own names": Case(lambda c: lgbm(), lambda c, rows: {"feature_name": list(c), "categorical_feature": among(c, "kind")}, names="array"),
     "xgboost ranker by sizes": Case(lambda c: xgb(XGBRanker), lambda c, rows: {"group": [10] * (len(rows) // 10)}, target="grades"),
     "xgboost, MultiIndex": Case(lambda c: xgb(enable_categorical=True), kind="category", names=LEVELLED),
     "awkward names behind a scaler": Case(lambda c: make_pipeline(StandardScaler().set_output(transform="pandas"), lgbm()), names=AWKWARD),

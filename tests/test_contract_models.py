@@ -22,8 +22,7 @@ class Subject:
     def __init__(self, case):
         self.case = case
         self.plain, y = make_table(case.kind)
-        cuts = {"classes": [0.65], "grades": [0.4, 0.7, 0.9]}.get(case.target)
-        self.y = y if cuts is None else np.digitize(y, np.quantile(y, cuts))
+        self.y = self.as_target(y)
         self.scoring = "neg_brier_score" if case.target == "classes" else "neg_mean_squared_error"
         if isinstance(case.names, str):
             self.plain = self.plain.astype(float)
@@ -33,7 +32,8 @@ class Subject:
             self.names = self.X.columns.tolist()
         self.params = case.fit(COLUMNS, ROWS)
         self.options = {"cv": FOLDS, "scoring": self.scoring, **QUIET}
-        self.fitted = cache(self._fit)
+        self.fitted, self._score = cache(self._fit), cache(self._score)
+        self.extremes = np.array([self.y[:40].argmin(), self.y[:40].argmax()])
 
     @property
     def model(self):
@@ -42,6 +42,10 @@ class Subject:
     @property
     def measure(self):
         return "model" if self.case.importances else Permutation(n_repeats=1)
+
+    def as_target(self, values):
+        cuts = {"classes": [0.65], "grades": [0.4, 0.7, 0.9]}.get(self.case.target)
+        return values if cuts is None else np.digitize(values, np.quantile(values, cuts))
 
     def columns(self, names):
         return tuple(COLUMNS[self.names.index(name)] for name in names)
@@ -55,7 +59,10 @@ class Subject:
         return model.fit(self.plain.iloc[rows][list(columns)], self.y[rows], **params)
 
     def score(self, names, fold):
-        columns, test = self.columns(names), FOLDS[fold][1]
+        return self._score(self.columns(names), fold)
+
+    def _score(self, columns, fold):
+        test = FOLDS[fold][1]
         X = self.plain.iloc[test][list(columns)]
         return get_scorer(self.scoring)(self.fitted(columns, fold), X, self.y[test])
 
@@ -73,6 +80,17 @@ class Subject:
         assert len(found)
         for names, fold, score in zip(found.features, found.fold, found.score, strict=True):
             assert score == pytest.approx(self.score(names, fold), rel=1e-5), (names, fold)
+
+    def check_swaps(self, importances):
+        """Two test rows can only stay or swap, so the draws of a shuffle need not be known."""
+        model, scorer = self.fitted(tuple(COLUMNS), 0), get_scorer(self.scoring)
+        X, y = self.plain.iloc[self.extremes], self.y[self.extremes]
+        unshuffled = scorer(model, X, y)
+        for column, drops in zip(COLUMNS, importances, strict=True):
+            drop = unshuffled - scorer(model, X.assign(**{column: X[column].array[::-1]}), y)
+            is_swap = np.isclose(drops, drop, rtol=1e-4, atol=1e-5)
+            assert is_swap.any()
+            np.testing.assert_allclose(drops[~is_swap], 0, atol=1e-5)
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -137,20 +155,35 @@ def test_drop_column(subject):
 
 
 def test_permutation(subject):
-    """Two test rows can only stay or swap, so the draws need not be known."""
-    train, test = FOLDS[0][0], np.array([subject.y[:40].argmin(), subject.y[:40].argmax()])
-    model, scorer = subject.fitted(tuple(COLUMNS), 0), get_scorer(subject.scoring)
-    X, y = subject.plain.iloc[test], subject.y[test]
-    found = subject.importance(Permutation(n_repeats=5), cv=[(train, test)]).importances
-    for column, drops in zip(COLUMNS, found, strict=True):
-        swapped = X.assign(**{column: X[column].array[::-1]})
-        drop = scorer(model, X, y) - scorer(model, swapped, y)
-        is_swap = np.isclose(drops, drop, rtol=1e-4, atol=1e-5)
-        assert is_swap.any()
-        np.testing.assert_allclose(drops[~is_swap], 0, atol=1e-5)
+    found = subject.importance("permutation", cv=[(FOLDS[0][0], subject.extremes)])
+    subject.check_swaps(found.importances)
 
 
-def test_selectors_of_selectors(subject):
+def test_a_model_that_the_user_has_fitted(subject):
+    if subject.case.names is not None:
+        pytest.skip("the model by hand has other names for the columns")
+    model, test = subject.fitted(tuple(COLUMNS), 0), subject.extremes
+    found = dfeatsel.permutation_importance(
+        model, subject.X.iloc[test], subject.y[test], scoring=subject.scoring, **QUIET
+    )
+    subject.check_swaps(found.importances)
+
+
+def test_boruta(subject):
+    selector = dfeatsel.BorutaSelector(subject.model, method=subject.measure, max_iter=1, **QUIET)
+    selector.set_params(cv=2, scoring=subject.scoring)
+    selector.fit(subject.X, subject.as_target(subject.plain["c"].to_numpy()), **subject.params)
+    assert selector.decisions_["hits"].iloc[COLUMNS.index("c")] == 1
+
+
+def test_stability(subject):
+    inner = dfeatsel.RFE(subject.model, n_features_to_select=2, step=2, cv=2, **QUIET)
+    inner.set_params(importance_getter=subject.measure, scoring=subject.scoring)
+    selector = subject.select(dfeatsel.StabilitySelector(inner, n_resamples=2, **QUIET))
+    assert selector.frequencies_.sum() == 2
+
+
+def test_a_vote(subject):
     """On all the rows, a vote of one is that selector's own choice."""
     means = [np.mean([subject.score([name], fold) for fold in (0, 1)]) for name in subject.names]
     vote = dfeatsel.ConsensusSelector([("forward", forward(subject))], **QUIET)

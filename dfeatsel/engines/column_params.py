@@ -5,7 +5,7 @@ A rule takes a parameter's value and a `ColumnMap`, and returns the value for th
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfeatsel.engines.cloning import comes_from, own_params
+from dfeatsel.engines.cloning import comes_from, estimators_in, own_params
 from dfeatsel.engines.column_flow import ColumnMap, Untraceable
 
 Rule = Callable[[Any, ColumnMap], Any]
@@ -106,6 +106,13 @@ def _lightgbm_categories(value: Any, columns: ColumnMap) -> Any:
         value = map(int, _split(value)) if names == value else names.split(",")
     items = [value] if isinstance(value, Integral) else value
     return [new for item in items for new in columns.new_positions(item)] or None
+
+
+def _feature_names(value: Any, columns: ColumnMap) -> list[str]:
+    """LightGBM refuses a name twice, so the copies of a column are numbered."""
+    names = columns.gathered(list(value))
+    is_unique = len(set(names)) == len(names)
+    return names if is_unique else [f"{name}_{at}" for at, name in enumerate(names)]
 
 
 def _catboost_column(item: Any, columns: ColumnMap) -> list[int]:
@@ -276,7 +283,8 @@ _COUNTS = {
 }
 IN_FIT: Rules = {
     **_rules("categorical_feature cat_features text_features embedding_features", _some, is_list),
-    **_rules("feature_name feature_weights", _one_each, is_list),
+    **_rules("feature_name", _feature_names, is_list),
+    **_rules("feature_weights", _one_each, is_list),
     **_rules("coef_init", _across),
     **_rules("init_model xgb_model column_description", _refused),
 }
@@ -284,6 +292,7 @@ _KNOWN = ("sklearn", "xgboost", "lightgbm", "catboost", "category_encoders", "im
 _SOUNDS_LIKE_COLUMNS = re.compile(
     r"(^|_)(cols?|columns?|features?|feats|variables|idxs?|indices|indexes|mask)($|_)"
 )
+_SOUNDS_LIKE_ONE_COLUMN = re.compile(r"(^|_)(col|column|(col|column|feature)_(idx|index))$")
 
 
 def rules_for(estimator: Any) -> Rules:
@@ -306,10 +315,28 @@ def column_params(estimator: Any) -> dict[str, tuple[Any, Rule]]:
             found[name] = value, rules[name][1]
         elif name == "kw_args" and isinstance(value, Mapping):
             if any(_may_be_positions(*item) for item in value.items()):
-                found[name] = value, _unknown_positions
+                found[name] = value, _unknown_arguments
         elif not is_known and _may_be_positions(name, value):
             found[name] = value, _unknown_positions
     return found
+
+
+def params_naming(estimator: Any, names: set[Hashable]) -> Iterator[str]:
+    """The parameters that mention one of these names, and that there is no rule for."""
+    for part in estimators_in(estimator):
+        if not comes_from(part, "sklearn.compose", "sklearn.pipeline"):
+            narrowed = column_params(part)
+            for name, value in own_params(part).items():
+                if name not in narrowed and _mentions(value, names):
+                    yield f"{name} of {type(part).__name__}"
+
+
+def _mentions(value: Any, names: set[Hashable]) -> bool:
+    if isinstance(value, Mapping):
+        return _mentions([*value, *value.values()], names)
+    if isinstance(value, list | tuple | set | pd.Index):
+        return any(_mentions(item, names) for item in value)
+    return isinstance(value, str) and value in names
 
 
 def only_counts(rule: Rule) -> bool:
@@ -317,11 +344,24 @@ def only_counts(rule: Rule) -> bool:
 
 
 def _may_be_positions(name: str, value: Any) -> bool:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return _SOUNDS_LIKE_ONE_COLUMN.search(name) is not None
     return _is_positions(value) and _SOUNDS_LIKE_COLUMNS.search(name) is not None
 
 
+def _unknown_arguments(value: Mapping[str, Any], columns: ColumnMap) -> Any:
+    for name, item in value.items():
+        if _may_be_positions(name, item):
+            _unknown_positions(item, columns)
+    return value
+
+
 def _unknown_positions(value: Any, columns: ColumnMap) -> Any:
+    positions = list(value) if is_list(value) else [value]
+    # Such as a network's `hidden_features=[64, 32]`.
+    if columns.written.header.is_known and max(positions) >= len(columns.names):
+        return value
     raise Untraceable(
-        "it seems to hold positions of columns, and dfeatsel does not know this class. Choose the "
-        "columns with a ColumnTransformer instead"
+        "it seems to hold positions of columns, and dfeatsel does not know how it uses them. "
+        "Choose the columns with a ColumnTransformer instead"
     )

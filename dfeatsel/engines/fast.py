@@ -14,6 +14,7 @@ from scipy import sparse
 from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.matrices import as_floats, is_numeric
+from dfeatsel.engines.column_params import is_list
 from dfeatsel.engines.design import PADDING, Design, Layout, column_vectors
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.problem import Problem
@@ -89,7 +90,7 @@ def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict
     params = estimator.get_params()
     for name, value in params.items():
         if name not in known or not (
-            known[name] is ANY or (np.ndim(value) == 0 and value in known[name])
+            known[name] is ANY or (not is_list(value) and value in known[name])
         ):
             raise Unsuitable(f"no fast engine knows {type(estimator).__name__}({name}={value!r})")
     if not type(estimator).__module__.startswith("sklearn."):

@@ -86,12 +86,20 @@ class Narrowing:
             name = leaf_name(key)
             if key in (name, prefix + name) and has_fit_parameter(estimator, name):
                 self._serve(key, estimator, columns)
-        for name, value in own_params(estimator).items():
-            if name in _MEMBERS and isinstance(value, list):
-                changes[name] = self._members(value, columns, prefix)
-            elif reason := _hides_columns(estimator, name, value):
+        params = own_params(estimator)
+        named = [name for name in _MEMBERS if params.get(name) and _is_named_list(params[name])]
+        for name in named:
+            setattr(estimator, name, self._members(params[name], columns, prefix))
+        for name, value in params.items():
+            if reason := _hides_columns(estimator, name, value):
                 with self._naming(estimator, name):
                     raise Untraceable(reason)
+            elif isinstance(value, list | tuple) and name not in named:
+                # Members in some other form, such as a plain list.
+                for at, item in enumerate(value):
+                    for part in item if isinstance(item, tuple) else [item]:
+                        if is_estimator(part):
+                            self.narrow(part, columns.inside((name, at)), prefix)
             elif is_estimator(value) and _is_given_columns(estimator, name):
                 inner = self.narrow(value, columns.inside(name), prefix)
                 changes |= {} if inner is value else {name: inner}
@@ -115,7 +123,15 @@ class Narrowing:
             first = self._served.setdefault(key, columns)
             if first is not columns and first.sources != columns.sources:
                 raise Untraceable("it goes to several estimators, which get different columns")
-            self.fit_params[key] = self._rules[key](self._given[key], columns)
+            self.fit_params[key] = self._rules[key](self._as_given(key), columns)
+
+    def _as_given(self, key: str) -> Any:
+        """LightGBM's categories, if they go by its `feature_name`, are given by position."""
+        value, stem = self._given[key], key.removesuffix("categorical_feature")
+        names = self._given.get(f"{stem}feature_name") if stem != key else None
+        if not isinstance(names, list):
+            return value
+        return [names.index(item) if item in names else item for item in value]
 
     def _pipeline(self, pipeline: Any, columns: ColumnMap, prefix: str, renames: bool) -> Any:
         # These are given as the pipeline's input is, and it transforms them itself.
@@ -186,6 +202,10 @@ class Narrowing:
 
 def _with_safe_names(columns: ColumnMap) -> ColumnMap:
     return ColumnMap(columns.written, columns.received.renamed(safe_name))
+
+
+def _is_named_list(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(v, tuple) and len(v) == 2 for v in value)
 
 
 def _is_drop(estimator: Any) -> bool:
@@ -263,7 +283,9 @@ def _hides_columns(estimator: Any, name: str, value: Any) -> str | None:
             if is_list(options) and any(_sets_columns(inner, key, each) for each in options):
                 return f"its values for {key} name columns. Fix that parameter while selecting"
     elif name == "final_estimator" and refers_to_columns(value):
-        return "it names columns, and it gets the members' predictions"
+        members = [member for pair in getattr(estimator, "estimators", ()) for member in pair[1:]]
+        if getattr(estimator, "passthrough", True) or any(map(_is_drop, members)):
+            return "it names columns, and what the members hand it depends on the subset"
     elif name == "estimator" and _draws_columns(estimator) and refers_to_columns(value):
         return "it names columns, and it is fitted on a changing part of them"
     return None

@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.engines.cloning import estimators_in
 from dfeatsel.engines.column_params import column_params, is_list
-from dfeatsel.engines.narrowing import column_fit_params, is_by_name
+from dfeatsel.engines.narrowing import column_fit_params, is_by_name, refers_to_columns
 from dfeatsel.engines.problem import Problem
 
 _ONE_EACH = ("monotonic_cst", "monotone_constraints", "feature_types", "feature_weights")
@@ -59,6 +59,8 @@ def kept_column_params(problem: Problem) -> bool:
         for name, (value, _) in column_params(part).items():
             if moves_columns or not _was_narrowed(name, value, n_columns):
                 return True
+        if refers_to_columns(getattr(part, "final_estimator", None)):
+            return True
         if isinstance(part, Pipeline) and _has_late_positions(part):
             return True
     # A member with no column was an error, which `on_error="skip"` recorded.

@@ -17,7 +17,7 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.fit_params import cut_params
 from dfeatsel.engines.cloning import clone
 from dfeatsel.engines.column_flow import ColumnMap
-from dfeatsel.engines.column_params import NothingLeft
+from dfeatsel.engines.column_params import NothingLeft, params_naming
 from dfeatsel.engines.design import Design
 from dfeatsel.engines.fitted import Fitted
 from dfeatsel.engines.narrowing import Narrowing, names_columns
@@ -172,7 +172,19 @@ def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = Fals
     except (ChangedFileError, TooLargeError):
         raise
     except Exception as error:
-        raise FitError(f"{name_fit(problem, subset, fold)} failed. {describe(error)}") from error
+        cause = describe(error) + _hint(problem, subset)
+        raise FitError(f"{name_fit(problem, subset, fold)} failed. {cause}") from error
+
+
+def _hint(problem: Problem, subset: Subset) -> str:
+    absent = set(problem.data.table.names) - set(problem.features.labels(subset))
+    found = next(params_naming(problem.model.template, absent), None)
+    if found is None:
+        return ""
+    return (
+        f" The parameter {found} names a column that is not in this subset, and dfeatsel cannot "
+        "narrow it. Choose the columns with a ColumnTransformer, or list them in fixed_features."
+    )
 
 
 def name_fit(problem: Problem, subset: Subset, fold: int) -> str:

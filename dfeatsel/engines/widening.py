@@ -1,7 +1,6 @@
 """Rewrites an estimator for a table of blocks, each of which holds some of the user's columns."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
@@ -41,8 +40,7 @@ def widened(estimator: Any, data: Dataset, blocks: list[Indices]) -> tuple[Any, 
         estimator = narrowing.apply(estimator, columns)
         estimator.steps = [("sides", sides), *estimator.steps]
     else:
-        names = partial(default_names, sum(map(len, blocks)))
-        estimator = narrowing.apply(estimator, _joined(maps, names, data.table.is_frame))
+        estimator = narrowing.apply(estimator, _joined(maps, data.table.is_frame))
     return estimator, data.params | narrowing.fit_params
 
 
@@ -59,7 +57,7 @@ def _block_map(data: Dataset, columns: Indices) -> ColumnMap:
 
 def _side_by_side(steps: list[Any], maps: list[ColumnMap]) -> tuple[Any, ColumnMap]:
     """A transformer that gives each block its own copy of the steps, and what comes out of it."""
-    branches, outputs, start = [], {}, 0
+    branches, outputs, start = [], [], 0
     for at, columns in enumerate(maps):
         header = columns.received.header
         positions, start = list(range(start, start + len(header.names))), start + len(header.names)
@@ -70,35 +68,31 @@ def _side_by_side(steps: list[Any], maps: list[ColumnMap]) -> tuple[Any, ColumnM
         written, received = columns.written, columns.received
         for (name, step), (_, narrowed) in zip(steps, branch.steps, strict=True):
             written, received = written.after(name, step), received.after(name, narrowed)
-        outputs[str(at)] = ColumnMap(written, received)
+        outputs.append(ColumnMap(written, received))
         if header.is_frame:
             rename = FunctionTransformer(_renamed, kw_args={"names": list(header.names)})
             branch.steps.insert(0, ("own names", rename))
         branches.append((str(at), branch, positions))
     sides = ColumnTransformer(branches, sparse_threshold=0)
-    first = next(iter(outputs.values())).received.rows
+    first = outputs[0].received.rows
     is_frame = first is not None and isinstance(first[0], pd.DataFrame)
 
-    def names() -> Sequence[Hashable]:
-        found = [f"{at}__{n}" for at, each in outputs.items() for n in each.received.header.names]
-        return found if is_frame else default_names(len(found))
-
     if is_frame:
-        sides.set_output(transform="pandas")
-    return sides, _joined(list(outputs.values()), names, is_frame)
+        numbered = FunctionTransformer(_renamed)
+        sides = Pipeline([("blocks", sides.set_output(transform="pandas")), ("names", numbered)])
+    return sides, _joined(outputs, is_frame)
 
 
-def _joined(
-    maps: list[ColumnMap], names: Callable[[], Sequence[Hashable]], is_frame: bool
-) -> ColumnMap:
+def _joined(maps: list[ColumnMap], is_frame: bool) -> ColumnMap:
     def header() -> Header:
         parts = [columns.received.header for columns in maps]
         has_ids = all(part.ids is not None for part in parts)
         ids = [each for part in parts for each in part.ids or ()] if has_ids else None
-        return Header(names(), ids, is_frame, all(part.is_known for part in parts))
+        names = default_names(sum(len(part.names) for part in parts))
+        return Header(names, ids, is_frame, all(part.is_known for part in parts))
 
     return ColumnMap(maps[0].written, Flow(header, lambda: None))
 
 
-def _renamed(X: Matrix, names: list[Hashable]) -> Matrix:
-    return X.set_axis(names, axis=1)
+def _renamed(X: Matrix, names: list[Hashable] | None = None) -> Matrix:
+    return X.set_axis(names or default_names(X.shape[1]), axis=1)

@@ -1,0 +1,353 @@
+"""Parameters about columns: each spelling, what is refused, and what a ranker's queries bind."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from catboost import Pool
+from hypothesis import given
+from hypothesis import strategies as st
+from lightgbm import LGBMRanker
+from sklearn import config_context
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.ensemble import BaggingRegressor, StackingRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from xgboost import XGBRanker
+
+import dfeatsel
+from dfeatsel import FitError
+from tests.helpers import scores_by_subset, select
+from tests.model_cases import (
+    AWKWARD,
+    COLUMNS,
+    N_ROWS,
+    RECIPES,
+    at,
+    branches,
+    cat,
+    commas,
+    dummies,
+    each,
+    hist,
+    lgbm,
+    make_table,
+    xgb,
+)
+
+X, y = make_table()
+ROWS = np.arange(N_ROWS)
+TRAIN, TEST = ROWS[:80], ROWS[80:]
+QUICK = {"cv": [(TRAIN, TEST)], "n_jobs": 1, "random_state": 0, "scoring": "r2"}
+
+
+def score_of(model, columns, table=X, **fit_params):
+    """dfeatsel's score for one subset."""
+    selector = dfeatsel.ExhaustiveFeatureSelector(
+        model, fixed_features=columns, max_features=len(columns), **QUICK
+    )
+    return selector.fit(table, y, **fit_params).result_.score
+
+
+def by_hand(model, columns, **fit_params):
+    model.fit(X.iloc[TRAIN][columns], y[TRAIN], **fit_params)
+    return pytest.approx(r2_score(y[TEST], model.predict(X.iloc[TEST][columns])), rel=1e-5)
+
+
+def quiet_cat(**params):
+    return cat(thread_count=1, allow_writing_files=False, **params)
+
+
+# Monotone constraints, from a list `v` of one sign per column.
+SPELLINGS = {
+    "xgboost tuple": lambda v: xgb(monotone_constraints=tuple(v)),
+    "xgboost text": lambda v: xgb(monotone_constraints=f"({commas(v)})"),
+    "xgboost short": lambda v: xgb(monotone_constraints=tuple(np.trim_zeros(v, "b")) or None),
+    "lightgbm list": lambda v: lgbm(monotone_constraints=v),
+    "lightgbm array": lambda v: lgbm(monotonic_cst=np.array(v)),
+    "lightgbm text": lambda v: lgbm(monotone_constraint=commas(v)),
+    "catboost text": lambda v: quiet_cat(monotone_constraints=f"({commas(v)})"),
+    "catboost dict": lambda v: quiet_cat(monotone_constraints=dict(enumerate(v))),
+    "hist": lambda v: hist(monotonic_cst=v),
+}
+subsets = st.sets(st.sampled_from(COLUMNS), min_size=1).map(lambda s: sorted(s, key=COLUMNS.index))
+
+
+@given(
+    st.sampled_from(sorted(SPELLINGS)),
+    st.fixed_dictionaries(dict.fromkeys(COLUMNS, st.sampled_from([-1, 0, 1]))),
+    subsets,
+)
+def test_any_monotone_constraints_in_any_spelling(spelling, signs, columns):
+    build = SPELLINGS[spelling]
+    found = score_of(build(each(COLUMNS, **signs)), columns)
+    assert found == by_hand(build(each(columns, **signs)), columns)
+
+
+@pytest.mark.parametrize("spelling", [(1,), "(1)", "(1,0,0)", (1, 0, 0), {"a": 1}], ids=repr)
+def test_a_constraint_stays_with_its_column(spelling):
+    table = X[["a", "b", "c"]]
+    model = xgb(monotone_constraints=spelling)
+    assert select(model, table, X.a - 3 * X.b, n_jobs=1, cv=2).selected == ["b"]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        xgb(interaction_constraints="[[0],[1,2]]"),
+        xgb(interaction_constraints=[["a"], ["b", "c"]]),
+        lgbm(interaction_constraints="[0],[1,2]"),
+        hist(interaction_cst=[[0], [1, 2]]),
+        hist(interaction_cst=[{1, 2}]),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_columns_that_may_interact_still_do(model):
+    table = X[["a", "b", "c"]]
+    result = select(model, table, X.b * X.c, 2, direction="backward", n_jobs=1, cv=2)
+    assert result.selected == ["b", "c"]
+
+
+def test_xgboost_keeps_apart_the_columns_that_are_in_no_group():
+    found = score_of(xgb(interaction_constraints="[[0,2]]"), ["b", "c"])
+    assert found == by_hand(xgb(interaction_constraints="[[0],[1]]"), ["b", "c"])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lgbm(interaction_constraints=[[0, 1]]),
+        quiet_cat(ignored_features=["2-3"]),
+        quiet_cat(ignored_features=["kind", "c"]),
+        make_pipeline(
+            branches(("passthrough", lambda X: X.columns.isin(["a", "b"])), remainder="drop"),
+            Ridge(),
+        ),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_columns_that_the_model_may_not_use_score_as_no_features(model):
+    scores = scores_by_subset(select(model, X, y, **QUICK))
+    assert scores[("c",)] == scores[("kind",)] == scores[()]
+    assert scores[("b",)] > scores[()]
+
+
+def test_catboost_reads_the_text_column_wherever_it_moves():
+    table = X.assign(c=np.where(y > 0, "very good film", "rather bad plot"))
+    options = {
+        "dictionaries": [{"dictionary_id": "Word", "occurrence_lower_bound": "1"}],
+        "feature_calcers": ["BoW"],
+    }
+    model = quiet_cat(text_features=[1], **options).fit(table.iloc[TRAIN][["a", "c"]], y[TRAIN])
+    expected = r2_score(y[TEST], model.predict(table.iloc[TEST][["a", "c"]]))
+    assert score_of(cat(text_features=[3], **options), ["a", "c"], table) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "fit", [{"categorical_feature": [AWKWARD[2]]}, {"categorical_feature": [2]}]
+)
+def test_awkward_names_may_be_used_in_parameters(fit):
+    found = score_of(lgbm(), AWKWARD[1:3], X.set_axis(AWKWARD, axis=1), **fit)
+    assert found == by_hand(lgbm(), ["b", "kind"], categorical_feature=[1])
+
+
+def test_names_that_lightgbm_would_confuse_stay_apart():
+    table = X.set_axis(["a b", "a_b", "a%20b", "c"], axis=1)
+    assert score_of(lgbm(), ["a b", "a_b", "a%20b"], table) == by_hand(lgbm(), COLUMNS[:3])
+
+
+def test_positions_behind_an_array_and_a_frame_again():
+    def build(c):
+        reorder = branches((StandardScaler(), at(c, "c")), pandas=True)
+        order = sorted(c, key=lambda name: name != "c")
+        return make_pipeline(StandardScaler(), reorder, hist(monotonic_cst=each(order, b=1)))
+
+    assert score_of(build(COLUMNS), ["b", "c"]) == by_hand(build(["b", "c"]), ["b", "c"])
+
+
+def test_a_fit_parameter_that_is_routed_by_request():
+
+    with config_context(enable_metadata_routing=True):
+        model = make_pipeline(
+            branches(("passthrough", ["kind"])), lgbm().set_fit_request(categorical_feature=True)
+        )
+        found = score_of(model, ["a", "b"], categorical_feature=[0])
+    assert found == by_hand(lgbm(), ["a", "b"])
+
+
+class Pick(TransformerMixin, BaseEstimator):
+    def __init__(self, columns=None):
+        self.columns = columns
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X[self.columns] if isinstance(self.columns[0], str) else X.iloc[:, self.columns]
+
+
+def reversed_columns(X):
+    return np.asarray(X)[:, ::-1]
+
+
+MONOTONE = {"monotone_constraints": (0, 1, 0, 0)}
+
+
+@pytest.mark.parametrize(
+    ("parameter", "model", "fit"),
+    [
+        ("forced_splits", lgbm(forced_splits="splits.json"), {}),
+        ("input_borders", cat(input_borders="borders.tsv"), {}),
+        ("xgb_model", xgb(), {"xgb_model": "earlier.json"}),
+        ("eval_set", cat(), {"eval_set": Pool(X, y)}),
+        ("monotone_constraints", lgbm(monotone_constraints=[1, 0]), {}),
+        (
+            "monotone_constraints",
+            make_pipeline(FunctionTransformer(reversed_columns), xgb(**MONOTONE)),
+            {},
+        ),
+        ("param_grid", GridSearchCV(xgb(), {"monotone_constraints": [(0, 1, 0, 0)]}), {}),
+        ("estimator", BaggingRegressor(xgb(**MONOTONE), max_features=0.5), {}),
+        (
+            "final_estimator",
+            StackingRegressor([("r", Ridge())], xgb(**MONOTONE), passthrough=True),
+            {},
+        ),
+        ("columns", make_pipeline(Pick([0, 1]), Ridge()), {}),
+        ("columns", make_pipeline(Pick(["a", "b"]), Ridge()), {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_narrowed_is_refused_by_name(parameter, model, fit):
+    with pytest.raises(FitError, match=f"The parameter {parameter} of "):
+        score_of(model, ["b", "kind", "c"], **fit)
+
+
+def test_nothing_is_refused_where_all_columns_are_kept():
+    model = make_pipeline(Pick([0, 1]), Ridge())
+    found = dfeatsel.feature_importance(X, y, "permutation", estimator=model, **QUICK)
+    assert (found.importances_mean > 0).tolist() == [True, True, False, False]
+
+
+def test_a_stack_may_constrain_its_members_predictions():
+    members = [("one", Ridge()), ("two", Ridge(100))]
+    model = StackingRegressor(members, xgb(monotone_constraints=(1, 1)), cv=2)
+    assert score_of(model, ["b"]) == by_hand(model, ["b"])
+
+
+def test_a_frozen_step_is_left_as_it_was():
+    fitted = branches((dummies(), ["kind"])).fit(X)
+    with pytest.raises(FitError):
+        score_of(make_pipeline(FrozenEstimator(fitted), Ridge()), ["a"])
+    assert fitted.transformers[0][2] == ["kind"]
+
+
+class Watched(type(lgbm())):
+    """Fails unless its parameters point at the right columns, copies included."""
+
+    def fit(self, X, y, categorical_feature):
+        values = np.asarray(X, float)
+        assert values.shape[1] > len(COLUMNS)
+        assert list(categorical_feature) == np.flatnonzero((values % 1 == 0).all(axis=0)).tolist()
+        assert self.get_params()["mc"] == (values.mean(axis=0) > 50).astype(int).tolist()
+        return super().fit(X, y, categorical_feature=categorical_feature)
+
+
+@pytest.mark.parametrize("steps", ["none", "array", "frame"])
+def test_borutas_shadows_get_the_parameters_of_their_columns(steps):
+    model, fit = lgbm(Watched, mc=[0, 1, 0, 0]), {"categorical_feature": [2]}
+    if steps != "none":
+        reorder = branches(("passthrough", ["kind"]), pandas=steps == "frame")
+        model = make_pipeline(reorder, lgbm(Watched, mc=[0, 0, 1, 0]))
+        fit = {"watched__categorical_feature": [0]}
+    table = X.assign(b=100 - X.b)
+    selector = dfeatsel.BorutaSelector(model, max_iter=8, n_jobs=1, random_state=0)
+    assert {"b", "kind"} <= set(selector.fit(table, y, **fit).confirmed_)
+
+
+@pytest.mark.parametrize(
+    "name", ["ordinal codes with names, then hist", "lightgbm, categories by its own names"]
+)
+def test_borutas_shadows_of_a_category_that_goes_by_name(name):
+    case = RECIPES[name]
+    selector = dfeatsel.BorutaSelector(
+        case.model(COLUMNS), method="permutation", cv=2, max_iter=1, n_jobs=1, random_state=0
+    )
+    # Histogram boosting needs ten rows of a level before it splits on it.
+    table, target = make_table(case.kind)
+    table, target = pd.concat([table] * 3, ignore_index=True), np.tile(target, 3)
+    selector.fit(table.to_numpy() if case.names else table, target, **case.fit(COLUMNS, ROWS))
+    assert selector.decisions_["hits"].iloc[COLUMNS.index("kind")] == 1
+
+
+class Threads(type(cat())):
+    def predict(self, X):
+        assert self.get_params()["thread_count"] == 1
+        return super().predict(X)
+
+
+def test_catboost_with_lists_fits_on_one_thread_inside_a_stack(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stack = StackingRegressor([("trees", cat(Threads, cat_features=["kind"]))], Ridge(), cv=2)
+    written = StackingRegressor([("trees", quiet_cat(cat_features=(1,)))], Ridge(), cv=2)
+    assert score_of(stack, ["b", "kind"]) == by_hand(written, ["b", "kind"])
+    assert not list(tmp_path.iterdir())
+
+
+def test_catboost_lists_are_part_of_a_checkpoints_key(tmp_path):
+    def run(ignored):
+        return select(cat(ignored_features=ignored), X, y, checkpoint=tmp_path, **QUICK)
+
+    assert [run(ignored).n_reused > 0 for ignored in ([0], [1], [0])] == [False, False, True]
+
+
+def test_catboost_runs_on_a_cluster(client):
+    result = select(cat(cat_features=["kind"]), X, y, **QUICK)
+    assert scores_by_subset(result)[("kind",)] == by_hand(quiet_cat(cat_features=[0]), ["kind"])
+
+
+SIZES = np.array([5, 15, 7, 13, 10, 10, 20, 3, 17, 20])
+QUERIES = np.repeat(np.arange(len(SIZES)), SIZES)
+GRADES = np.digitize(y, [-2, 0, 2])
+
+
+@pytest.mark.parametrize("kind", [LGBMRanker, XGBRanker])
+def test_queries_stay_whole_and_are_cut_to_each_fold(kind):
+    ranker, expected = (lgbm if kind is LGBMRanker else xgb)(kind), []
+    for train, test in GroupKFold(3).split(X, groups=QUERIES):
+        ranker.fit(X.iloc[train][["b"]], GRADES[train], group=SIZES[np.unique(QUERIES[train])])
+        expected.append(r2_score(GRADES[test], ranker.predict(X.iloc[test][["b"]])))
+    result = select(ranker, X, GRADES, fit_params={"group": SIZES}, **{**QUICK, "cv": 3})
+    np.testing.assert_allclose(scores_by_subset(result)[("b",)], expected, rtol=1e-5)
+
+
+def test_samples_and_resamples_draw_whole_queries():
+    class Checked(Ridge):
+        def fit(self, X, y, group):
+            starts = np.flatnonzero(np.diff(QUERIES[X.index], prepend=-1))
+            assert np.diff(starts, append=len(X)).tolist() == list(group)
+            assert not (group % SIZES[QUERIES[X.index[starts]]]).any()
+            return super().fit(X, y)
+
+    options = {"fit_params": {"group": SIZES}, "n_bootstrap": 3, "max_rows": 90, "n_jobs": 1}
+    found = dfeatsel.feature_importance(X, y, "model", estimator=Checked(), **options)
+    assert found.importances_mean.argmax() == COLUMNS.index("b")
+
+
+def test_folds_that_scatter_a_query_are_refused():
+    options = {**QUICK, "cv": ShuffleSplit(1, random_state=0)}
+    with pytest.raises(FitError, match="group needs each query's rows side by side"):
+        select(lgbm(LGBMRanker), X, GRADES, fit_params={"group": SIZES}, **options)
+
+
+@pytest.mark.parametrize("model", [hist(), xgb(enable_categorical=True)], ids=["hist", "xgboost"])
+@pytest.mark.parametrize("engine", ["auto", "refit"])
+def test_a_category_that_is_passed_through_stays_a_category(model, engine):
+    table, _ = make_table("category")
+    pipeline = make_pipeline(branches((StandardScaler(), ["a"]), pandas=True), model)
+    scores = scores_by_subset(select(pipeline, table, y, cv=2, n_jobs=1, engine=engine))
+    expected = cross_val_score(model, table[["kind"]], y, cv=2)
+    np.testing.assert_allclose(scores[("kind",)], expected, rtol=1e-5)
