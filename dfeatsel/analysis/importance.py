@@ -13,6 +13,7 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.folds import Fold, Folds
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.engines.model import AlreadyFitted
+from dfeatsel.engines.scoring import is_dask_ml_wrapper
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.importance import Permutation
@@ -115,9 +116,13 @@ def permutation_importance(
     >>> permutation_importance(model, X[300:], y[300:], random_state=0).importances.shape
     (10, 5)
     """
-    if hasattr(estimator, "__sklearn_tags__"):
+    # dask-ml's wrappers keep no sign of being fitted but on the model that they hold.
+    held = estimator
+    if is_dask_ml_wrapper(estimator):
+        held = getattr(estimator, "estimator_", estimator.estimator)
+    if hasattr(held, "__sklearn_tags__"):
         try:
-            check_is_fitted(estimator)
+            check_is_fitted(held)
         except NotFittedError as error:
             hint = "Fit it first, or use feature_importance, which fits it on each fold."
             raise NotFittedError(f"{type(estimator).__name__} is not fitted. {hint}") from error
