@@ -95,7 +95,7 @@ class Partitions(Resident):
             _merged([survey.columns[at] for survey in filled]) for at in range(self.n_columns)
         ]
         text = sorted({at for survey in filled for at in survey.text})
-        self.dask_text = self._meta.iloc[:, text] if text else None
+        self.dask_text = make_meta(X).iloc[:, text] if text else None
         self._categories = {
             at: _common([s.categories[at] for s in filled]) for at in filled[0].categories
         }
