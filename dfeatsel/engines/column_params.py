@@ -189,7 +189,7 @@ def _is_several(value: Any) -> bool:
 
 
 def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and value > 1
+    return isinstance(value, Integral) and int(value) > 1
 
 
 def _is_positions(value: Any) -> bool:
