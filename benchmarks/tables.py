@@ -25,11 +25,15 @@ class MissingTable(Exception):
     pass
 
 
-def real(name):
+def real_path(name):
     path = Path(os.environ.get("DFEATSEL_DATA", "")) / name
     if not path.exists():
         raise MissingTable(f"needs {name} in DFEATSEL_DATA")
-    return pd.read_csv(path)
+    return path
+
+
+def real(name):
+    return pd.read_csv(real_path(name))
 
 
 def caravan():

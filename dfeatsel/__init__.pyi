@@ -13,12 +13,15 @@ from .core.errors import TooLargeError as TooLargeError
 from .core.version import __version__ as __version__
 from .plots import plot_against_target as plot_against_target
 from .plots import plot_correlation as plot_correlation
+from .data.splitting import TimeSplit as TimeSplit
 from .results.comparison import Comparison as Comparison
+from .data.splitting import TimeSplit as TimeSplit
 from .results.comparison import NestedScore as NestedScore
 from .results.embedding import Embedding as Embedding
 from .results.importances import Importances as Importances
 from .results.selection import SelectionResult as SelectionResult
 from .results.storage import load_result as load_result
+from .selectors.auto import AutoSelector as AutoSelector
 from .selectors.boruta import BorutaSelector as BorutaSelector
 from .selectors.consensus import ConsensusSelector as ConsensusSelector
 from .selectors.exhaustive import ExhaustiveFeatureSelector as ExhaustiveFeatureSelector

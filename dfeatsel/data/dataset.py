@@ -18,6 +18,7 @@ from dfeatsel.core.errors import listed
 from dfeatsel.core.resident import Resident
 from dfeatsel.data.fit_params import cut_params, queries_in
 from dfeatsel.data.matrices import NUMBER_KINDS, holds_partitions, is_lazy
+from dfeatsel.data.splitting import as_times
 from dfeatsel.data.table import Table
 
 _MOST_CLASSES = 20
@@ -42,6 +43,8 @@ class Dataset(Resident):
         self.groups: Any = None if groups is None else self._per_row(groups, "groups")
         self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
         self.params = dict(params)
+        times = self.params.pop("times", None)
+        self.times: Any = None if times is None else self._per_row(as_times(times), "times")
         if self.groups is None:
             self.groups = queries_in(self.params, self.table.n_rows)
         # For results to add to what they say was done.
@@ -56,9 +59,9 @@ class Dataset(Resident):
         Resident.__init__(part)
         vars(part).pop("_coded_target", None)
         part.table = self.table.take(rows)
-        part.y, part.groups, part.weights = (
+        part.y, part.groups, part.weights, part.times = (
             None if values is None else values[rows]
-            for values in (self.y, self.groups, self.weights)
+            for values in (self.y, self.groups, self.weights, self.times)
         )
         part.params = cut_params(self.params, self.table, rows)
         part.lineage = (*self.lineage, rows)

@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from dfeatsel.core.arrays import Indices
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import Purpose, derive_seed
+from dfeatsel.data.splitting import TimeSplit
 
 
 class Fold:
@@ -103,6 +104,8 @@ def make_folds(
     if hasattr(cv, "split") and not isinstance(cv, str):
         splitter = _seeded(cv, derive_seed(seed, Purpose.FOLDS))
         description = " ".join(repr(splitter).split())
+        if isinstance(splitter, TimeSplit):
+            split_params = {**split_params, "times": data.times}
         pairs = splitter.split(data.table.at_hand, data.y, **split_params)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
         description, pairs = "the given splits", cv
@@ -125,6 +128,8 @@ def make_folds(
 def _default_splitter(n_folds: int, data: Dataset, classify: bool) -> Any:
     if n_folds < 2:
         raise ValueError(f"cv must be at least 2 folds, got {n_folds}.")
+    if data.times is not None:
+        return TimeSplit(n_folds)
     stratify = classify and data.y is not None and data.y.ndim == 1
     if data.groups is not None:
         return (StratifiedGroupKFold if stratify else GroupKFold)(n_folds)

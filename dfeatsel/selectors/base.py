@@ -32,7 +32,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
     """A subclass stores its parameters and implements `_select`."""
 
     # So that a pipeline with metadata routing on hands these over without being asked.
-    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "times": True}
 
     # The values of shared options for selectors in which they have no meaning.
     estimator: Any = None
@@ -53,6 +53,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         *,
         groups: Any = None,
         sample_weight: Any = None,
+        times: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Select features, on the current Dask client or else on the local cores.
@@ -66,6 +67,8 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
             Rows of one group stay on one side of each fold.
         sample_weight : array-like of shape (n_rows,), optional
             Counts in fitting and in scoring.
+        times : array-like of shape (n_rows,), optional
+            Dates or numbers. Models then learn from earlier rows and are scored on later ones.
         **fit_params
             Passed to the estimator's `fit`, cut to each fold and subset.
         """
@@ -74,7 +77,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        data = Dataset(X, y, groups, sample_weight, fit_params)
+        data = Dataset(X, y, groups, sample_weight, {**fit_params, "times": times})
         self.result_ = run_algorithm(self._select_and_finish, data, options, **self._terms())
 
         table = data.table

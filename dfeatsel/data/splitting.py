@@ -1,0 +1,173 @@
+"""The splits that dfeatsel makes for itself, which groups, time order and repeated rows bind."""
+
+import datetime
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from dfeatsel.core.arrays import Floats, Indices, Mask
+from dfeatsel.core.options import is_integer, require, require_count
+from dfeatsel.data.binning import each_column, seconds
+from dfeatsel.data.hashing import hash_values, mixed
+
+
+def unit_keys(row_keys: Indices | None, groups: Any) -> Indices:
+    """Equal for rows that must stay on one side of a split: a group, or copies of one row."""
+    if groups is None:
+        assert row_keys is not None
+        return row_keys
+    keys = hash_values(_one_column(groups))
+    if row_keys is None:
+        return keys
+    group, distinct = pd.factorize(keys, sort=True)
+    row, n_groups = pd.factorize(row_keys)[0], len(distinct)
+    n_nodes = n_groups + len(row)
+    links = sparse.coo_array((np.ones(len(row)), (group, n_groups + row)), (n_nodes, n_nodes))
+    joined = connected_components(links, directed=False)[1][:n_groups]
+    first = np.unique(joined, return_index=True)[1]
+    # Groups that share a row are joined, unless so many do that sharing is natural.
+    return distinct[first[joined]][group] if 2 * len(first) >= n_groups else keys
+
+
+def shuffled_places(keys: Indices, classes: Indices | None, seed: int) -> Floats:
+    """Spread the rows over [0, 1) at random, with those of one key in one place.
+
+    Any interval holds its share of the keys, and of each class. `classes` are codes from 0.
+    """
+    distinct, unit = np.unique(mixed(keys, seed + 1), return_inverse=True)
+    ranks = np.arange(len(distinct))
+    if classes is not None:
+        # A group counts for the rarest class that it holds.
+        rarity = np.bincount(classes).argsort(kind="stable").argsort()
+        stratum = np.full(len(distinct), len(rarity))
+        np.minimum.at(stratum, unit, rarity[classes])
+        order, sizes = stratum.argsort(kind="stable"), np.bincount(stratum)
+        starts = np.cumsum(sizes) - sizes
+        within = (ranks - starts[stratum[order]] + 0.5) / sizes[stratum[order]]
+        ranks = np.empty_like(ranks)
+        ranks[order[within.argsort(kind="stable")]] = np.arange(len(distinct))
+    return (ranks[unit] + 0.5) / len(distinct)
+
+
+def time_places(times: Any) -> Floats:
+    """Spread the rows over [0, 1) in time order, with those of one time in one place."""
+    times = as_times(times)
+    return np.sort(times).searchsorted(times) / len(times)
+
+
+def stratified_sample(
+    keys: Indices, classes: Indices | None, n_rows: int, seed: int
+) -> tuple[Mask, Floats]:
+    """About so many rows, and for each row the number of rows that it stands for.
+
+    Common classes are thinned first, so every row of a rare class is kept.
+    """
+    strata = np.zeros(len(keys), np.intp) if classes is None else classes
+    counts = np.bincount(strata)
+    rising = np.sort(counts)
+    # The most rows that one class may keep, if the smaller classes keep all of theirs.
+    most = ((n_rows - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)).max()
+    rates = np.minimum(most / np.maximum(counts, 1), 1.0)[strata]
+    return mixed(keys, seed + 1) / 2.0**64 <= rates, 1 / rates
+
+
+def as_times(times: Any) -> Any:
+    """An array of numbers, or of dates in UTC."""
+    column = _one_column(times)
+    if isinstance(column, pd.Series) and column.dtype.kind != "M":
+        raise ValueError(f"times must hold dates or numbers, not text such as {column.iloc[0]!r}.")
+    if pd.isna(column).any():
+        raise ValueError("times contains missing values. Give every row a time.")
+    return np.asarray(column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column)
+
+
+def _one_column(values: Any) -> Any:
+    return next(each_column(pd.DataFrame({"values": values}), np.zeros(1, np.intp)))
+
+
+class TimeSplit:
+    """Cross-validation that learns from earlier rows and scores on later ones.
+
+    It gives the folds of scikit-learn's `TimeSeriesSplit`, except that rows of one time stay on
+    one side, and that with groups each fold scores on groups that it did not learn from.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+        The number of folds.
+    gap : int, str or timedelta, default=0
+        What is left unused between training and scoring: a number of rows, or a length of time
+        such as "7D" if the times are dates.
+
+    Examples
+    --------
+    >>> folds = TimeSplit(2, gap=1).split([[0]] * 9)
+    >>> [(train.tolist(), test.tolist()) for train, test in folds]
+    [([0, 1], [3, 4, 5]), ([0, 1, 2, 3, 4], [6, 7, 8])]
+    """
+
+    def __init__(self, n_splits: int = 5, *, gap: Any = 0) -> None:
+        require_count("n_splits", n_splits)
+        if not (is_integer(gap) and gap >= 0):
+            _gap_seconds(gap)
+        self.n_splits, self.gap = n_splits, gap
+
+    def __repr__(self) -> str:
+        return f"TimeSplit(n_splits={self.n_splits}, gap={self.gap!r})"
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None, times: Any = None
+    ) -> Iterator[tuple[Indices, Indices]]:
+        """Yield training and test positions. With no `times`, the rows are in time order."""
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        size = n_rows // (self.n_splits + 1)
+        if not size:
+            raise ValueError(f"{n_rows} rows are too few for {self.n_splits} folds in time order.")
+        places = None if groups is None else shuffled_places(unit_keys(None, groups), None, 0)
+        for number in range(self.n_splits):
+            start = n_rows - (self.n_splits - number) * size
+            train, test = split_in_time(n_rows, times, start, start + size, self.gap)
+            if places is not None:
+                # A third of the groups are scored on, in turn.
+                is_scored = (3 * places).astype(int) == number % 3
+                train, test = train & ~is_scored, test & is_scored
+            if not (train.any() and test.any()):
+                raise ValueError(
+                    f"Fold {number} of {self!r} has no rows to learn from or none to score on. "
+                    "The table has too few distinct times or groups for it, or the gap is too long."
+                )
+            yield np.flatnonzero(train), np.flatnonzero(test)
+
+
+def split_in_time(n_rows: int, times: Any, start: int, stop: int, gap: Any) -> tuple[Mask, Mask]:
+    """The rows from `start` to `stop` in time order, and before them those a `gap` earlier."""
+    times = np.arange(n_rows) if times is None else as_times(times)
+    are_dates = times.dtype.kind == "M"
+    numbers = seconds(pd.Series(times)) if are_dates else times
+    ordered = np.append(np.sort(numbers), np.inf)
+    if is_integer(gap):
+        last = ordered[max(start - gap, 0)]
+    elif are_dates:
+        last = ordered[start] - _gap_seconds(gap)
+    else:
+        raise ValueError(f"gap={gap!r} is a length of time, which needs dates. Give it in rows.")
+    return numbers < last, (ordered[start] <= numbers) & (numbers < ordered[stop])
+
+
+def _gap_seconds(gap: Any) -> float:
+    is_length = isinstance(gap, datetime.timedelta | np.timedelta64) or (
+        isinstance(gap, str) and not gap.isdigit()
+    )
+    try:
+        length = pd.Timedelta(gap).total_seconds() if is_length else np.nan
+    except ValueError:
+        length = np.nan
+    require("gap", gap, length >= 0, "a number of rows or a length of time such as '7D'")
+    return length

@@ -1,0 +1,1 @@
+"""The search behind `AutoSelector`: the fewest features that keep the score."""

@@ -1,0 +1,66 @@
+"""What a finished search can say about each feature and each size."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfeatsel.data.features import Features
+from dfeatsel.results.selection import standard_error
+from dfeatsel.search.auto.search import AutoSearch
+from dfeatsel.search.sequential import Outcome
+
+# A dropped feature that once had this share of the gain fitted something that did not last.
+_NOTABLE_GAIN = 0.05
+
+
+def reasons(
+    search: AutoSearch, outcome: Outcome, features: Features, useless: dict[int, int | None]
+) -> dict[str, Any]:
+    """The columns `reason` and `stand_in`, by feature."""
+    chosen, facts = outcome.chosen, search.screening.rounds.facts
+    reason = np.full(len(features), "adds nothing", object)
+    stand_in = np.full(len(features), None, object)
+    if facts.are_dependent and search.final.is_decided:
+        fleeting = "drifts" if facts.is_ordered else "fits groups only"
+        reason[search.screening.top_gain > _NOTABLE_GAIN] = fleeting
+    better = [each.subset for each in search.final.tried if each.score > chosen.score]
+    reason[list(min(better, key=len, default=()))] = "adds too little"
+    if outcome.stop_reason == "max_time":
+        reason[:] = "ranked low when time ran out"
+    reason[list(chosen.subset)] = "needed"
+    reason[list(features.fixed)] = "always kept"
+    for feature, first in useless.items():
+        if first is None:
+            reason[feature] = "constant"
+        elif first in chosen.subset:
+            reason[feature], stand_in[feature] = "replaced", features.names[first]
+        else:
+            reason[feature] = reason[first]
+    return {"reason": reason, "stand_in": stand_in}
+
+
+def curve(search: AutoSearch, outcome: Outcome) -> pd.DataFrame:
+    """Score against size. Screening scores each fold's own subset, so it is not optimistic."""
+    stages = {"screening": search.final.screened, "final": outcome.path}
+    on_path = {id(each) for each in search.final.screened}
+    rows = [
+        (stage, len(each.subset), each.score, standard_error(each.by_fold))
+        for stage, candidates in stages.items()
+        for each in candidates
+        if stage == "screening" or id(each) not in on_path
+    ]
+    return pd.DataFrame(rows, columns=["stage", "n_features", "mean_score", "std_error"])
+
+
+def facts_of(search: AutoSearch, outcome: Outcome, n_rows: int) -> pd.DataFrame:
+    scores = [each.score for each in outcome.path] or [np.nan]
+    cuts = search.screening.cuts
+    facts = {
+        "max_loss": search.goal.tolerance(float(np.fmax.reduce(scores)), outcome.baseline),
+        "rows": n_rows,
+        "screening rows": cuts[0].round.n_rows if cuts else np.nan,
+        "final rows": search.final.n_rows,
+        "folds left out": len(search.left_out),
+    }
+    return pd.Series(facts, dtype=float, name="value").to_frame()
