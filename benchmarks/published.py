@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import dfeatsel as fs
 from benchmarks import tables
 from benchmarks.importance import BALANCED
-from dfeatsel.cli.models import with_codes
+from dfeatsel.workflow.models import with_codes
 
 
 def caravan():

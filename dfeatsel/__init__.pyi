@@ -11,11 +11,10 @@ from .core.errors import FitError as FitError
 from .core.errors import SlowEngineWarning as SlowEngineWarning
 from .core.errors import TooLargeError as TooLargeError
 from .core.version import __version__ as __version__
+from .data.splitting import TimeSplit as TimeSplit
 from .plots import plot_against_target as plot_against_target
 from .plots import plot_correlation as plot_correlation
-from .data.splitting import TimeSplit as TimeSplit
 from .results.comparison import Comparison as Comparison
-from .data.splitting import TimeSplit as TimeSplit
 from .results.comparison import NestedScore as NestedScore
 from .results.embedding import Embedding as Embedding
 from .results.importances import Importances as Importances

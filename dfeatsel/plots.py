@@ -35,7 +35,7 @@ def plot_correlation(
         Of more columns, show those most correlated with another. None shows all, without
         names if there are over 50.
     """
-    from dfeatsel.render.correlation import heat_map
+    from dfeatsel.render.plots.correlation import heat_map
 
     require_choice("method", method, "spearman", "pearson")
     require_count("top", top, least=2, optional=True)
@@ -80,7 +80,7 @@ def plot_against_target(
     Axes or array of Axes
         One Axes if `columns` is one name or `ax` is one Axes.
     """
-    from dfeatsel.render import relations
+    from dfeatsel.render.plots import relations
 
     require_count("top", top)
     require_in_memory(X)

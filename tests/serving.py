@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from dfeatsel.engines.refit import Refit
-from dfeatsel.evaluation.scorebook import Scorebook
+from dfeatsel.evaluation.score_cache import Scorebook
 
 
 @contextmanager

@@ -12,10 +12,10 @@ from sklearn.impute import SimpleImputer
 
 from dfeatsel import SelectionResult, load_result
 from dfeatsel.cli.main import main
-from dfeatsel.cli.models import with_scaling
-from dfeatsel.cli.settings import FileSettings
 from dfeatsel.data.reading import ReadOptions
 from dfeatsel.importance.names import MEASURES, as_measure
+from dfeatsel.workflow.models import with_scaling
+from dfeatsel.workflow.settings import FileSettings
 
 QUICK = ("--target", "y", "--cv", 2, "--n-jobs", 1)
 LINEAR = (*QUICK, "--model", "linear", "--method", "forward")

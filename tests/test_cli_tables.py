@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dfeatsel.cli.leaks import find_leaks
-from dfeatsel.cli.preparing import prepare
-from dfeatsel.cli.settings import from_options
-from dfeatsel.cli.splitting import make_splitter, split_holdout
+from dfeatsel.workflow.holdout import make_splitter, split_holdout
+from dfeatsel.workflow.leaks import find_leaks
+from dfeatsel.workflow.preparation.prepare import prepare
+from dfeatsel.workflow.settings import from_options
 
 
 def prepared(frame, **options):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dfeatsel.cli.columns import days_since_1970
+from dfeatsel.data.partitioned.sources import open_partitioned
 from dfeatsel.data.reading import read_table
-from dfeatsel.data.sources import open_partitioned
+from dfeatsel.workflow.preparation.columns import days_since_1970
 from tests.test_cli import LINEAR, answer_of
 
 DATES = [datetime(9999, 12, 31), datetime(2024, 2, 13, 8, 30, 0, 5), datetime(1500, 1, 1)]

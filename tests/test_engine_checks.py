@@ -27,9 +27,12 @@ from dfeatsel import (
     SlowEngineWarning,
     permutation_importance,
 )
-from dfeatsel.engines import forest, logistic, trees, verification
+from dfeatsel.engines import verification
+from dfeatsel.engines.forest import engine as forest
 from dfeatsel.engines.kernels import Kernel
+from dfeatsel.engines.logistic import engine as logistic
 from dfeatsel.engines.naive_bayes import NaiveBayes
+from dfeatsel.engines.permutation import trees
 from tests.helpers import assert_same_result, scores_by_subset, select
 from tests.serving import mostly_served
 

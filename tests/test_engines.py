@@ -21,9 +21,10 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import FitError, SlowEngineWarning
-from dfeatsel.engines import least_squares, metrics
-from dfeatsel.engines.logistic_sums import CompiledRows, Labels, Rows
-from dfeatsel.engines.responses import LogitResponse, RegressionResponse, replay
+from dfeatsel.engines.linear import engine as least_squares
+from dfeatsel.engines.logistic.sums import CompiledRows, Labels, Rows
+from dfeatsel.scoring import metrics
+from dfeatsel.scoring.predictions import LogitResponse, RegressionResponse, replay
 from tests.helpers import assert_same_result, logistic, mixed_pipeline, scores_by_subset, select
 from tests.serving import mostly_served
 
@@ -156,7 +157,7 @@ def test_logistic_matches_refit(seed, quirks, n_classes, data):
     options["fit_params"] = options["fit_params"] and {"sample_weight": rng.uniform(0.1, 3, len(y))}
     with pytest.MonkeyPatch.context() as patch:
         if data.draw(st.booleans(), label="compiled"):
-            patch.setattr("dfeatsel.engines.logistic._WORTH_COMPILING", 0)
+            patch.setattr("dfeatsel.engines.logistic.engine._WORTH_COMPILING", 0)
         assert_matches_refit(model, X, y, "logistic", 1e-5, scoring="neg_log_loss", **options)
 
 

@@ -9,9 +9,11 @@ from sklearn import ensemble, feature_selection
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dfeatsel import RFECV
-from dfeatsel.engines import forest, growing, verification
-from dfeatsel.engines.design import Design, Layout
+from dfeatsel.engines import verification
+from dfeatsel.engines.forest import builder as growing
+from dfeatsel.engines.forest import engine as forest
 from dfeatsel.engines.kernels import Kernel
+from dfeatsel.problem.fold_data import Design, Layout
 from tests.helpers import assert_same_result, mixed_pipeline, select
 from tests.serving import mostly_served
 

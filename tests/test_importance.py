@@ -24,8 +24,8 @@ from sklearn.preprocessing import scale
 from xgboost import XGBClassifier, XGBRegressor
 
 from dfeatsel import feature_importance, permutation_importance
-from dfeatsel.engines import trees
 from dfeatsel.engines.kernels import Kernel
+from dfeatsel.engines.permutation import trees
 from dfeatsel.importance import Permutation
 from dfeatsel.importance.names import MEASURES
 from tests.helpers import mixed_pipeline

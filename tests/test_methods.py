@@ -35,7 +35,7 @@ from dfeatsel import (
     load_result,
     nested_score,
 )
-from dfeatsel.engines import sweep
+from dfeatsel.engines.linear import all_subsets as sweep
 from dfeatsel.importance import Permutation
 from dfeatsel.search import exhaustive
 from tests.helpers import Slow, logged_fits, mixed_pipeline, select

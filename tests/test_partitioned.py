@@ -33,10 +33,10 @@ from dfeatsel import (
     permutation_importance,
 )
 from dfeatsel.core.errors import ChangedFileError, TooLargeError
-from dfeatsel.data.partitions import Partitions
-from dfeatsel.data.sources import open_partitioned
+from dfeatsel.data.partitioned.partitions import Partitions
+from dfeatsel.data.partitioned.sources import open_partitioned
+from dfeatsel.engines.streaming import scoring
 from dfeatsel.importance import MRMR, Permutation
-from dfeatsel.streaming import scoring
 from tests.conftest import local_cluster
 from tests.helpers import assert_same_result, mixed_pipeline, select
 

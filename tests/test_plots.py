@@ -20,7 +20,7 @@ from sklearn.preprocessing import scale
 
 import dfeatsel
 from dfeatsel import embed, feature_importance, plot_against_target, plot_correlation
-from dfeatsel.render.names import short_names
+from dfeatsel.render.plots.names import short_names
 
 RUN = {"n_jobs": 1, "random_state": 0}
 # As mathematics, the first would be typeset and the second would raise.

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold
 from xgboost import XGBRanker
 
 from dfeatsel import RFE
-from dfeatsel.engines.ranking import ndcg
+from dfeatsel.scoring.ranking import ndcg
 from tests.helpers import select
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import together
 from dfeatsel.evaluation.evaluator import Scores
-from dfeatsel.results.sheet import moved
+from dfeatsel.results.candidate_scores import moved
 from dfeatsel.search.sequential import SequentialSearch
 
 

@@ -14,12 +14,12 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance.gauge import Gauge
+from dfeatsel.importance.bound import Gauge
 from dfeatsel.importance.names import as_measure
+from dfeatsel.results.candidate_scores import STAY
 from dfeatsel.results.comparison import Comparison
 from dfeatsel.results.importances import rank_order
 from dfeatsel.results.selection import standard_error
-from dfeatsel.results.sheet import STAY
 
 
 def compare(

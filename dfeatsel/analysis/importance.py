@@ -12,14 +12,14 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.folds import Fold, Folds
 from dfeatsel.data.seeds import Purpose, generator
-from dfeatsel.engines.model import AlreadyFitted
-from dfeatsel.engines.scoring import is_dask_ml_wrapper
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.importance import Permutation
-from dfeatsel.importance.gauge import Gauge, report
+from dfeatsel.importance.bound import Gauge, report
 from dfeatsel.importance.names import as_measure
+from dfeatsel.problem.model import AlreadyFitted
 from dfeatsel.results.importances import Importances
+from dfeatsel.scoring.scorer import is_dask_ml_wrapper
 
 
 def feature_importance(

@@ -11,8 +11,8 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.results.candidate_scores import STAY
 from dfeatsel.results.comparison import NestedScore
-from dfeatsel.results.sheet import STAY
 from dfeatsel.selectors.nesting import require_selector, support_of
 from dfeatsel.selectors.reporting import by_feature
 

@@ -6,9 +6,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dfeatsel.checkpoint.folder import prune_checkpoint
-from dfeatsel.cli import outputs
-from dfeatsel.cli.settings import InvalidSettings, Positive, Section, Settings, Text, from_document
-from dfeatsel.cli.study import Findings, check_settings, load_and_prepare, select_features
+from dfeatsel.workflow import outputs
+from dfeatsel.workflow.settings import (
+    InvalidSettings,
+    Positive,
+    Section,
+    Settings,
+    Text,
+    from_document,
+)
+from dfeatsel.workflow.study import Findings, check_settings, load_and_prepare, select_features
 
 logger = logging.getLogger("dfeatsel")
 VERSION = 1

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dfeatsel.cli import options
-from dfeatsel.cli.methods import DEFAULT_MEASURE
 from dfeatsel.cli.terminal import Exit, logger, reporting, reserving_standard_output
-from dfeatsel.cli.wording import counted, require_known
 from dfeatsel.core.version import __version__
 from dfeatsel.importance.names import MEASURES
+from dfeatsel.workflow.methods import DEFAULT_MEASURE
+from dfeatsel.workflow.wording import counted, require_known
 
 if TYPE_CHECKING:
-    from dfeatsel.cli.preparing import Prepared
-    from dfeatsel.cli.settings import Settings
-    from dfeatsel.cli.study import Findings
+    from dfeatsel.workflow.preparation.prepare import Prepared
+    from dfeatsel.workflow.settings import Settings
+    from dfeatsel.workflow.study import Findings
 
 _SAVED = click.Path(exists=True, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -48,10 +48,10 @@ main.command_class = _Command
 @options.reading
 def select(out: Path | None, as_json: bool, **given: Any) -> None:
     """Select features from a CSV, Parquet or Excel file."""
-    from dfeatsel.cli.settings import from_options
+    from dfeatsel.workflow.settings import from_options
 
     settings = from_options(given)
-    from dfeatsel.cli.study import load_and_prepare
+    from dfeatsel.workflow.study import load_and_prepare
 
     _select(settings, load_and_prepare, out, as_json)
 
@@ -62,8 +62,8 @@ def demo(out: Path | None, as_json: bool) -> None:
     """Run a selection on scikit-learn's breast cancer table."""
     from sklearn.datasets import load_breast_cancer
 
-    from dfeatsel.cli.preparing import prepare
-    from dfeatsel.cli.settings import from_options
+    from dfeatsel.workflow.preparation.prepare import prepare
+    from dfeatsel.workflow.settings import from_options
 
     logger.info("Which of 30 measurements tell benign from malignant tumours?")
     cancer = load_breast_cancer(as_frame=True)
@@ -87,8 +87,9 @@ def demo(out: Path | None, as_json: bool) -> None:
 @options.reading
 def importance(bootstrap: int, out: Path | None, as_json: bool, **given: Any) -> None:
     """Measure how much each column matters."""
-    from dfeatsel.cli import outputs, study, summaries
-    from dfeatsel.cli.settings import from_options
+    from dfeatsel.cli import summaries
+    from dfeatsel.workflow import outputs, study
+    from dfeatsel.workflow.settings import from_options
 
     settings = from_options(given | {"holdout": 0.0})
     study.check_settings(settings)
@@ -133,9 +134,9 @@ def run(path: Path, check: bool, as_json: bool) -> None:
 @options.quiet
 def report(saved: Path, out: Path | None) -> None:
     """Draw the report of a saved result again."""
-    from dfeatsel.cli.outputs import REPORT, RESULT
-    from dfeatsel.cli.overwriting import refuse_foreign, refuse_overwriting
     from dfeatsel.results.storage import load_result
+    from dfeatsel.workflow.outputs import REPORT, RESULT
+    from dfeatsel.workflow.overwriting import refuse_foreign, refuse_overwriting
 
     source = saved / RESULT if saved.is_dir() else saved
     if out is None:
@@ -163,13 +164,13 @@ def apply(
     saved: Path, out: Path, keep: tuple[str, ...], escape_formulas: bool, **given: Any
 ) -> None:
     """Write the selected columns of another file."""
-    from dfeatsel.cli.loading import load_table
-    from dfeatsel.cli.outputs import table_writer
-    from dfeatsel.cli.overwriting import refuse_overwriting
-    from dfeatsel.cli.partitioned import open_table, write_partitions
-    from dfeatsel.cli.settings import file_from_options
-    from dfeatsel.data.sources import is_partitioned
+    from dfeatsel.data.partitioned.sources import is_partitioned
     from dfeatsel.results.storage import load_result
+    from dfeatsel.workflow.outputs import table_writer
+    from dfeatsel.workflow.overwriting import refuse_overwriting
+    from dfeatsel.workflow.preparation.loading import load_table
+    from dfeatsel.workflow.preparation.partitioned import open_table, write_partitions
+    from dfeatsel.workflow.settings import file_from_options
 
     file = file_from_options(given)
     refuse_overwriting(out, file.path)
@@ -188,8 +189,8 @@ def apply(
 def _select(
     settings: "Settings", load: Callable[["Settings"], "Prepared"], out: Path | None, as_json: bool
 ) -> None:
-    from dfeatsel.cli import outputs
-    from dfeatsel.cli.study import check_settings, select_features
+    from dfeatsel.workflow import outputs
+    from dfeatsel.workflow.study import check_settings, select_features
 
     check_settings(settings)
     checkpoint = previous = None

@@ -9,14 +9,14 @@ from typing import Any
 import click
 from click import option
 
-from dfeatsel.cli.methods import (
+from dfeatsel.importance.names import MEASURES
+from dfeatsel.workflow.methods import (
     DEFAULT_METHOD,
     DEFAULT_METHOD_FOR_A_SIZE,
     DEFAULT_VOTERS,
     METHODS,
 )
-from dfeatsel.cli.models import DEFAULT_MODEL, MODELS
-from dfeatsel.importance.names import MEASURES
+from dfeatsel.workflow.models import DEFAULT_MODEL, MODELS
 
 Decorator = Callable[[Any], Any]
 

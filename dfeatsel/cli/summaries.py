@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from dfeatsel.cli.study import Findings
-from dfeatsel.cli.wording import counted, for_terminal, on_one_line
 from dfeatsel.results.importances import Importances
 from dfeatsel.results.storage import to_json
+from dfeatsel.workflow.study import Findings
+from dfeatsel.workflow.wording import counted, for_terminal, on_one_line
 
 _WIDTH = 100
 

@@ -12,8 +12,8 @@ from typing import IO, Any
 
 import click
 
-from dfeatsel.cli.wording import for_terminal
 from dfeatsel.core.errors import ClusterError, describe
+from dfeatsel.workflow.wording import for_terminal
 
 logger = logging.getLogger("dfeatsel")
 
@@ -114,7 +114,7 @@ def reporting(quiet: bool) -> Iterator[None]:
 
 
 def _explain(error: Exception) -> tuple[Exit, str]:
-    from dfeatsel.cli.settings import InvalidSettings
+    from dfeatsel.workflow.settings import InvalidSettings
 
     codes = {
         InvalidSettings: Exit.INVALID,

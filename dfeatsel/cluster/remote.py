@@ -22,7 +22,7 @@ from distributed import Client, Future, KilledWorker, get_worker
 from dfeatsel.cluster import sandbox, shipping
 from dfeatsel.cluster.execution import Reply, run_pickled
 from dfeatsel.cluster.packing import Batch, Habits, Pack
-from dfeatsel.cluster.roster import Roster, Worker
+from dfeatsel.cluster.workers import Roster, Worker
 from dfeatsel.core.errors import ClusterError, OutOfTime, describe
 from dfeatsel.core.options import require_count
 

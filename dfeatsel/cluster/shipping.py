@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import cloudpickle
 
 from dfeatsel.cluster.allocator import reuse_memory
-from dfeatsel.core.resident import Resident
+from dfeatsel.core.shared import Resident
 
 _ALIGNMENT = 64
 _SWEEP_SECONDS = 2.0

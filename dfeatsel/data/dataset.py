@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
-from dfeatsel.core.resident import Resident
+from dfeatsel.core.shared import Resident
 from dfeatsel.data.fit_params import cut_params, queries_in
 from dfeatsel.data.matrices import NUMBER_KINDS, holds_partitions, is_lazy
 from dfeatsel.data.splitting import as_times
@@ -172,7 +172,7 @@ def _paired(
     if not (is_lazy(X) or any(map(holds_partitions, [*given.values(), *params.values()]))):
         return Table(X), [*given.values()], params
     # Imported here, because it loads dask.dataframe.
-    from dfeatsel.data.pairing import pair
+    from dfeatsel.data.partitioned.pairing import pair
 
     table, found = pair(X, [*given.items(), *params.items()])
     return table, found[: len(given)], dict(zip(params, found[len(given) :], strict=True))

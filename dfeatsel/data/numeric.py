@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
-from dfeatsel.core.resident import size_in_bytes
+from dfeatsel.core.shared import size_in_bytes
 from dfeatsel.data.features import Features
 from dfeatsel.data.matrices import NUMBER_KINDS, Matrix, as_floats, as_slice, is_finite
 from dfeatsel.data.table import Table

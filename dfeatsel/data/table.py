@@ -12,11 +12,11 @@ from sklearn.utils import check_array
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import listed
-from dfeatsel.core.resident import Cache, Resident, size_in_bytes
+from dfeatsel.core.shared import Cache, Resident, size_in_bytes
 from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, take_rows
 
 if TYPE_CHECKING:
-    from dfeatsel.data.lazy_table import LazyTable
+    from dfeatsel.data.partitioned.lazy_table import LazyTable
 
 CACHE_BYTES = 256 << 20
 T = TypeVar("T")

@@ -11,12 +11,12 @@ from sklearn.naive_bayes import GaussianNB
 from dfeatsel.core.arrays import Floats
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.engines import fast
-from dfeatsel.engines.design import column_vectors
-from dfeatsel.engines.fast import ANY, Block, FastEngine, Unsuitable
-from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.responses import LikelihoodResponse
-from dfeatsel.results.sheet import Sheet
+from dfeatsel.engines import base as fast
+from dfeatsel.engines.base import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.problem.fold_data import column_vectors
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.scoring.predictions import LikelihoodResponse
 
 
 @dataclass(frozen=True)

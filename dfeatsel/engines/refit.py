@@ -15,15 +15,15 @@ from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.errors import ChangedFileError, FitError, TooLargeError, describe, listed
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.fit_params import cut_params
-from dfeatsel.engines.cloning import clone
-from dfeatsel.engines.column_flow import ColumnMap
-from dfeatsel.engines.column_params import NothingLeft, params_naming
-from dfeatsel.engines.design import Design
-from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.narrowing import Narrowing, names_columns
-from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.safe_names import refuses_names
-from dfeatsel.results.sheet import STAY, Sheet, moved
+from dfeatsel.problem.cloning import clone
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fold_data import Design
+from dfeatsel.problem.narrowing.column_flow import ColumnMap
+from dfeatsel.problem.narrowing.column_params import NothingLeft, params_naming
+from dfeatsel.problem.narrowing.narrow import Narrowing, names_columns
+from dfeatsel.problem.narrowing.safe_names import refuses_names
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import STAY, Sheet, moved
 
 
 class Refit:

@@ -9,10 +9,10 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import listed
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import refit
-from dfeatsel.engines.design import Layout
-from dfeatsel.engines.fast import Block, accepted, score_block
-from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.responses import FittedResponse, Response
+from dfeatsel.engines.base import Block, accepted, score_block
+from dfeatsel.problem.fold_data import Layout
+from dfeatsel.problem.problem import Problem
+from dfeatsel.scoring.predictions import FittedResponse, Response
 
 FOLD = 0
 # Mean difference in predicted probability, or in units of the target's standard deviation.

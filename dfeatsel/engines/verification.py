@@ -17,10 +17,10 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.engines import refit
-from dfeatsel.engines.fast import FastEngine
-from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.problem import Problem
-from dfeatsel.results.sheet import Sheet
+from dfeatsel.engines.base import FastEngine
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import Sheet
 
 T = TypeVar("T")
 

@@ -14,11 +14,11 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.data.resamples import sample
-from dfeatsel.engines.model import learns_from_dask
-from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.coordinator import Coordinator, RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.evaluation.scorebook import EngineRejected, Tally
+from dfeatsel.evaluation.score_cache import EngineRejected, Tally
+from dfeatsel.problem.model import learns_from_dask
+from dfeatsel.problem.problem import Problem
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.storage import as_json
 

@@ -20,12 +20,12 @@ from dfeatsel.core.options import is_integer, is_number, require, require_count
 from dfeatsel.core.plans import Job, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import root_seed
-from dfeatsel.engines.problem import Problem
-from dfeatsel.evaluation.ledger import Ledger
 from dfeatsel.evaluation.limits import LATE, Deadline
+from dfeatsel.evaluation.problem_journal import Ledger
 from dfeatsel.evaluation.progress import Progress
-from dfeatsel.evaluation.scorebook import Scorebook
+from dfeatsel.evaluation.score_cache import Scorebook
 from dfeatsel.evaluation.signals import Signals
+from dfeatsel.problem.problem import Problem
 
 T = TypeVar("T")
 _PUBLISH_SECONDS = 1.0

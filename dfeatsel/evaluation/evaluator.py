@@ -13,13 +13,13 @@ from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.engines import refit
-from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.streaming.compressed import compress
+from dfeatsel.engines.streaming.fitted import StreamedFit
 from dfeatsel.evaluation.coordinator import Coordinator
-from dfeatsel.evaluation.scorebook import Scorebook, Tally
-from dfeatsel.results.sheet import Sheet
-from dfeatsel.streaming.compressed import compress
-from dfeatsel.streaming.fitted import StreamedFit
+from dfeatsel.evaluation.score_cache import Scorebook, Tally
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import Sheet
 
 # Runs on a worker, given the model fitted on one fold.
 Look = Callable[[Fitted], Any]

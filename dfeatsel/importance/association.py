@@ -14,8 +14,8 @@ from scipy import sparse, special
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.data.numeric import orthonormal, ranked, standardised
-from dfeatsel.engines.model import GuessedClassifier
 from dfeatsel.importance.base import Filter, TrainingRows
+from dfeatsel.problem.model import GuessedClassifier
 
 _TILE_CELLS = 1 << 16
 

@@ -11,8 +11,8 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.numeric import Columns, Numeric
 from dfeatsel.data.table import Table
-from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.problem.problem import Problem
 
 
 @dataclass(frozen=True)

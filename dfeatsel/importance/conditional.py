@@ -10,8 +10,8 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.data.numeric import Numeric, centred
 from dfeatsel.data.seeds import Purpose, generator
-from dfeatsel.engines.problem import Problem
 from dfeatsel.importance.permutation import Permutation
+from dfeatsel.problem.problem import Problem
 
 _NEIGHBOURS = 4
 _MOST_COLUMNS = 5000

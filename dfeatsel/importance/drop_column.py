@@ -10,7 +10,7 @@ from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
-from dfeatsel.results.sheet import STAY
+from dfeatsel.results.candidate_scores import STAY
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from sklearn.linear_model import lasso_path
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.data.numeric import centred
-from dfeatsel.engines.problem import Problem
 from dfeatsel.importance.base import Filter, TrainingRows
+from dfeatsel.problem.problem import Problem
 
 _MOST_NEWTON_STEPS = 20
 

@@ -17,13 +17,13 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.matrices import as_floats, take_columns
 from dfeatsel.data.numeric import centred
-from dfeatsel.engines.cloning import comes_from, estimators_in
-from dfeatsel.engines.fitted import Fitted
-from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.unwrapping import FinalStep, final_steps, is_wrapper
+from dfeatsel.engines.streaming.fitted import StreamedFit, StreamedLinear
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Reading
-from dfeatsel.streaming.fitted import StreamedFit, StreamedLinear
+from dfeatsel.problem.cloning import comes_from, estimators_in
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.problem import Problem
+from dfeatsel.problem.unwrapping import FinalStep, final_steps, is_wrapper
 
 _CELLS = 1 << 20
 

@@ -11,12 +11,12 @@ from dfeatsel.core.options import require_choice, require_count
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.data.numeric import orthonormal, ranked, standardised
-from dfeatsel.engines.problem import Problem
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.association import FTest, Pearson, Spearman
 from dfeatsel.importance.base import Measure, Reading, TrainingRows, stand_ins
 from dfeatsel.importance.chi2 import Chi2
 from dfeatsel.importance.mutual_info import MutualInfo
+from dfeatsel.problem.problem import Problem
 
 _RELEVANCES = {kind.name: kind for kind in (FTest, Pearson, Spearman, MutualInfo, Chi2)}
 # Keeps a chance correlation near zero from blowing up the quotient.

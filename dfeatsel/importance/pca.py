@@ -9,8 +9,8 @@ from scipy.sparse.linalg import svds
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import require_count
 from dfeatsel.data.numeric import centred, standardised
-from dfeatsel.engines.problem import Problem
 from dfeatsel.importance.base import Filter, TrainingRows
+from dfeatsel.problem.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from dfeatsel.core.errors import FitError
 from dfeatsel.core.options import require_count
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.seeds import Purpose, generator
-from dfeatsel.engines.fitted import Fitted, Portable
-from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.revisions import permutation_revisions_of
-from dfeatsel.engines.shuffling import Shuffler
+from dfeatsel.engines.permutation.shufflers import Shuffler
+from dfeatsel.engines.streaming.fitted import StreamedFit, StreamedShuffler
 from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.evaluation.revisions.registry import permutation_revisions_of
 from dfeatsel.importance.base import Measure, Reading
-from dfeatsel.streaming.fitted import StreamedFit, StreamedShuffler
+from dfeatsel.problem.fitted import Fitted, Portable
+from dfeatsel.problem.problem import Problem
 
 # Shuffles that take less than this are done where the model was fitted, to save sending it.
 _WORTH_SHARING_SECONDS = 0.1

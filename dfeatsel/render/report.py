@@ -12,9 +12,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dfeatsel.core.version import __version__
-from dfeatsel.render import canvas
 from dfeatsel.render.findings import Findings
-from dfeatsel.render.kinds import KINDS, Kind, sources
+from dfeatsel.render.plots import canvas
+from dfeatsel.render.plots.kinds import KINDS, Kind, sources
 from dfeatsel.render.tables import text_tables
 from dfeatsel.render.verdict import headline, verdict, warnings_for
 

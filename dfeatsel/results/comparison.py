@@ -40,7 +40,7 @@ class Comparison:
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each method's score against the number of features."""
-        from dfeatsel.render.curves import comparison
+        from dfeatsel.render.plots.curves import comparison
 
         return comparison(self.scores, self.baseline_score, self.scoring, ax)
 
@@ -105,8 +105,8 @@ class NestedScore:
 
     def plot(self, *, top: int | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the share of folds that picked each of the `top` columns, by default 25."""
-        from dfeatsel.render.bars import frequencies
-        from dfeatsel.render.kinds import TOP_ROWS
+        from dfeatsel.render.plots.bars import frequencies
+        from dfeatsel.render.plots.kinds import TOP_ROWS
 
         require_count("top", top, optional=True)
         return frequencies(self.frequencies, None, "folds", top or TOP_ROWS, ax)

@@ -45,7 +45,7 @@ class Embedding:
 
     def plot(self, kind: str = "scatter", *, ax: "Axes | None" = None) -> "Axes":
         """Draw the rows by class, as a "scatter" or as outlines of their "density"."""
-        from dfeatsel.render import canvas, embedding
+        from dfeatsel.render.plots import canvas, embedding
 
         require_choice("kind", kind, "scatter", "density")
         ax = canvas.prepared(ax, 4.8)

@@ -102,7 +102,7 @@ class Importances:
 
         `top` is how many features are named: by default 25, or 8 on the lasso path.
         """
-        from dfeatsel.render.kinds import importance_unit, plot_importances
+        from dfeatsel.render.plots.kinds import importance_unit, plot_importances
 
         table = self.to_frame()
         samples = pd.DataFrame(self.importances[rank_order(self.importances_mean)], table.index)

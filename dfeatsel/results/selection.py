@@ -12,7 +12,7 @@ import pandas as pd
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import listed
 from dfeatsel.core.files import replacing
-from dfeatsel.results.sheet import Sheet
+from dfeatsel.results.candidate_scores import Sheet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -134,14 +134,14 @@ class SelectionResult:
 
         `top` is how many features are named: by default 25, or 8 on the lasso path.
         """
-        from dfeatsel.render.kinds import plot_selection
+        from dfeatsel.render.plots.kinds import plot_selection
 
         return plot_selection(self._findings(), kind, top, ax)
 
     @property
     def plot_kinds(self) -> list[str]:
         """The plots that this result has, the default first."""
-        from dfeatsel.render.kinds import sources
+        from dfeatsel.render.plots.kinds import sources
 
         return [*sources(self._findings())]
 

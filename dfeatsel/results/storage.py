@@ -13,8 +13,8 @@ import pandas as pd
 
 from dfeatsel.core.errors import without_credentials
 from dfeatsel.core.files import replacing
+from dfeatsel.results.candidate_scores import Sheet
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.results.sheet import Sheet
 
 FORMAT = "dfeatsel-result"
 VERSION = 1

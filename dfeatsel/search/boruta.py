@@ -19,14 +19,14 @@ from dfeatsel.data.matrices import Matrix, as_floats, take_columns, take_rows
 from dfeatsel.data.numeric import Numeric, ranked
 from dfeatsel.data.resamples import Units
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
-from dfeatsel.engines.narrowing import column_fit_params, refers_to_columns
-from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.widening import widened
 from dfeatsel.evaluation.context import run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance.gauge import Gauge
+from dfeatsel.importance.bound import Gauge
 from dfeatsel.importance.model import Model
+from dfeatsel.problem.narrowing.narrow import column_fit_params, refers_to_columns
+from dfeatsel.problem.narrowing.widen import widened
+from dfeatsel.problem.problem import Problem
 
 # Iterations that run side by side between decisions. It is fixed, so the workers do not matter.
 _ROUND = 8

@@ -13,11 +13,11 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Job, Kind, Plan, together
-from dfeatsel.engines import sweep
-from dfeatsel.engines.least_squares import LeastSquares
+from dfeatsel.engines.linear import all_subsets as sweep
+from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.results.importances import rank_order
-from dfeatsel.results.sheet import STAY, moved
 from dfeatsel.search.choice import Candidate, Ties
 from dfeatsel.search.sequential import OnStep, Outcome
 

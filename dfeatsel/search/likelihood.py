@@ -8,12 +8,12 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.data.numeric import standardised
-from dfeatsel.engines.logistic_solver import Objective, answer, newton
-from dfeatsel.engines.logistic_sums import Labels, Rows
-from dfeatsel.engines.normal_equations import TARGET, GramProducts, VectorProducts
-from dfeatsel.engines.problem import Problem
+from dfeatsel.engines.linear.normal_equations import TARGET, GramProducts, VectorProducts
+from dfeatsel.engines.logistic.solver import Objective, answer, newton
+from dfeatsel.engines.logistic.sums import Labels, Rows
 from dfeatsel.importance.base import TrainingRows
-from dfeatsel.results.sheet import STAY, moved
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import STAY, moved
 
 # A column that the others explain to within this share adds no parameter.
 _REDUNDANT = 1e-10

@@ -7,7 +7,7 @@ import numpy as np
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan, together
-from dfeatsel.results.sheet import STAY, moved
+from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.search.choice import Candidate, Ties
 from dfeatsel.search.elimination import Read, most_important_first
 from dfeatsel.search.sequential import Outcome, Score

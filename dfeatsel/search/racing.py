@@ -18,10 +18,10 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.folds import Fold, Folds
 from dfeatsel.data.resamples import Units
 from dfeatsel.data.seeds import Purpose, generator
-from dfeatsel.engines.cloning import clone
-from dfeatsel.engines.columnwise import flat_steps
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator, Scores
+from dfeatsel.problem.cloning import clone
+from dfeatsel.problem.columnwise import flat_steps
 from dfeatsel.results.importances import rank_order
 
 _AVERAGES = (

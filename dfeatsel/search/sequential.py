@@ -10,7 +10,7 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.evaluator import Scores
-from dfeatsel.results.sheet import STAY, moved
+from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.search.choice import Candidate, Ties
 
 Score = Callable[[Subset, Sequence[int]], Plan[Scores]]

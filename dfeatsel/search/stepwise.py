@@ -12,8 +12,8 @@ from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.results.importances import rank_order
-from dfeatsel.results.sheet import STAY, moved
 from dfeatsel.search.likelihood import fit_moves
 
 

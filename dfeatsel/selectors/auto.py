@@ -9,11 +9,11 @@ from dfeatsel.core.options import is_number, require, require_choice
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
-from dfeatsel.engines import metrics
-from dfeatsel.engines.scoring import classifies
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.selection import SelectionResult
+from dfeatsel.scoring import metrics
+from dfeatsel.scoring.scorer import classifies
 from dfeatsel.search.auto import tables
 from dfeatsel.search.auto.estimators import BoostedTreesClassifier, BoostedTreesRegressor
 from dfeatsel.search.auto.goal import Goal

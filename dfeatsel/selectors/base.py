@@ -16,13 +16,13 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.matrices import is_finite
 from dfeatsel.data.resamples import sample
 from dfeatsel.data.seeds import root_seed
-from dfeatsel.engines.columnwise import flat_steps
-from dfeatsel.engines.routing import make_router
-from dfeatsel.engines.scoring import resolve_scorer
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.limits import Deadline, limited
+from dfeatsel.problem.columnwise import flat_steps
+from dfeatsel.problem.routing import make_router
 from dfeatsel.results.selection import SelectionResult
+from dfeatsel.scoring.scorer import resolve_scorer
 from dfeatsel.search.sequential import Outcome
 from dfeatsel.selectors.reporting import make_result
 from dfeatsel.selectors.transforming import KeepsColumns, StaysLazy

@@ -9,7 +9,7 @@ from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.evaluation.context import Context
-from dfeatsel.importance.gauge import Gauge
+from dfeatsel.importance.bound import Gauge
 from dfeatsel.importance.names import as_measure
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.search.boruta import Boruta, Trial

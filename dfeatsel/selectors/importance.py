@@ -8,7 +8,7 @@ from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import is_integer, is_number, require
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
-from dfeatsel.importance.gauge import Gauge
+from dfeatsel.importance.bound import Gauge
 from dfeatsel.importance.names import as_measure
 from dfeatsel.results.importances import rank_order
 from dfeatsel.results.selection import SelectionResult

@@ -13,9 +13,9 @@ from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import leaf_name
 from dfeatsel.data.folds import NO_FOLDS, make_folds
-from dfeatsel.engines.cloning import clone
-from dfeatsel.engines.routing import asks_for_groups
 from dfeatsel.evaluation.context import Context
+from dfeatsel.problem.cloning import clone
+from dfeatsel.problem.routing import asks_for_groups
 from dfeatsel.selectors.base import Selector
 
 

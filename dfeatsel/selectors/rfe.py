@@ -14,16 +14,16 @@ from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.folds import NO_FOLDS
-from dfeatsel.engines.model import learns_from_dask
-from dfeatsel.engines.scoring import resolve_scorer
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance import Model
 from dfeatsel.importance.base import Measure
-from dfeatsel.importance.gauge import Gauge
+from dfeatsel.importance.bound import Gauge
 from dfeatsel.importance.names import MEASURES, as_measure
+from dfeatsel.problem.model import learns_from_dask
+from dfeatsel.results.candidate_scores import STAY, Sheet
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.results.sheet import STAY, Sheet
+from dfeatsel.scoring.scorer import resolve_scorer
 from dfeatsel.search.choice import Candidate, Ties
 from dfeatsel.search.elimination import Elimination
 from dfeatsel.search.sequential import Outcome

@@ -6,8 +6,8 @@ from scipy import stats
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.results.selection import standard_error
-from dfeatsel.results.sheet import STAY, moved
 from dfeatsel.search.auto.final import FinalRounds
 from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.screening import Screening

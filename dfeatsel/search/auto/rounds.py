@@ -15,7 +15,7 @@ from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.hashing import BLOCK_COLUMNS
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.results.sheet import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, Sheet
 from dfeatsel.search.auto.trials import RowFacts, Trials
 from dfeatsel.search.choice import Candidate
 

@@ -9,7 +9,7 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.results.sheet import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, Sheet
 from dfeatsel.search.auto.final import FinalRounds, WithTrees
 from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.own_model import WithOwnModel

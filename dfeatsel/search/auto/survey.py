@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dfeatsel.core.arrays import Indices, Subset
+from dfeatsel.core.arrays import Indices
 from dfeatsel.core.options import is_integer, require_count
 from dfeatsel.core.plans import Job, Kind, Plan
 from dfeatsel.data.dataset import Dataset

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.core.resident import Resident
+from dfeatsel.core.shared import Resident
 from dfeatsel.data.binning import Codes, ColumnBinner, each_column
 from dfeatsel.data.hashing import BLOCK_COLUMNS
 from dfeatsel.data.matrices import take_columns, take_rows
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
 from dfeatsel.data.splitting import stratified_sample
-from dfeatsel.engines.metrics import Truth
-from dfeatsel.engines.problem import Problem
-from dfeatsel.engines.responses import ProbabilityResponse, RegressionResponse
+from dfeatsel.problem.problem import Problem
+from dfeatsel.scoring.metrics import Truth
+from dfeatsel.scoring.predictions import ProbabilityResponse, RegressionResponse
 from dfeatsel.search.auto.residuals import single_effects
 from dfeatsel.search.auto.trees import Rows, Target, TrainingRows, Trees
 

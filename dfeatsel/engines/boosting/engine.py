@@ -1,0 +1,234 @@
+"""The engine for XGBoost.
+
+Without sampling, dropping a column leaves every tree before its first use as it was. So training
+resumes from there, on a matrix that is binned once, and an unused column costs nothing.
+Where few-valued columns make many rows equal, each is trained on once, with a weight.
+"""
+
+import json
+import threading
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.shared import Resident, size_in_bytes
+from dfeatsel.engines import base as fast
+from dfeatsel.engines.base import ANY, FastEngine, Unsuitable
+from dfeatsel.engines.merging import RowMerger
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import STAY, Sheet, moved
+from dfeatsel.scoring.predictions import ProbabilityResponse, RegressionResponse
+
+_UNSET = (None,)
+_PARAMS = {
+    **dict.fromkeys(("n_estimators", "learning_rate", "max_depth", "max_leaves", "max_bin"), ANY),
+    **dict.fromkeys(("gamma", "reg_alpha", "reg_lambda", "min_child_weight", "missing"), ANY),
+    **dict.fromkeys(("max_delta_step", "scale_pos_weight", "base_score", "grow_policy"), ANY),
+    **dict.fromkeys(("enable_categorical", "max_cat_to_onehot", "max_cat_threshold"), ANY),
+    **dict.fromkeys(("n_jobs", "random_state", "verbosity", "validate_parameters"), ANY),
+    **dict.fromkeys(("eval_metric", "importance_type", "sampling_method"), ANY),
+    **dict.fromkeys(("subsample", "num_parallel_tree", "colsample_bytree"), (None, 1)),
+    **dict.fromkeys(("colsample_bylevel", "colsample_bynode"), (None, 1)),
+    **dict.fromkeys(("callbacks", "early_stopping_rounds", "multi_strategy"), _UNSET),
+    **dict.fromkeys(("feature_types", "feature_weights"), _UNSET),
+    **dict.fromkeys(("monotone_constraints", "interaction_constraints"), _UNSET),
+    "booster": (None, "gbtree"),
+    "device": (None, "cpu"),
+    "tree_method": (None, "auto", "hist"),
+    "objective": ("binary:logistic", "multi:softprob", "reg:squarederror"),
+}
+# XGBoost raises a weight of 0 to 1e-6. Against this one, that is never drawn.
+_CERTAIN = 1e30
+
+
+class _Base(Resident):
+    """The base subset's booster on one fold."""
+
+    def __init__(self, subset: Subset, booster: Any, first_rounds: Indices) -> None:
+        super().__init__()
+        self.subset, self.booster = subset, booster
+        # By feature, the first round that splits on it, or the number of rounds.
+        self.first_rounds = first_rounds
+
+
+@dataclass(frozen=True)
+class _Binned:
+    matrix: Any
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    """The part that runs on workers. A score of NaN leaves the candidate to refit."""
+
+    problem: Problem
+    params: dict[str, Any]
+    n_rounds: int
+
+    def from_scratch(self, base: Subset, move: int, fold: int) -> Floats:
+        return self._fit(moved(base, move), fold)[1]
+
+    def base(self, subset: Subset, fold: int) -> tuple[_Base | None, Floats]:
+        booster, score = self._fit(subset, fold)
+        if booster is None:
+            return None, score
+        layout = fast.design_of(self.problem, fold).layout
+        owners = layout.feature_of_column[layout.columns(subset)]
+        model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        first_rounds = np.full(len(layout.widths), self.n_rounds)
+        for at, tree in enumerate(model["trees"]):
+            used = np.array(tree["split_indices"])[np.array(tree["left_children"]) >= 0]
+            np.minimum.at(first_rounds, owners[used], at * self.n_rounds // len(model["trees"]))
+        return _Base(subset, booster.copy(), first_rounds), score
+
+    def resumed(self, base: _Base, dropped: int, fold: int) -> Floats:
+        design = fast.design_of(self.problem, fold)
+        columns = design.layout.columns(base.subset)
+        is_kept = design.layout.feature_of_column[columns] != dropped
+        if not is_kept.any():
+            return fast.left_open()
+        # Masks and margins change the matrix, so each thread has its own.
+        key, build = ("binned", threading.get_ident()), partial(self._bin, columns, fold)
+        matrix = self.problem.cached(key, fold, build, base.subset).matrix
+        test, start = design.take(design.test, columns), int(base.first_rounds[dropped])
+        matrix.set_info(base_margin=[], feature_weights=is_kept * _CERTAIN)
+        test_margin = None
+        if start:
+            before = {"iteration_range": (0, start)}
+            matrix.set_info(base_margin=base.booster.predict(matrix, output_margin=True, **before))
+            test_margin = self._predict(base.booster, test, predict_type="margin", **before)
+        params = {**self.params, "colsample_bytree": (is_kept.sum() + 0.5) / len(is_kept)}
+        booster = _train(params, matrix, self.n_rounds - start)
+        return self._score(self._predict(booster, test, base_margin=test_margin), fold)
+
+    def _fit(self, subset: Subset, fold: int) -> tuple[Any, Floats]:
+        design = self.problem.encoded(fold)
+        columns: Any = () if design is None else design.layout.columns(subset)
+        if (
+            design is None
+            or not len(columns)
+            or (design.may_be_sparse and self.problem.model.steps)
+        ):
+            return None, fast.left_open()
+        try:
+            booster = _train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
+            predictions = self._predict(booster, design.take(design.test, columns))
+        except Exception:
+            return None, fast.left_open()
+        return booster, self._score(predictions, fold)
+
+    def _bin(self, columns: Indices, fold: int) -> _Binned:
+        import xgboost
+
+        design, model = fast.design_of(self.problem, fold), self.problem.model
+        rows, weights = self.problem.folds[fold].train, model.routes.fit_weights
+        train, y = design.take(design.train, columns), self.problem.data.y[rows]
+        if weights is not None:
+            weights = np.asarray(weights)[rows]
+        elif isinstance(design.train, np.ndarray) and design.train.dtype.kind in "biuf":
+            # With so few values each gets a bin of its own, whatever the weights.
+            most_values = min(model.final.max_bin or 256, 256) // 4
+            merger = self.problem.cached(
+                "merger", fold, lambda: RowMerger(design.train, y, most_values)
+            )
+            if merged := merger.merge(columns):
+                train, y, weights = train[merged[0]], y[merged[0]], merged[1]
+        matrix = xgboost.QuantileDMatrix(
+            train,
+            y,
+            weight=weights,
+            missing=model.final.missing,
+            max_bin=model.final.max_bin,
+            enable_categorical=model.final.enable_categorical,
+            nthread=1,
+        )
+        return _Binned(matrix, size_in_bytes(train) // 4)
+
+    def _predict(self, booster: Any, X: Any, **options: Any) -> Floats:
+        return booster.inplace_predict(X, missing=self.problem.model.final.missing, **options)
+
+    def _score(self, predicted: Floats, fold: int) -> Floats:
+        if not self.problem.model.classifies:
+            return fast.score_block(self.problem, fold, RegressionResponse(predicted[None]))
+        by_class = np.stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted.T
+        return fast.score_block(self.problem, fold, ProbabilityResponse(by_class[None]))
+
+
+class Boosting(FastEngine):
+    name = "boosting"
+    is_cheap = False
+
+    def __init__(self, trainer: _Trainer) -> None:
+        self._trainer = trainer
+        self._kind = Kind("boosting", "processes", trainer.problem.pace)
+
+    @classmethod
+    def serves(cls, estimator: Any) -> bool:
+        kind = type(estimator)
+        return kind.__module__ == "xgboost.sklearn" and kind.__name__ in (
+            "XGBClassifier",
+            "XGBRegressor",
+        )
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        final, data = problem.model.final, problem.data
+        fast.require_params(final, _PARAMS)
+        fast.require_all_classes(problem)
+        params = {**final.get_xgb_params(), "n_jobs": 1}
+        if problem.model.classifies:
+            classes = np.arange(len(data.classes))
+            if not np.array_equal(data.classes, classes):
+                raise Unsuitable("XGBoost needs the classes 0, 1, ...")
+            if len(classes) > 2:
+                params |= {"objective": "multi:softprob", "num_class": len(classes)}
+        yield []
+        return cls(_Trainer(problem, params, final.get_num_boosting_rounds()))
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        # Stumps that learn fast use one feature after another, so that training is resumed.
+        changes = {"n_estimators": 6, "max_depth": 1, "learning_rate": 0.8}
+        by_class = {"base_score": None} if np.ndim(params["base_score"]) else {}
+        limits = fast.capped(params, gamma=0.1, reg_alpha=0.1, reg_lambda=2, min_child_weight=2)
+        return changes | by_class | limits
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        trainer, moves = self._trainer, sheet.moves.tolist()
+        places = sheet.open_places()
+        drops = [(fold, row) for fold, row in places if moves[row] in sheet.base]
+        # The base costs a fit of its own, which a few drops would not repay.
+        folds = [fold for fold in sheet.open_folds() if sum(f == fold for f, _ in drops) > 3]
+        answers = yield [
+            Job(self._kind, partial(trainer.base, sheet.base, fold), trainer.n_rounds)
+            for fold in folds
+        ]
+        bases = {fold: answer for fold, answer in zip(folds, answers, strict=True) if answer[0]}
+        jobs = []
+        for fold, row in places:
+            move, enter = moves[row], partial(sheet.enter, fold, np.array([row]))
+            call, n_rounds = partial(trainer.from_scratch, sheet.base, move, fold), trainer.n_rounds
+            if fold in bases and (move == STAY or move in sheet.base):
+                base, score = bases[fold]
+                n_rounds -= trainer.n_rounds if move == STAY else base.first_rounds[move]
+                call = partial(trainer.resumed, base, move, fold)
+                if not n_rounds:
+                    enter(score)
+                    continue
+            if sheet.subset(row):
+                jobs.append(Job(self._kind, call, n_rounds + 2, 1, enter, fast.left_open))
+        yield jobs
+
+
+def _train(params: dict[str, Any], matrix: Any, n_rounds: int) -> Any:
+    """`xgboost.train`, without the callbacks that take a fifth of a small fit."""
+    import xgboost
+
+    booster = xgboost.Booster(params, [matrix])
+    for number in range(n_rounds):
+        booster.update(matrix, number)
+    return booster

@@ -1,0 +1,1 @@
+"""The engine for scikit-learn's trees and forests."""

@@ -1,0 +1,152 @@
+"""The engine for scikit-learn's decision trees, random forests and extra trees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn import ensemble, tree
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.engines import base as fast
+from dfeatsel.engines.base import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.forest.builder import Grove, Inputs, Rankings, kernel_can_grow
+from dfeatsel.engines.kernels import Kernel
+from dfeatsel.engines.verification import matches_library
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import Sheet, moved
+from dfeatsel.scoring.predictions import ProbabilityResponse, RegressionResponse
+
+_PARAMS = {
+    **dict.fromkeys(("n_estimators", "bootstrap", "max_samples", "class_weight"), ANY),
+    **dict.fromkeys(("criterion", "splitter", "max_depth", "max_features", "ccp_alpha"), ANY),
+    **dict.fromkeys(("min_samples_leaf", "min_samples_split", "min_weight_fraction_leaf"), ANY),
+    **dict.fromkeys(("max_leaf_nodes", "min_impurity_decrease"), ANY),
+    **dict.fromkeys(("n_jobs", "random_state", "verbose", "warm_start"), ANY),
+    **dict.fromkeys(("categorical_features", "monotonic_cst"), (None,)),
+    "oob_score": (False,),
+}
+_MOST_BYTES = 512 << 20
+# In values that scikit-learn sorts.
+_kernel = Kernel(worth=1.2e7)
+_WORK_PER_TREE, _USUAL_DEPTH = 10_000, 12
+
+
+@dataclass(frozen=True)
+class _Grower:
+    """The part that runs on workers. Whatever fails here is left to refit, which says why."""
+
+    problem: Problem
+    compiled: bool
+
+    def score(self, base: Subset, move: int, fold: int) -> Floats:
+        means = self._ask(Grove.predict, fold, self._block(moved(base, move), fold))
+        if means is None:
+            return fast.left_open()
+        classifies = self.problem.model.classifies
+        response = ProbabilityResponse(means.T[None]) if classifies else RegressionResponse(means.T)
+        return fast.score_block(self.problem, fold, response)
+
+    def fit(self, subset: Subset, fold: int) -> tuple[Fitted, None] | None:
+        block = self._block(subset, fold)
+        estimator = self._ask(Grove.fit, fold, block)
+        if block is None or estimator is None:
+            return None
+        return Fitted(self.problem, fold, estimator, "encoded", block.base), None
+
+    def _block(self, subset: Subset, fold: int) -> Block | None:
+        return Block.of(subset, fast.design_of(self.problem, fold).layout)
+
+    def _ask(self, method: Any, fold: int, block: Block | None) -> Any:
+        problem = self.problem
+        rankings = problem.cached("ranks", fold, lambda: Rankings(fast.design_of(problem, fold)))
+        try:
+            with problem.model.configured(skip_parameter_validation=True):
+                grove = problem.cached("grove", fold, lambda: self._grove(fold))
+                return block and method(grove, Inputs(rankings, block.base), self.compiled)
+        except (OverflowError, TypeError, ValueError):
+            return None
+
+    def _grove(self, fold: int) -> Grove:
+        model, rows = self.problem.model, self.problem.folds[fold].train
+        return Grove(model.final_for_fold(fold), self.problem.data.y[rows], model.weights_for(rows))
+
+
+class Forest(FastEngine):
+    name = "forest"
+    estimators = (
+        *(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor),
+        *(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
+        *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
+    )
+    is_cheap = False
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._work = 0.0
+        # Whether the kernel grows the trees, once that is settled.
+        self._compiled: bool | None = None
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        model, n_rows = problem.model, max(fold.n_train for fold in problem.folds)
+        params = fast.require_params(model.final, _PARAMS)
+        if "bootstrap" not in params and isinstance(params["random_state"], np.random.RandomState):
+            raise Unsuitable("the tree's random_state is a generator")
+        by_class = params.get("class_weight")
+        is_weighted = by_class is not None or model.routes.fit_weights is not None
+        if by_class == "balanced_subsample" or (is_weighted and not params.get("bootstrap")):
+            raise Unsuitable("weights reach the trees, and do not just steer a bootstrap")
+        if 2 * n_rows * params.get("n_estimators", 1) > _MOST_BYTES:
+            raise Unsuitable("the bootstrap samples would take too much memory")
+        fast.require_all_classes(problem)
+        surveys = yield from fast.survey_folds(problem, allows_gaps=True)
+        # Sparse input has a splitter of its own, which agrees wherever rounding decides nothing.
+        may_densify = model.classifies and kernel_can_grow(model.final)
+        for report in surveys:
+            is_large = 8 * n_rows * len(report.magnitudes) > _MOST_BYTES
+            if report.may_be_sparse and (is_large or not may_densify):
+                raise Unsuitable("the trees receive a sparse matrix")
+        return cls(problem)
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        changes = fast.capped(params, max_features=2, min_samples_leaf=3, min_samples_split=8)
+        if (n_drawn := params.get("max_samples")) is not None:
+            changes["max_samples"] = 0.7 if isinstance(n_drawn, float) else 70
+        return {"n_estimators": 2} | changes | fast.weights_of_classes(params, classes)
+
+    def begin_trial(self, compiled: bool) -> None:
+        self._compiled = compiled
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        places = [(fold, row) for fold, row in sheet.open_places() if sheet.subset(row)]
+        grower, moves = self._grower_for(len(places), sheet.base), sheet.moves.tolist()
+        kind = Kind("forest", "either" if grower.compiled else "processes", grower.problem.pace)
+        yield [
+            Job(
+                kind,
+                partial(grower.score, sheet.base, moves[row], fold),
+                fits=1,
+                then=partial(sheet.enter, fold, np.array([row])),
+                on_crash=fast.left_open,
+            )
+            for fold, row in places
+        ]
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        return partial(self._grower_for(1, subset).fit, subset, fold)
+
+    def _grower_for(self, n_fits: int, subset: Subset) -> _Grower:
+        """Both growers give the same trees, so the choice may depend on earlier work."""
+        final, n_rows = self._problem.model.final, self._problem.folds[0].n_train
+        depth = min(final.max_depth or _USUAL_DEPTH, _USUAL_DEPTH)
+        per_tree = n_rows * depth * np.sqrt(len(subset) + 1) + _WORK_PER_TREE
+        work = n_fits * getattr(final, "n_estimators", 1) * per_tree
+        if self._compiled is None and kernel_can_grow(final) and _kernel.repays(work, self._work):
+            self._compiled = matches_library(Forest, self._problem, compiled=True)
+        self._work += work
+        return _Grower(self._problem, bool(self._compiled))

@@ -1,0 +1,310 @@
+"""The engine for `LinearRegression` and `Ridge`: one pass over the data serves every subset."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LinearRegression, Ridge
+
+from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.shared import Resident
+from dfeatsel.data.matrices import as_floats
+from dfeatsel.engines import base as fast
+from dfeatsel.engines.base import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.linear import all_subsets as sweep
+from dfeatsel.engines.linear.moments import Moments, all_but_each, measure
+from dfeatsel.engines.linear.normal_equations import (
+    TARGET,
+    GramProducts,
+    Solver,
+    VectorProducts,
+    squared_errors,
+)
+from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fold_data import PADDING, Layout, column_vectors
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.scoring.metrics import FROM_SQUARED_ERROR
+from dfeatsel.scoring.predictions import RegressionResponse
+
+_PARAMS = {
+    **dict.fromkeys(("alpha", "copy_X", "fit_intercept", "max_iter", "n_jobs", "tol"), ANY),
+    "positive": (False,),
+    "random_state": ANY,
+    "solver": ("auto", "cholesky", "svd", "lsqr", "sparse_cg"),
+}
+# Beyond this, cross-products are computed as each step needs them.
+_GRAM_BYTES = 128 << 20
+_FLOPS_PER_JOB = 5e8
+# A block of this many multiplications takes less time than sending it to a worker.
+_TRIVIAL_FLOPS = 4e6
+# Cross-products give a squared error to about 1e-15 of the terms that cancel in it.
+_RESOLVED_ERROR = 1e-7
+
+
+@dataclass(frozen=True)
+class _FoldGram:
+    """A fold's cross-products around its training means, and totals of its test rows."""
+
+    layout: Layout
+    centre: Floats
+    train: GramProducts
+    test: GramProducts
+    test_weight: float
+    test_variance: float
+
+
+class LeastSquares(FastEngine, Resident):
+    name = "least squares"
+    estimators = (LinearRegression, Ridge)
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        params = fast.require_params(problem.model.final, _PARAMS)
+        alpha = params.get("alpha", 0.0)
+        if np.ndim(alpha) or ("alpha" in params and not alpha):
+            raise Unsuitable(f"no fast engine knows Ridge(alpha={alpha!r})")
+        if problem.data.y.dtype.kind not in "biuf":
+            raise Unsuitable("the target is not numeric")
+        self._problem = problem
+        self._solver = Solver(float(alpha), cutoff=0.0 if alpha else params["tol"])
+        self._centres = bool(params["fit_intercept"])
+        self._iterates = params.get("solver") in ("lsqr", "sparse_cg")
+        self._y = np.asarray(problem.data.y, np.float64)
+        weights = problem.model.routes.fit_weights
+        self._weights = None if weights is None else np.asarray(weights, np.float64)
+        self._surveys: list[fast.Survey] = []
+        self._grams: list[_FoldGram] = []
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        # Workers keep an engine as they first see it, so each stage gets one of its own.
+        scout, engine = cls(problem), cls(problem)
+        table, folds = problem.data.table, range(len(problem.folds))
+        kind = Kind("gram", "threads", problem.pace)
+        is_plain = not problem.model.steps and not table.is_sparse
+        if is_plain and not table.is_numeric:
+            raise Unsuitable(fast.NOT_NUMBERS)
+        if is_plain and scout._has_room_for_grams(table.n_columns):
+            engine._grams = yield from scout._grams_of_table(kind)
+            return engine
+        reports = yield [Job(kind, partial(scout._survey, fold)) for fold in folds]
+        surveys, grams = zip(*fast.accepted(reports), strict=True)
+        engine._surveys = list(surveys)
+        engine._grams = list(grams) if all(grams) else []
+        engine._iterates |= any(report.may_be_sparse for report in surveys)
+        return engine
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        return {"tol": 1e-12, "max_iter": None}
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        problem = self._problem
+        from_grams = self._scores_from_grams
+        suits = fast.scoring_suits(problem, "threads")
+        jobs, blocks = [], {}
+        for number in sheet.open_folds():
+            fold = problem.folds[number]
+            n_rows = 1 if from_grams else len(fold.test) if self._grams else fold.n_train
+            layout = self._layout(number)
+            key = id(layout), sheet.is_open[:, number].tobytes()
+            if key not in blocks:
+                blocks[key] = list(
+                    fast.cut_blocks(sheet, number, layout, fast.block_columns(n_rows))
+                )
+            for block in blocks[key]:
+                n_base = len(block.base) + 8
+                flops = block.changed.size * n_base * (n_rows + n_base) + n_base**3
+                trivial = from_grams and flops < _TRIVIAL_FLOPS
+                kind = Kind("least-squares", "coordinator" if trivial else suits, self.token)
+                call = partial(self._score, number, block, from_grams)
+                enter = partial(sheet.enter, number, block.rows)
+                jobs.append(Job(kind, call, flops, len(block), enter))
+        yield jobs
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        block = Block.of(subset, self._layout(fold))
+        # Alone, a model with many columns for its rows is fitted sooner from the rows.
+        if block is None or not self._grams or len(block.base) > self._problem.folds[fold].n_train:
+            return None
+        return partial(self._fit, fold, block)
+
+    def risky_subsets(self) -> list[Subset]:
+        return fast.extreme_subsets(self._surveys[FOLD]) if self._surveys else []
+
+    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        if self._iterates:
+            respond = partial(self._respond_if_solved, FOLD)
+            yield from spot_check(self._problem, self._layout(FOLD), subsets, respond)
+
+    @property
+    def widths(self) -> Indices:
+        """By feature, its most columns in any fold."""
+        return np.max([gram.layout.widths for gram in self._grams], axis=0)
+
+    def can_sweep(self) -> bool:
+        return (
+            self._scores_from_grams
+            and len(self._problem.features) <= sweep.MOST_FEATURES
+            and all(
+                gram.test_variance > 0
+                and self._solver.discards_nothing(gram.train, np.arange(len(gram.centre) - 1))
+                for gram in self._grams
+            )
+        )
+
+    def sweep_part(self, part: sweep.Part) -> tuple[Indices, Floats]:
+        """The masks of the part's subsets, and their scores by fold."""
+        widths = self.widths
+        columns_of = np.split(np.arange(widths.sum()), np.cumsum(widths)[:-1])
+        pairs = np.array([self._aligned(gram, widths) for gram in self._grams])
+        masks, errors = sweep.sweep(pairs[:, 0], pairs[:, 1], columns_of, part)
+        weights, variances = np.array([(g.test_weight, g.test_variance) for g in self._grams]).T
+        metric = FROM_SQUARED_ERROR[self._problem.scorer.name]
+        return masks, metric(np.maximum(errors, 0) / weights, variances)
+
+    def _aligned(self, gram: _FoldGram, widths: Indices) -> Floats:
+        """Training and test cross-products by feature, padded to `widths`, with unit columns."""
+        grid = gram.layout.grid(np.arange(len(widths)))
+        grid = np.pad(grid, ((0, 0), (0, widths.max())), constant_values=PADDING)
+        columns = grid[np.arange(grid.shape[1]) < widths[:, None]]
+        squares = gram.train.squares(columns) + self._solver.alpha
+        scales = np.append((columns != PADDING) / np.sqrt(np.where(squares > 0, squares, 1)), 1)
+        columns = np.append(columns, TARGET)
+        pair = np.array([each.cross(columns, columns) for each in (gram.train, gram.test)])
+        pair[0, :-1, :-1] += self._solver.alpha * np.eye(len(squares))
+        return pair * scales * scales[:, None]
+
+    @property
+    def _scores_from_grams(self) -> bool:
+        scorer, routes = self._problem.scorer, self._problem.model.routes
+        is_squared = scorer.metric is not None and scorer.name in FROM_SQUARED_ERROR
+        return bool(self._grams) and is_squared and routes.same_weights
+
+    def _layout(self, fold: int) -> Layout:
+        return (self._grams or self._surveys)[fold].layout
+
+    def _has_room_for_grams(self, n_columns: int) -> bool:
+        return 16 * n_columns**2 * len(self._problem.folds) <= _GRAM_BYTES
+
+    def _grams_of_table(self, kind: Kind) -> Plan[list[_FoldGram]]:
+        """With no pipeline steps the folds share their columns, and often their rows too."""
+        table, folds = self._problem.data.table, self._problem.folds
+        tiles = folds.tiling(table.n_rows)
+        others = sorted({*range(len(folds))} - {*tiles})
+        row_sets = [*(fold.test for fold in folds), *(folds[at].train for at in others)]
+        step = int(_FLOPS_PER_JOB // (table.n_columns + 16) ** 2) + 4 * table.n_columns
+        pieces = [np.array_split(rows, -(-len(rows) // step)) for rows in row_sets]
+        jobs = [
+            Job(kind, partial(self._measure_table, rows), len(rows))
+            for piece in pieces
+            for rows in piece
+        ]
+        measured = iter((yield jobs))
+        moments = [reduce(add, [next(measured) for _ in piece]) for piece in pieces]
+        tests = moments[: len(folds)]
+        trains = dict(zip(others, moments[len(folds) :], strict=True))
+        if tiles:
+            trains.update(zip(tiles, all_but_each([tests[at] for at in tiles]), strict=True))
+        layout = self._problem.input_layout
+        return fast.accepted([self._fold_gram(layout, trains[at], t) for at, t in enumerate(tests)])
+
+    def _measure_table(self, rows: Indices) -> Moments:
+        return measure(self._problem.data.table.numbers, self._y, self._weights, rows)
+
+    def _survey(self, number: int) -> tuple[fast.Survey, _FoldGram | None] | str:
+        report = fast.survey(self._problem, number)
+        if isinstance(report, str):
+            return report
+        if not self._has_room_for_grams(len(report.magnitudes)):
+            return report, None
+        design, fold = fast.design_of(self._problem, number), self._problem.folds[number]
+        moments = []
+        for values, rows in ((design.train, fold.train), (design.test, fold.test)):
+            values = values.tocsr() if sparse.issparse(values) else as_floats(values)
+            weights = None if self._weights is None else self._weights[rows]
+            moments.append(measure(values, self._y[rows], weights, np.arange(len(rows))))
+        gram = self._fold_gram(design.layout, *moments)
+        return gram if isinstance(gram, str) else (report, gram)
+
+    def _fold_gram(self, layout: Layout, train: Moments, test: Moments) -> _FoldGram | str:
+        if not np.isfinite(train.products.trace() + test.products.trace()):
+            return fast.NOT_NUMBERS
+        if not (train.weight and test.weight):
+            return "a fold has no weight"
+        centre = train.mean if self._centres else np.zeros_like(train.mean)
+        products = GramProducts(train.about(centre)), GramProducts(test.about(centre))
+        return _FoldGram(
+            layout, centre, *products, test.weight, test.products[-1, -1] / test.weight
+        )
+
+    def _score(self, fold: int, block: Block, from_grams: bool) -> Floats:
+        coefs, centre = self._solve(fold, block)
+        if from_grams and (gram := self._grams[fold]).test_variance > 0:
+            errors = squared_errors(gram.test, block, coefs)
+            squares = gram.test.squares(block.base)
+            cancelled = gram.test.gram[-1, -1] + np.square(coefs[:, : len(squares)]) @ squares
+            if not (errors < _RESOLVED_ERROR * cancelled).any():
+                metric = FROM_SQUARED_ERROR[self._problem.scorer.name]
+                return metric(errors / gram.test_weight, gram.test_variance)
+        return self._score_by_predicting(fold, block, coefs, centre)
+
+    def _solve(self, fold: int, block: Block) -> tuple[Floats, Floats]:
+        """The coefficients, and the centre of each of the design's columns and the target."""
+        if self._grams:
+            gram = self._grams[fold]
+            return self._solver.solve(gram.train, block), gram.centre
+        design, rows = fast.design_of(self._problem, fold), self._problem.folds[fold].train
+        columns = np.unique(np.concatenate([TARGET, block.base, block.extra.ravel()]))
+        vectors = column_vectors(design.train, columns)
+        vectors[0] = self._y[rows]
+        weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
+        centre = np.zeros(design.train.shape[1] + 1)
+        if self._centres:
+            # In two moves, so that a constant column becomes exactly zero.
+            shift = vectors[:, weights.argmax()].copy()
+            vectors -= shift[:, None]
+            offset = vectors @ (weights / weights.sum())
+            vectors -= offset[:, None]
+            centre[columns] = shift + offset
+        if self._weights is not None:
+            vectors *= np.sqrt(weights)
+        return self._solver.solve(VectorProducts(columns, vectors), block), centre
+
+    def _score_by_predicting(
+        self, fold: int, block: Block, coefs: Floats, centre: Floats
+    ) -> Floats:
+        return fast.score_block(self._problem, fold, self._respond(fold, block, coefs, centre))
+
+    def _offsets(self, block: Block, coefs: Floats, centre: Floats) -> Floats:
+        n_base = len(block.base)
+        of_extra = (coefs[:, n_base:] * centre[block.extra]).sum(axis=1)
+        return centre[-1] - coefs[:, :n_base] @ centre[block.base] - of_extra
+
+    def _respond(
+        self, fold: int, block: Block, coefs: Floats, centre: Floats
+    ) -> RegressionResponse:
+        linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
+        test = self._problem.encoded_test_rows(fold)
+        return RegressionResponse(fast.linear_response(test, block, *linear)[:, 0])
+
+    def _estimator(self, fold: int, block: Block) -> Any:
+        coefs, centre = self._solve(fold, block)
+        if np.isnan(coefs).any():
+            return None
+        return fast.as_estimator(self._problem, coefs[0], self._offsets(block, coefs, centre)[0])
+
+    def _fit(self, fold: int, block: Block) -> tuple[Fitted, None] | None:
+        estimator = self._estimator(fold, block)
+        return estimator and (Fitted(self._problem, fold, estimator, "encoded", block.base), None)
+
+    def _respond_if_solved(self, fold: int, block: Block) -> RegressionResponse | None:
+        coefs, centre = self._solve(fold, block)
+        return None if np.isnan(coefs).any() else self._respond(fold, block, coefs, centre)

@@ -1,0 +1,206 @@
+"""The engine for `LogisticRegression`: all candidates of a step are solved together."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from dfeatsel.core.arrays import Floats, Mask, Subset
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.engines import base as fast
+from dfeatsel.engines.base import Block, FastEngine
+from dfeatsel.engines.logistic.outliers import dwarfed_columns
+from dfeatsel.engines.logistic.params import Latest, LogisticModel
+from dfeatsel.engines.logistic.solver import answer
+from dfeatsel.engines.logistic.sums import CompiledRows, Rows
+from dfeatsel.engines.logistic.warm_starts import Hints, Memory, Solved
+from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fold_data import PADDING
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.scoring.predictions import LogitResponse
+
+# Past this many coefficients, Hessians cost more than the estimator's own fits.
+_MOST_COEFFICIENTS = 3000
+_MOST_DENSE_BYTES = 1 << 30
+# For one model and not a block, the limits are lower.
+_MOST_ALONE, _MOST_ALONE_IF_NEAR, _NEAR = 60, 500, 10
+# More columns than this leave the CPU cache, and BLAS does better.
+_MOST_COMPILED = 200
+# In units of `_cost`, of which NumPy gets through about 1e10 a second.
+_FIXED_COST, _WORTH_HALVING = 2e6, 1e7
+# The work that takes as long as loading the kernel, and the steps that a search is taken to have.
+_WORTH_COMPILING, _STEPS_AHEAD = 1.5e9, 10
+
+
+@dataclass(frozen=True)
+class _Solver:
+    """The part of the engine that runs on workers."""
+
+    model: LogisticModel
+    compiled: bool = False
+
+    @property
+    def problem(self) -> Problem:
+        return self.model.problem
+
+    def score(self, fold: int, block: Block, hints: Hints) -> tuple[Floats, Solved]:
+        solved = answer(self.model.solve(fold, block, hints), self._rows(fold, block))
+        scores = fast.score_block(self.problem, fold, self._response(fold, block, solved.coefs))
+        scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
+        return scores, solved
+
+    def fit(self, fold: int, block: Block, latest: Latest | None) -> tuple[Fitted, Any] | None:
+        found = answer(self.model.solve_one(fold, block, latest), self._rows(fold, block))
+        if found is None:
+            return None
+        estimator = self.model.as_estimator(found[1])
+        return Fitted(self.problem, fold, estimator, "encoded", block.base), found
+
+    def respond(self, block: Block) -> LogitResponse | None:
+        coefs = answer(self.model.solve(FOLD, block, Hints()), self._rows(FOLD, block)).coefs
+        return None if np.isnan(coefs).any() else self._response(FOLD, block, coefs)
+
+    def _rows(self, fold: int, block: Block) -> Rows:
+        problem = self.problem
+        labels = problem.cached(
+            "labels", fold, lambda: self.model.labels(fold, problem.folds[fold].train)
+        )
+        kind = CompiledRows if self.compiled and len(block.base) <= _MOST_COMPILED else Rows
+        return self.model.rows(labels, fast.design_of(problem, fold).train, block, kind)
+
+    def _response(self, fold: int, block: Block, coefs: Floats) -> LogitResponse:
+        return self.model.respond(fast.design_of(self.problem, fold).test, block, coefs)
+
+
+class Logistic(FastEngine):
+    name = "logistic"
+    estimators = (LogisticRegression,)
+    repays_one_fit = False
+    tolerance = 1e-5
+
+    def __init__(self, solver: _Solver, surveys: list[fast.Survey], dwarfed: list[Mask]) -> None:
+        self._solver = solver
+        self._surveys = surveys
+        # By fold. The order of predictions from such columns rests on digits that only a refit
+        # repeats, so candidates that have one are left to it.
+        self._dwarfed = dwarfed
+        self.revision = " with outliers" if any(each.any() for each in dwarfed) else ""
+        self._memories = [Memory() for _ in surveys]
+        self._latest_fits: dict[int, Any] = {}
+        self._latest_sizes: dict[int, int] = {}
+        self._work = 0.0
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        solver = _Solver(LogisticModel.of(problem))
+        kind, folds = Kind("encode", "threads", problem.pace), range(len(problem.folds))
+        reports = yield [Job(kind, partial(_survey, problem, fold)) for fold in folds]
+        surveys, dwarfed = zip(*fast.accepted(reports), strict=True)
+        return cls(solver, list(surveys), list(dwarfed))
+
+    @classmethod
+    def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
+        # The trial is about which optimum is meant. The spot check sees whether it is reached.
+        solver = {"solver": "newton-cholesky", "tol": 1e-10, "max_iter": 100}
+        return solver | fast.weights_of_classes(params, classes)
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        problem = self._solver.problem
+        kind = Kind("logistic", fast.scoring_suits(problem, "either"), problem.pace)
+        places = list(self._blocks(sheet))
+        self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places), _STEPS_AHEAD)
+        jobs = []
+        for fold, block in places:
+            hints = self._memories[fold].hints(sheet.base, block)
+            call = partial(self._solver.score, fold, block, hints)
+            enter = partial(_enter, sheet, fold, block)
+            jobs.append(Job(kind, call, self._cost(fold, block), len(block), enter))
+        by_fold: list[list[Solved]] = [[] for _ in self._memories]
+        for (fold, _), (_, solved) in zip(places, (yield jobs), strict=True):
+            by_fold[fold].append(solved)
+        for memory, solutions in zip(self._memories, by_fold, strict=True):
+            memory.remember(sheet, solutions)
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        block = Block.of(subset, self._surveys[fold].layout)
+        latest = self._latest_fits.get(fold)
+        if block is None:
+            return None
+        n_coefs, is_sparse = self._n_coefs(block), self._surveys[fold].may_be_sparse
+        # Few columns are solved soon from any start, and many only from a model much like it.
+        is_near = self._latest_sizes.get(fold, 0) - len(subset) <= _NEAR
+        self._latest_sizes[fold] = len(subset)
+        most = _MOST_ALONE_IF_NEAR if is_near and not is_sparse else _MOST_ALONE
+        if n_coefs > min(most, self._solver.problem.folds[fold].n_train / 2):
+            return None
+        self._compile_for(self._cost(fold, block))
+        return partial(self._solver.fit, fold, block, latest)
+
+    def note_fit(self, fold: int, hint: Any) -> None:
+        self._latest_fits[fold] = hint
+
+    def risky_subsets(self) -> list[Subset]:
+        return fast.extreme_subsets(self._surveys[FOLD])
+
+    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        layout = self._surveys[FOLD].layout
+        yield from spot_check(self._solver.problem, layout, subsets, self._solver.respond)
+
+    def _blocks(self, sheet: Sheet) -> Iterator[tuple[int, Block]]:
+        problem = self._solver.problem
+        n_outputs = len(problem.data.classes) - 1
+        folds = sheet.open_folds()
+        for number in folds:
+            most = fast.block_columns(problem.folds[number].n_train * n_outputs)
+            for block in fast.cut_blocks(sheet, number, self._surveys[number].layout, most):
+                block = _without(block, self._dwarfed[number]) if self.revision else block
+                if not len(block) or self._is_too_large(number, block):
+                    continue
+                # An odd fold would leave half of an even number of workers idle at the end.
+                is_odd_one = number == folds[-1] and len(folds) % 2
+                halve = is_odd_one and len(block) > 7 and self._cost(number, block) > _WORTH_HALVING
+                yield from ((number, part) for part in block.split(2 if halve else 1))
+
+    def _compile_for(self, cost: float, n_times: int = 1) -> None:
+        """The kernel rounds in its own way, so only this problem's own work may decide on it."""
+        if self._work + n_times * cost >= _WORTH_COMPILING:
+            self._solver = replace(self._solver, compiled=True)
+        self._work += cost
+
+    def _n_coefs(self, block: Block) -> int:
+        n_outputs = len(self._solver.problem.data.classes) - 1
+        return (len(block.base) + block.extra.shape[1]) * n_outputs
+
+    def _is_too_large(self, fold: int, block: Block) -> bool:
+        problem = self._solver.problem
+        n_coefs = self._n_coefs(block)
+        too_dense = 8 * len(block.base) * problem.folds[fold].n_train > _MOST_DENSE_BYTES
+        return n_coefs > _MOST_COEFFICIENTS or (too_dense and self._surveys[fold].may_be_sparse)
+
+    def _cost(self, fold: int, block: Block) -> float:
+        n_columns = len(block.base) + block.extra.shape[1]
+        n_rows = self._solver.problem.folds[fold].n_train
+        return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
+
+
+def _survey(problem: Problem, fold: int) -> tuple[fast.Survey, Mask] | str:
+    report = fast.survey(problem, fold)
+    if isinstance(report, str):
+        return report
+    return report, dwarfed_columns(fast.design_of(problem, fold))
+
+
+def _without(block: Block, is_unwanted: Mask) -> Block:
+    """The candidates that add no unwanted column, and none if the base has one."""
+    adds_one = (is_unwanted[block.extra] & (block.extra != PADDING)).any(axis=1)
+    kept = ~(adds_one | is_unwanted[block.base].any())
+    return Block(block.rows[kept], block.base, block.changed[kept], block.adds)
+
+
+def _enter(sheet: Sheet, fold: int, block: Block, result: tuple[Floats, Solved]) -> None:
+    sheet.enter(fold, block.rows, result[0])

@@ -1,0 +1,1 @@
+"""The engines that score a fitted model with one feature shuffled."""

@@ -1,0 +1,146 @@
+"""Scores a fitted model on test rows in which one feature is shuffled.
+
+The reference asks the model to predict. Linear models and trees have shortcuts to the same
+predictions, which work out only what the shuffled feature changes.
+"""
+
+import time
+from contextlib import suppress
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.shared import size_in_bytes
+from dfeatsel.data.matrices import as_floats, is_finite, take_columns, take_rows, with_shuffled
+from dfeatsel.engines.base import score_block
+from dfeatsel.engines.permutation import trees
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.problem import Problem
+from dfeatsel.scoring.predictions import (
+    LARGEST_USUAL_LOGIT,
+    FittedResponse,
+    Response,
+    linear_response_of,
+)
+
+# A shortcut whose unshuffled score is further than this from the model's own is not used.
+_SELF_CHECK = 1e-6
+# Nor is one that predicts otherwise than the model when some rows and columns are shuffled.
+_TRIAL_ROWS, _TRIAL_COLUMNS, _TRIAL_GAP = 256, 32, 1e-5
+
+
+class Shortcut(Protocol):
+    name: str
+    nbytes: int
+
+    def outputs(self, columns: Indices, sources: Indices) -> Floats:
+        """Repeats x outputs x rows, given repeats x rows of the row each value comes from."""
+
+    def response(self, outputs: Floats) -> Response: ...
+
+
+class Shuffler:
+    """One fitted model and its test rows. `baseline` is their score, or why there is none."""
+
+    def __init__(self, fitted: Fitted, n_shuffles: int, baseline: float | None = None) -> None:
+        """`n_shuffles` is the work ahead, by which shortcuts are judged. 0 rules them out."""
+        self._problem, self._fold, self._fitted = fitted.problem, fitted.fold, fitted
+        self._X, self._owners = fitted.test(), fitted.owners
+        self.n_rows = self._X.shape[0]
+        started = time.perf_counter()
+        self.baseline = fitted.score() if baseline is None else baseline
+        # About what one shuffle will take.
+        self.seconds = time.perf_counter() - started
+        self._shortcut: Shortcut | None = None
+        if n_shuffles and not isinstance(self.baseline, str) and self._sees_only_predictions():
+            model, X = fitted.estimator, self._X
+            # Shortcuts read a library's fitted state, which a release may change in any way.
+            with suppress(Exception):
+                found = _linear(model, X, self._problem) or trees.shortcut(model, X, n_shuffles)
+                self._try(found, self.baseline)
+        self.nbytes = size_in_bytes(self._X) + size_in_bytes(self._shortcut)
+
+    @property
+    def engine(self) -> str:
+        return self._shortcut.name if self._shortcut else "refit"
+
+    def drops(self, feature: int, sources: Indices) -> Floats:
+        """The score lost under each shuffle, and NaN where scoring fails."""
+        columns = np.flatnonzero(self._owners == feature)
+        if not len(columns):
+            return np.zeros(len(sources))
+        if self._shortcut is None:
+            return np.array([self._predict_again(columns, each) for each in sources])
+        outputs = self._shortcut.outputs(columns, sources)
+        scores = score_block(self._problem, self._fold, self._shortcut.response(outputs))
+        # Exactly 0 for a feature that the model ignores, whatever the order of sums in a block.
+        is_same = (outputs == self._unshuffled).all(axis=(1, 2))
+        return np.where(is_same, 0, self._own_baseline - scores)
+
+    def _predict_again(self, columns: Indices, sources: Indices) -> float:
+        shuffled = with_shuffled(self._X, columns, sources)
+        score = self._fitted.score(shuffled)
+        return np.nan if isinstance(score, str) else float(self.baseline) - score
+
+    def _sees_only_predictions(self) -> bool:
+        scorer = self._problem.scorer
+        has_one_target = self._problem.data.y is not None and self._problem.data.y.ndim == 1
+        return (
+            has_one_target
+            and scorer.sees_only_predictions
+            and scorer.knows_classes(self._fitted.estimator)
+        )
+
+    def _try(self, shortcut: Shortcut | None, baseline: float) -> None:
+        if shortcut is not None:
+            started = time.perf_counter()
+            self._unshuffled = shortcut.outputs(np.empty(0, np.intp), np.arange(self.n_rows)[None])
+            response = shortcut.response(self._unshuffled)
+            self._own_baseline = score_block(self._problem, self._fold, response)[0]
+            seconds = time.perf_counter() - started
+            is_close = abs(self._own_baseline - baseline) <= _SELF_CHECK * max(abs(baseline), 1)
+            if is_close and self._matches_model(shortcut):
+                self._shortcut, self.seconds = shortcut, seconds
+
+    def _matches_model(self, shortcut: Shortcut) -> bool:
+        """Equal scores can hide unequal predictions, so compare those too, on a trial shuffle."""
+        rows = np.arange(0, self.n_rows, 1 + self.n_rows // _TRIAL_ROWS)
+        columns = np.arange(0, len(self._owners), 2 + len(self._owners) // _TRIAL_COLUMNS)
+        order, sources = np.random.default_rng(0).permutation(len(rows)), np.arange(self.n_rows)
+        sources[rows] = rows[order]
+        ours = shortcut.response(shortcut.outputs(columns, sources[None])[..., rows])
+        shuffled = with_shuffled(take_rows(self._X, rows), columns, order)
+        theirs = FittedResponse(self._fitted.estimator, shuffled, self._problem.scorer.classes)
+        what = "probabilities" if self._problem.model.classifies else "predictions"
+        with self._problem.model.configured():
+            expected = getattr(theirs, what)
+        return np.allclose(getattr(ours, what), expected, _TRIAL_GAP, _TRIAL_GAP * expected.std())
+
+
+class _Linear:
+    name = "linear"
+
+    def __init__(self, model: Any, X: Any, classifies: bool) -> None:
+        self._X, self._classifies = X, classifies
+        self._coefs = np.atleast_2d(as_floats(model.coef_))
+        values = X if hasattr(X, "nnz") else as_floats(X)
+        self._unshuffled = (values @ self._coefs.T + model.intercept_).T
+        self.nbytes = self._unshuffled.nbytes
+        # Taking an outlier's term out of its row's sum would leave rounding error for the rest.
+        self.has_outlier = classifies and np.abs(self._unshuffled).max() > 100 * LARGEST_USUAL_LOGIT
+
+    def outputs(self, columns: Indices, sources: Indices) -> Floats:
+        own = self._coefs[:, columns] @ as_floats(take_columns(self._X, columns)).T
+        return self._unshuffled + (own[:, sources].transpose(1, 0, 2) - own)
+
+    def response(self, outputs: Floats) -> Response:
+        return linear_response_of(outputs, self._classifies)
+
+
+def _linear(model: Any, X: Any, problem: Problem) -> Shortcut | None:
+    if type(model) in (LinearRegression, Ridge, LogisticRegression) and is_finite(X):
+        shortcut = _Linear(model, X, problem.model.classifies)
+        return None if shortcut.has_outlier else shortcut
+    return None

@@ -1,0 +1,82 @@
+"""The tree engine: predictions of a fitted forest or booster when one feature is shuffled."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.engines.kernels import Kernel
+from dfeatsel.engines.permutation.tree_readers import Trees, reader_for, recodes_categories
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.problem import Problem
+
+# In walks of one row through one tree.
+_kernel = Kernel(worth=5e7)
+_MOST_LEAF_BYTES = 512 << 20
+
+
+def shortcut(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | None":
+    read, n_trees = reader_for(model) or (None, 0)
+    if read is None or sparse.issparse(X) or 4 * n_trees * len(X) > _MOST_LEAF_BYTES:
+        return None
+    trees = read(model, X) if _kernel.repays(n_shuffles * n_trees * (len(X) + 2000)) else None
+    return TreeWalk(trees) if trees is not None and _can_be_walked(trees) else None
+
+
+def has_recoded_categories(problem: Problem) -> bool:
+    """Whether the user's fitted XGBoost model knows the table's categories by other codes."""
+    model = problem.model
+    is_xgboost = type(model.final).__module__ == "xgboost.sklearn"
+    if not (model.is_fitted and is_xgboost) or problem.data.table.is_streamed:
+        return False
+    fitted = Fitted.as_given(problem, 0)
+    return recodes_categories(fitted.estimator, fitted.test())
+
+
+def _can_be_walked(trees: Trees) -> bool:
+    """The kernel checks no index, so trees that were misread must not reach it."""
+    sizes = np.array([len(each) for each in trees.nodes])
+    nodes, ends = np.concatenate(trees.nodes), sizes.repeat(sizes)
+    places = np.arange(len(nodes)) - (sizes.cumsum() - sizes).repeat(sizes)
+    is_sound = nodes["column"] < trees.X.shape[1]
+    for side in ("left", "right"):
+        is_sound &= (places < nodes[side]) & (nodes[side] < ends)
+    n_outputs = trees.first_outputs.max() + trees.values[0].shape[1]
+    return (
+        bool((is_sound | (nodes["left"] < 0)).all())
+        and sizes.tolist() == [len(each) for each in trees.values]
+        and n_outputs <= len(trees.start)
+    )
+
+
+class TreeWalk:
+    name = "trees"
+
+    def __init__(self, trees: Trees) -> None:
+        from dfeatsel.engines.permutation import tree_kernel
+
+        self._kernel = tree_kernel
+        self._X = np.ascontiguousarray(trees.X, np.float32)
+        self._start = np.ascontiguousarray(trees.start.T)
+        self._first_outputs = trees.first_outputs.astype(np.int32)
+        self._roots = np.cumsum([0, *map(len, trees.nodes)], dtype=np.int32)
+        self._nodes = np.concatenate(trees.nodes)
+        offsets = np.repeat(self._roots[:-1], np.diff(self._roots)) * (self._nodes["left"] >= 0)
+        for child in ("left", "right", "missing"):
+            self._nodes[child] += offsets
+        self._values = np.ascontiguousarray(np.concatenate(trees.values), self._start.dtype)
+        self._goes_right = np.zeros((0, 0), bool) if trees.goes_right is None else trees.goes_right
+        self._leaves = tree_kernel.find_leaves(self._nodes, self._goes_right, self._roots, self._X)
+        self.response = trees.respond
+        self.nbytes = sum(a.nbytes for a in (self._X, self._nodes, self._values, self._leaves))
+
+    def outputs(self, columns: Indices, sources: Indices) -> Floats:
+        slots = np.full(self._X.shape[1], -1, np.int32)
+        slots[columns] = np.arange(len(columns))
+        # Rows x columns x repeats.
+        shuffled = np.ascontiguousarray(self._X[:, columns][sources].transpose(1, 2, 0))
+        sums = np.repeat(self._start[:, :, None], len(sources), axis=2)
+        forest = self._nodes, self._goes_right, self._roots, self._values, self._first_outputs
+        self._kernel.add_trees(*forest, self._X, self._leaves, slots, shuffled, sums)
+        return np.ascontiguousarray(sums.T)

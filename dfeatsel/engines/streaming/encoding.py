@@ -1,0 +1,162 @@
+"""Fits a pipeline's column-wise steps on each fold, and reads off the linear map that they make.
+
+The user's own steps are fitted. For imputing and standardising a column with no gaps, two rows
+with the fold's mean and spread stand in for the rest. Any other column is loaded alone.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.matrices import Matrix, as_floats, take_rows
+from dfeatsel.engines import base as fast
+from dfeatsel.engines.base import Unsuitable
+from dfeatsel.engines.linear.moments import Moments
+from dfeatsel.engines.streaming.basis import Basis, Encoding
+from dfeatsel.engines.streaming.passes import Passes
+from dfeatsel.problem.columnwise import flat_steps
+from dfeatsel.problem.fold_data import Layout
+from dfeatsel.problem.narrowing.narrow import drops_everything
+from dfeatsel.problem.problem import Problem
+
+# For one column of the table: design columns x its basis columns, and their offsets.
+Map = tuple[Floats, Floats]
+
+
+def encode(passes: Passes, unweighted: list[Moments]) -> Plan[list[Encoding]]:
+    problem, basis = passes.problem, passes.basis
+    is_plain = np.array([column.is_numeric and not column.has_gaps for column in basis.columns])
+    if not (problem.model.steps or is_plain.all()):
+        raise Unsuitable(fast.NOT_NUMBERS)
+    plain = np.flatnonzero(is_plain)
+    maps = [_from_moments(problem, basis, plain, moments) for moments in unweighted]
+    others = [column for column in range(len(is_plain)) if column not in maps[0]]
+    kind = Kind("encode", "threads", problem.pace)
+    found = yield [Job(kind, partial(_from_rows, problem, basis, column)) for column in others]
+    for column, by_fold in zip(others, fast.accepted(found), strict=True):
+        for fold_maps, own in zip(maps, by_fold, strict=True):
+            fold_maps[column] = own
+    return [assemble(problem, [fold_maps[at] for at in range(len(is_plain))]) for fold_maps in maps]
+
+
+def assemble(problem: Problem, maps: list[Map]) -> Encoding:
+    sources = np.repeat(np.arange(len(maps)), [len(offsets) for _, offsets in maps])
+    matrix = sparse.block_diag([sparse.coo_array(slopes) for slopes, _ in maps], "csr")
+    layout = Layout(problem.features.of_column[sources], len(problem.features))
+    return Encoding(matrix, np.concatenate([offsets for _, offsets in maps]), layout, sources)
+
+
+def _steps_for(problem: Problem, columns: Indices) -> Pipeline | None:
+    steps = problem.model.narrowed(problem.model.first_steps(), problem.data.table.names, columns)
+    return None if drops_everything(steps) else steps
+
+
+def _from_moments(
+    problem: Problem, basis: Basis, columns: Indices, moments: Moments
+) -> dict[int, Map]:
+    """Empty if the steps need more than these columns' means and spreads."""
+    centres = np.array([basis.columns[column].centre for column in columns])
+    if not problem.model.steps:
+        return {c: (np.ones((1, 1)), centres[[at]]) for at, c in enumerate(columns.tolist())}
+    places = basis.starts[columns]
+    means = moments.mean[places]
+    spreads = np.sqrt(np.maximum(moments.products.diagonal()[places], 0) / moments.weight)
+    steps, strides = (
+        _steps_for(problem, columns) if len(columns) else None,
+        np.where(spreads > 0, spreads, 1),
+    )
+    rows: Any = centres + np.array([means - spreads, means + spreads, means, means + strides])
+    if problem.data.table.is_frame:
+        rows = pd.DataFrame(rows, columns=[problem.data.table.names[at] for at in columns])
+        rows = rows.astype(dict.fromkeys(rows.columns, float))
+    try:
+        with problem.model.configured():
+            output = as_floats(steps.fit(rows[:2]).transform(rows[2:]))  # type: ignore[union-attr]
+    except Exception:
+        return {}
+    fitted = flat_steps(steps)
+    if not _only_standardise(fitted) or any(basis.columns[c].is_boolean for c in columns):
+        return {}
+    origins = problem.origins(fitted, rows)
+    slopes = (output[1] - output[0]) / strides[origins.column]
+    offsets = output[0] - slopes * means[origins.column]
+    mine = origins.column == np.arange(len(columns))[:, None]
+    return {
+        c: (slopes[own, None], offsets[own]) for c, own in zip(columns.tolist(), mine, strict=True)
+    }
+
+
+def _only_standardise(steps: list[Any]) -> bool:
+    for step in steps:
+        if type(step) is ColumnTransformer:
+            used = (
+                b
+                for name, b, _ in step.transformers_
+                if (s := step.output_indices_[name]).stop > s.start
+            )
+            if not all(_only_standardise(flat_steps(branch)) for branch in used):
+                return False
+        elif type(step) is SimpleImputer:
+            if not pd.isna(step.missing_values):
+                return False
+        elif type(step) is not StandardScaler and getattr(step, "func", True) is not None:
+            return False
+    return True
+
+
+def _from_rows(problem: Problem, basis: Basis, column: int) -> list[Map] | str:
+    table = problem.data.table.lazy
+    columns = np.array([column])
+    values = table.load(columns)
+    examples = _examples(values)
+    inputs = basis.expand(examples, columns).T
+    inputs = np.column_stack([inputs, np.ones(len(inputs))])
+    lengths = np.maximum(np.linalg.norm(inputs, axis=0), 1e-300)
+    maps = []
+    for fold in problem.folds:
+        steps = _steps_for(problem, columns)
+        try:
+            with problem.model.configured():
+                fitted = steps and steps.fit(take_rows(values, fold.train))
+                output = as_floats(fitted.transform(examples)) if fitted else inputs[:, :0]
+        except Exception as error:
+            return f"the column {table.names[column]!r} does not pass the pipeline: {error}"
+        if not np.isfinite(output).all():
+            return fast.NOT_NUMBERS
+        # Dummies sum to one, so they need no offset, and their map is then exact.
+        used = (
+            inputs
+            if basis.columns[column].is_numeric
+            else inputs * (np.arange(inputs.shape[1]) < inputs.shape[1] - 1)
+        )
+        solution = np.linalg.lstsq(used / lengths, output)[0] / lengths[:, None]
+        if not np.allclose(
+            used @ solution, output, rtol=1e-9, atol=1e-9 * np.abs(output).max(initial=0)
+        ):
+            return f"the pipeline is not linear in the column {table.names[column]!r}"
+        solution[np.abs(solution * lengths[:, None]) < 1e-12 * np.linalg.norm(output, axis=0)] = 0
+        maps.append((solution[:-1].T, solution[-1]))
+    return maps
+
+
+def _examples(values: Matrix) -> Matrix:
+    """Rows with each level, a gap, the extremes and a spread of other values."""
+    column = pd.DataFrame(values).iloc[:, 0].reset_index(drop=True)
+    if column.dtype.kind not in "biuf":
+        return take_rows(values, column.drop_duplicates().index.to_numpy())
+    numbers = column.to_numpy(np.float64, na_value=np.nan)
+    ends = (
+        np.isnan(numbers).argmax(),
+        np.fmax(numbers, -np.inf).argmax(),
+        np.fmin(numbers, np.inf).argmin(),
+    )
+    return take_rows(values, np.append(ends, np.arange(0, len(column), 1 + len(column) // 1000)))

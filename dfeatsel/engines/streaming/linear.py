@@ -1,0 +1,230 @@
+"""The least squares and logistic engines for partitioned tables. They solve on the coordinator."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.plans import Plan, together
+from dfeatsel.data.resamples import Units
+from dfeatsel.data.seeds import Purpose, generator
+from dfeatsel.engines import base as fast
+from dfeatsel.engines.base import Block, FastEngine, Unsuitable
+from dfeatsel.engines.linear.engine import LeastSquares
+from dfeatsel.engines.logistic.engine import Logistic
+from dfeatsel.engines.logistic.params import Latest, LogisticModel
+from dfeatsel.engines.logistic.solver import Steps
+from dfeatsel.engines.logistic.warm_starts import Memory
+from dfeatsel.engines.streaming import scoring
+from dfeatsel.engines.streaming.basis import Encoding
+from dfeatsel.engines.streaming.encoding import encode
+from dfeatsel.engines.streaming.fitted import StreamedLinear
+from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
+from dfeatsel.engines.streaming.summary import summarise
+from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import STAY, Sheet
+
+T = TypeVar("T")
+_BLOCK_COLUMNS = 256
+_CHECKED_ROWS = 20_000
+
+
+class _Folds:
+    """Each fold's encoding, and the moments of its encoded training and test rows."""
+
+    def prepare(self, problem: Problem, target: str) -> Plan[None]:
+        if not problem.model.routes.same_weights or problem.model.routes.by_request:
+            raise Unsuitable("metadata requests are not followed over partitions")
+        scoring.check_metric(problem)
+        table = problem.data.table.lazy
+        self.passes = Passes(problem, table)
+        # Pipeline steps get no weights.
+        kinds = {True, problem.data.weights is None or not problem.model.steps}
+        *others, weighted = yield from together(
+            summarise(self.passes, target, w) for w in sorted(kinds)
+        )
+        self.encodings = yield from encode(self.passes, [*others, weighted][0].train)
+        self.train = [e.moments(m) for e, m in zip(self.encodings, weighted.train, strict=True)]
+        self.test = [e.moments(m) for e, m in zip(self.encodings, weighted.test, strict=True)]
+
+    def blocks(self, sheet: Sheet) -> list[tuple[int, Block]]:
+        return [
+            (fold, block)
+            for fold in sheet.open_folds()
+            for block in fast.cut_blocks(sheet, fold, self.encodings[fold].layout, _BLOCK_COLUMNS)
+        ]
+
+    def score(self, sheet: Sheet, fold: int, block: Block, *linear: Floats) -> Plan[None]:
+        facts = self.encodings[fold], self.test[fold], block, linear
+        sheet.enter(fold, block.rows, (yield from scoring.score(self.passes, fold, *facts)))
+
+    def fitter(self, fold: int, block: Block, estimator: Any) -> Callable[[], tuple[Fitted, Any]]:
+        encoding, train = self.encodings[fold], self.train[fold]
+        covariances = train.products[np.ix_(block.base, block.base)] / train.weight
+        columns = np.unique(encoding.sources[block.base])
+        facts = self.passes.basis, encoding, block.base, covariances
+        fitted = StreamedLinear(self.passes.problem, fold, estimator, "as_given", columns, *facts)
+        return fitted.with_no_hint
+
+
+class StreamedLeastSquares(LeastSquares):
+    """After one pass, a search by squared error needs no data at all."""
+
+    name = "least squares over partitions"
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        engine = cls(problem)
+        engine._folds = folds = _Folds()
+        yield from folds.prepare(problem, "numbers")
+        each = zip(folds.encodings, folds.train, folds.test, strict=True)
+        engine._grams = fast.accepted([engine._fold_gram(e.layout, *pair) for e, *pair in each])
+        return engine
+
+    _folds: _Folds
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_folds"}
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        if self._scores_from_grams:
+            yield from super().fill(sheet)
+        plans = []
+        for fold, block in self._folds.blocks(sheet):
+            coefs, centre = self._solve(fold, block)
+            linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
+            plans.append(self._folds.score(sheet, fold, block, *linear))
+        yield from together(plans)
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        block = Block.of(subset, self._layout(fold))
+        if block is None or (estimator := self._estimator(fold, block)) is None:
+            return None
+        return self._folds.fitter(fold, block, estimator)
+
+    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        yield from ()
+
+    def _score_by_predicting(
+        self, fold: int, block: Block, coefs: Floats, centre: Floats
+    ) -> Floats:
+        """Left open, for a pass."""
+        return np.full(len(block), np.nan)
+
+
+class StreamedLogistic(FastEngine):
+    """Each pass serves one iteration of every candidate on every fold."""
+
+    name = "logistic over partitions"
+    estimators = Logistic.estimators
+
+    def __init__(self, model: LogisticModel, folds: _Folds) -> None:
+        self._model, self._folds = model, folds
+        self._memories = [Memory() for _ in model.objectives]
+        self._latest: dict[int, Latest | None] = {}
+        self._fits: dict[tuple[Subset, int], Floats] = {}
+        for train, test in zip(folds.train, folds.test, strict=True):
+            # A test row that lies a million of the training rows' deviations out.
+            variances = train.products.diagonal() / train.weight
+            if ((test.about(train.mean).diagonal() > 1e12 * variances) & (variances > 0)).any():
+                self.revision = " with outliers"
+
+    @classmethod
+    def prepare(cls, problem: Problem) -> Plan[Self]:
+        model, folds = LogisticModel.of(problem), _Folds()
+        yield from folds.prepare(problem, "none")
+        yield from _check_on_sample(problem, folds)
+        return cls(model, folds)
+
+    def fill(self, sheet: Sheet) -> Plan[None]:
+        places = self._folds.blocks(sheet)
+        solutions = yield from together(self._fill_block(sheet, *place) for place in places)
+        for fold, memory in enumerate(self._memories):
+            memory.remember(
+                sheet, [s for (f, _), s in zip(places, solutions, strict=True) if s and f == fold]
+            )
+
+    def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
+        yield from together(self._fit(subset, fold) for fold in folds)
+
+    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+        block, coefs = (
+            Block.of(subset, self._folds.encodings[fold].layout),
+            self._fits.get((subset, fold)),
+        )
+        if block is None or coefs is None:
+            return None
+        return self._folds.fitter(fold, block, self._model.as_estimator(coefs))
+
+    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        yield from ()
+
+    def _fill_block(self, sheet: Sheet, fold: int, block: Block) -> Plan[Any]:
+        solved, known = None, self._fits.get((sheet.base, fold))
+        if known is not None and sheet.moves[block.rows].tolist() == [STAY]:
+            coefs = known[None]
+        else:
+            steps = self._model.solve(fold, block, self._memories[fold].hints(sheet.base, block))
+            solved = yield from self._by_passes(steps, fold, block)
+            coefs = solved.coefs
+        first = self._model.first
+        yield from self._folds.score(
+            sheet, fold, block, coefs[..., :first].sum(2), coefs[..., first:]
+        )
+        return solved
+
+    def _fit(self, subset: Subset, fold: int) -> Plan[None]:
+        if block := Block.of(subset, self._folds.encodings[fold].layout):
+            steps = self._model.solve_one(fold, block, self._latest.get(fold))
+            self._latest[fold] = latest = yield from self._by_passes(steps, fold, block)
+            if latest is not None:
+                self._fits[subset, fold] = latest[1]
+
+    def _by_passes(self, steps: Steps[T], fold: int, block: Block) -> Plan[T]:
+        encoding = self._folds.encodings[fold]
+        columns = np.concatenate([block.base, block.extra.ravel()])
+        sources = np.unique(encoding.sources[columns[columns >= 0]] if len(columns) else 0)
+        n_coefs = (len(block.base) + 1 + block.extra.shape[1]) * (
+            len(self._model.class_weights[0]) - 1
+        )
+        sums = None
+        while True:
+            try:
+                with np.errstate(all="ignore"):
+                    question = steps.send(sums)
+            except StopIteration as finished:
+                return finished.value
+            ask = partial(_on_training_rows, self._model, fold, encoding, block, question)
+            n_bytes = 8 * n_coefs * (n_coefs + block.changed.size)
+            sums = yield from self._folds.passes.answer(Question(sources, ask, n_bytes))
+
+
+def _on_training_rows(
+    model: LogisticModel, fold: int, encoding: Encoding, block: Block, question: Any, chunk: Chunk
+) -> tuple[Any, ...] | None:
+    counts = chunk.train_counts(fold)
+    if not counts.any():
+        return None
+    # Other rows get weight 0, which costs less than copying these out.
+    labels = model.labels(fold, chunk.rows, counts)
+    return question(model.rows(labels, chunk.encoded(encoding), block))
+
+
+def _check_on_sample(problem: Problem, folds: _Folds) -> Plan[None]:
+    """If columns are badly scaled, see whether the estimator's own solver would stop short."""
+    train = folds.train[0]
+    magnitudes = np.sqrt(train.products.diagonal() / train.weight + np.square(train.mean))[:-1]
+    risky = fast.extreme_subsets(fast.Survey(folds.encodings[0].layout, magnitudes, False))
+    if risky:
+        table = folds.passes.table
+        share = min(
+            _CHECKED_ROWS / table.n_rows, 0.9 * table.limit / table.size(range(table.n_columns))
+        )
+        drawn = Units(problem.data, True).share(generator(problem.seed, Purpose.SAMPLE), share)
+        data = problem.data.take(np.flatnonzero(drawn))
+        if data.table.n_rows >= 100 and not data.table.is_streamed:
+            sample = Problem(data, problem.features, problem.model.template, None, 2, problem.seed)
+            yield from (yield from Logistic.prepare(sample)).spot_check(risky)

@@ -1,0 +1,121 @@
+"""One pass over the partitions answers every question that is waiting for one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.data.matrices import as_slice
+from dfeatsel.engines.streaming.basis import Basis, EncodedRows, Encoding
+from dfeatsel.problem.problem import Problem
+
+if TYPE_CHECKING:
+    from dfeatsel.data.partitioned.lazy_table import LazyTable
+
+_CHUNK_CELLS = 1 << 20
+# The coordinator holds each job's answers until the pass ends.
+_MOST_JOBS, _MOST_ANSWER_BYTES = 1024, 128 << 20
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A run of rows, as basis columns."""
+
+    problem: Problem
+    rows: Any
+    basis_columns: Indices
+    vectors: Floats
+
+    def train_counts(self, fold: int) -> Indices:
+        """How often the fold trains on each row."""
+        return _counts(self.problem, fold, "train")[self.rows]
+
+    def test_counts(self, fold: int) -> Indices:
+        return _counts(self.problem, fold, "test")[self.rows]
+
+    def where(self, places: Indices) -> "Chunk":
+        places = as_slice(places)  # type: ignore[assignment]
+        rows = (
+            np.arange(self.rows.start, self.rows.stop)
+            if isinstance(self.rows, slice)
+            else self.rows
+        )
+        return Chunk(self.problem, rows[places], self.basis_columns, self.vectors[:, places])
+
+    def encoded(self, encoding: Encoding) -> EncodedRows:
+        return EncodedRows(encoding, self.basis_columns, np.ascontiguousarray(self.vectors))
+
+
+def _counts(problem: Problem, fold: int, side: str) -> Indices:
+    return problem.cached(side, fold, partial(problem.folds[fold].counts, side))
+
+
+@dataclass
+class Question:
+    """`ask` runs on a worker, and returns None or a tuple whose parts add up over chunks."""
+
+    columns: Indices
+    ask: Callable[[Chunk], tuple[Any, ...] | None]
+    answer_bytes: int = 0
+    answer: Any = None
+    is_answered: bool = False
+
+
+class Passes:
+    def __init__(self, problem: Problem, table: "LazyTable") -> None:
+        self.problem, self.table, self.basis = problem, table, Basis(table)
+        self._waiting: list[Question] = []
+
+    def answer(self, question: Question) -> Plan[Any]:
+        self._waiting.append(question)
+        # Lets the plans beside this one put their questions too.
+        yield []
+        while not question.is_answered:
+            questions, self._waiting = self._waiting, []
+            try:
+                yield from self._pass(questions)
+            finally:
+                self._waiting += [each for each in questions if not each.is_answered]
+        return question.answer
+
+    def _pass(self, questions: list[Question]) -> Plan[None]:
+        if not questions:
+            yield []
+            return
+        columns = np.unique(np.concatenate([question.columns for question in questions]))
+        n_bytes = sum(question.answer_bytes for question in questions)
+        n_jobs = np.clip(_MOST_ANSWER_BYTES // (n_bytes + 1), 2, _MOST_JOBS)
+        numbers = np.arange(len(self.table.partitions))
+        read = partial(_read, self.problem, self.basis, columns, [q.ask for q in questions])
+        # No cost is known for a pass, so each is its own kind and its jobs are not packed.
+        kind = Kind("pass", "threads", str(id(questions)))
+        runs = np.array_split(numbers, min(n_jobs, len(numbers)))
+        answers = yield [Job(kind, partial(read, run.tolist())) for run in runs]
+        for question, parts in zip(questions, zip(*answers, strict=True), strict=True):
+            question.answer, question.is_answered = reduce(_add, parts), True
+
+
+def _read(
+    problem: Problem, basis: Basis, columns: Indices, asks: list[Any], numbers: Sequence[int]
+) -> list[Any]:
+    table = problem.data.table.lazy
+    basis_columns, totals = basis.layout.columns(columns), [None] * len(asks)
+    step = max(_CHUNK_CELLS // max(len(basis_columns), 32), 1)
+    for positions, values in table.read(columns, numbers):
+        for start in range(0, len(positions), step):
+            part = slice(start, start + step)
+            vectors = basis.expand(values.iloc[part] if table.is_frame else values[part], columns)
+            chunk = Chunk(problem, as_slice(positions[part]), basis_columns, vectors)
+            with np.errstate(all="ignore"):
+                totals = [_add(total, ask(chunk)) for total, ask in zip(totals, asks, strict=True)]
+    return totals
+
+
+def _add(one: Any, other: Any) -> Any:
+    if one is None or other is None:
+        return other if one is None else one
+    return tuple(a + b for a, b in zip(one, other, strict=True))

@@ -1,0 +1,257 @@
+"""Everything known about one problem's subsets, shared by the searches that ask about it."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial, reduce
+from operator import xor
+from typing import Any
+
+import numpy as np
+
+from dfeatsel.core.arrays import Indices, Subset
+from dfeatsel.core.plans import Plan
+from dfeatsel.engines.base import FastEngine, Unsuitable
+from dfeatsel.engines.refit import Refit
+from dfeatsel.engines.registry import prepare_fast_engine, repays_one_fit
+from dfeatsel.evaluation.problem_journal import Ledger
+from dfeatsel.problem.model import learns_from_dask
+from dfeatsel.problem.problem import Problem
+from dfeatsel.results.candidate_scores import STAY, Sheet
+
+
+class EngineRejected(Exception):
+    """A spot check failed, so whatever used the fast engine must start again by refitting."""
+
+
+@dataclass
+class Tally:
+    """Evaluations done now, and taken from a checkpoint."""
+
+    computed: int = 0
+    reused: int = 0
+
+
+class Scorebook:
+    """Scores each subset at most once, by the fastest engine that can be trusted."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        ledger: Ledger,
+        why_refit: str | None,
+        skip_errors: bool,
+        on_recall: Callable[[int], None],
+    ):
+        self.problem = problem
+        self.ledger = ledger
+        self._on_recall = on_recall
+        self.fast: FastEngine | None = None
+        self._why = why_refit or ""
+        self._refit = Refit(problem, skip_errors)
+        self.terms = why_refit, skip_errors
+        self._choose: Any = prepare_fast_engine
+        is_learner = False
+        if problem.data.table.is_streamed:
+            # Imported here, because it loads dask.dataframe.
+            from dfeatsel.engines.streaming.registry import prepare_streaming_engine
+
+            self._choose, is_learner = (
+                prepare_streaming_engine,
+                learns_from_dask(problem.model.final),
+            )
+        self._stages = {"prepared"} if why_refit and not is_learner else set()
+        self._is_busy = self._is_rejected = self._used_fast = self._has_fitted = False
+        # Rows that stand in for a streamed table's, by fold.
+        self.compressed: list[Any] | None = None
+        # Whether any answer has come from the fast engine, and whether any score has.
+        self._has_served = self._has_scored = False
+        # Subsets that the estimator itself has fitted, and those that have passed a spot check.
+        self.needs_no_check: set[Subset] = set()
+        self._passed: set[Subset] = set()
+        # A subset's key is the XOR of its features' keys, so a move changes it in one step.
+        # The last, which STAY picks, changes nothing.
+        self._keys = [*map(_random_key, range(len(problem.features))), 0]
+        self._known: dict[int, tuple[Sheet, int]] = {}
+        self._recorded: dict[int, dict[int, Any]] = {}
+
+    @property
+    def engine_name(self) -> str:
+        return (self.fast if self.fast and self._has_served else self._refit).name
+
+    @property
+    def engine_reason(self) -> str:
+        name = type(self.problem.model.final).__name__
+        if self.fast is None and self._why:
+            return self._why
+        if not self._has_served:
+            return f"for this work, no engine is faster than {name} itself"
+        if self.problem.data.table.is_streamed:
+            return "it reads one partition at a time"
+        return f"it gives the same scores as {name}, sooner"
+
+    @property
+    def may_be_fast(self) -> bool:
+        return self.terms[0] is None
+
+    def keys(self, base: Subset, moves: Sequence[int], salt: int = 0) -> list[int]:
+        base_key = reduce(xor, (self._keys[feature] for feature in base), salt)
+        return [base_key ^ self._keys[move] for move in moves]
+
+    def prepare(self) -> Plan[None]:
+        """Choose the engine."""
+        yield from self._once("prepared", self._prepare)
+
+    def prepare_to_fit(self) -> Plan[None]:
+        """Choose the engine, unless this may be the only subset and one would not repay it."""
+        if self._has_fitted or self.problem.data.table.is_streamed or repays_one_fit(self.problem):
+            yield from self.prepare()
+        self._has_fitted = True
+
+    def ready(self, subset: Subset) -> Plan[None]:
+        """Before a fast engine's answers are used, spot-check it: where the estimator is the most
+        likely to stop short, and on the first features that it is asked about."""
+        yield from self._check_first(subset)
+        self._has_served = self.fast is not None
+
+    def confirm(self, subsets: Sequence[Subset]) -> Plan[None]:
+        """Spot-check the subsets. If a search beside this one is checking, wait for its verdict."""
+        yield from self._alone(partial(self._spot_check, subsets))
+
+    def look_up(
+        self, base: Subset, moves: Sequence[int], folds: Sequence[int], tally: Tally, keep: bool
+    ) -> Plan[list[tuple[Sheet, int]]]:
+        """The sheet and row that hold each candidate's scores on the folds."""
+        yield from self._check_first(base)
+        keys = self.keys(base, moves, salt=_random_key(tuple(folds)))
+        places: dict[int, tuple[Sheet, int]] = {}
+        while len(places) < len(keys):
+            new = {
+                key: move for key, move in zip(keys, moves, strict=True) if key not in self._known
+            }
+            if new:
+                sheet = Sheet(
+                    base, np.array([*new.values()], np.intp), range(len(self.problem.folds))
+                )
+                sheet.is_open[:] = False
+                sheet.is_open[:, folds] = True
+                own = {key: (sheet, row) for row, key in enumerate(new)}
+                self._known.update(own)
+                try:
+                    yield from self._fill(sheet, tally)
+                finally:
+                    if not keep or sheet.is_open.any():
+                        for key in own:
+                            del self._known[key]
+                places.update(own)
+            # Others may be on their way, asked for by a search that runs beside this one.
+            for key in keys if len(places) < len(keys) else ():
+                place = self._known.get(key)
+                if place is not None and not place[0].is_open[place[1]].any():
+                    places[key] = place
+            if len(places) < len(keys) and not new:
+                yield []
+        return [places[key] for key in keys]
+
+    def _once(self, stage: str, make_plan: Callable[[], Plan[None]]) -> Plan[None]:
+        """The first search to get here runs the plan, while those beside it wait."""
+
+        def unless_done() -> Plan[None]:
+            if stage not in self._stages:
+                yield from make_plan()
+                self._stages.add(stage)
+
+        yield from self._alone(unless_done)
+
+    def _alone(self, make_plan: Callable[[], Plan[None]]) -> Plan[None]:
+        while self._is_busy:
+            yield []
+        if self._is_rejected:
+            raise EngineRejected(self._why)
+        self._is_busy = True
+        try:
+            yield from make_plan()
+        finally:
+            self._is_busy = False
+
+    def _prepare(self) -> Plan[None]:
+        try:
+            self.fast = yield from self._choose(self.problem)
+        except Unsuitable as reason:
+            self._why = str(reason)
+
+    def _check_first(self, subset: Subset) -> Plan[None]:
+        yield from self.prepare()
+        if self.fast is not None:
+            self._used_fast = True
+            yield from self._once("probed", partial(self._probe, self.fast))
+            if subset:
+                yield from self._once("checked", partial(self._spot_check, [subset]))
+
+    def _spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        # One search's own fit does not vouch for the score that another got from the engine.
+        exempt = self._passed if self._has_scored else self._passed | self.needs_no_check
+        new = [subset for subset in dict.fromkeys(subsets) if subset not in exempt]
+        if self.fast is not None and self._used_fast and new:
+            try:
+                yield from self.fast.spot_check(new)
+            except Unsuitable as gap:
+                self._is_rejected, self._why = True, str(gap)
+                raise EngineRejected(self._why) from gap
+            self._passed.update(new)
+
+    def _probe(self, engine: FastEngine) -> Plan[None]:
+        yield from self._spot_check(engine.risky_subsets())
+
+    def _fill(self, sheet: Sheet, tally: Tally) -> Plan[None]:
+        n_asked = int(sheet.is_open.sum())
+        if self.ledger.is_kept:
+            self._recall(sheet)
+            sheet.on_entry = partial(self._record, sheet)
+        n_open = int(sheet.is_open.sum())
+        tally.reused += n_asked - n_open
+        self._on_recall(n_asked - n_open)
+        try:
+            if self.fast is not None:
+                try:
+                    if n_open:
+                        yield from self.fast.fill(sheet)
+                finally:
+                    if sheet.is_open.sum() < n_asked:
+                        self._has_served = self._has_scored = True
+            if sheet.is_open.any():
+                yield from self._refit.fill(sheet)
+        finally:
+            sheet.on_entry = None
+            tally.computed += n_open - int(sheet.is_open.sum())
+
+    def _label(self, fold: int) -> str:
+        engine = self.fast.name + self.fast.revision if self.fast else self._refit.name
+        return f"scores {engine} {fold}"
+
+    def _record(self, sheet: Sheet, fold: int, rows: Indices) -> None:
+        cause = sheet.causes.get((int(rows[0]), fold)) if len(rows) == 1 else None
+        # A fit that raised may have met a passing fault, so a later run tries it again.
+        if cause is None or not cause.startswith("Fitting"):
+            base_key = f"{self.keys(sheet.base, [STAY])[0]:x}"
+            entry = base_key, sheet.moves[rows], sheet.scores[rows, fold], cause
+            self.ledger.append(self._label(fold), entry, at_once=len(rows) == 1)
+
+    def _recall(self, sheet: Sheet) -> None:
+        keys = self.keys(sheet.base, sheet.moves.tolist())
+        for fold in sheet.open_folds():
+            if fold not in self._recorded:
+                self._recorded[fold] = {
+                    int(base_key, 16) ^ self._keys[move]: cause or score
+                    for base_key, moves, scores, cause in self.ledger.recall(self._label(fold))
+                    for move, score in zip(moves.tolist(), scores.tolist(), strict=True)
+                }
+            if recorded := self._recorded[fold]:
+                for row, key in enumerate(keys):
+                    if key in recorded:
+                        sheet.enter_outcome(fold, row, recorded[key])
+
+
+@lru_cache(1 << 16)
+def _random_key(value: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=16).digest())

@@ -1,0 +1,133 @@
+"""Binds a measure to the rows that it may learn from."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from dfeatsel.core.options import require_count
+from dfeatsel.core.plans import Plan, together
+from dfeatsel.data.folds import NO_FOLDS
+from dfeatsel.data.resamples import make_resamples
+from dfeatsel.evaluation.context import Context
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.importance.base import Measure, Reading
+from dfeatsel.problem.cloning import estimators_in
+from dfeatsel.problem.model import GuessedClassifier
+from dfeatsel.results.importances import Importances
+from dfeatsel.scoring.scorer import classifies
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A measure, with the estimator, the metric and the folds that it may need."""
+
+    measure: Measure
+    estimator: Any = None
+    scoring: Any = None
+    cv: Any = 5
+
+    def __post_init__(self) -> None:
+        if self.measure.needs_estimator and self.estimator is None:
+            raise ValueError(f"The {self.measure.name!r} measure needs a model: pass estimator=.")
+
+    def on_all_rows(self, context: Context) -> Evaluator:
+        """Cross-validation if the measure holds rows out, and otherwise one fit to every row."""
+        all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
+        return self._evaluator(context, self.cv if self.measure.holds_out else all_rows)
+
+    def within(self, context: Context, outer: Evaluator, fold: int) -> Evaluator:
+        """An evaluator that cannot see the test rows of one of `outer`'s folds."""
+        rows = outer.problem.folds[fold]
+        if not self.measure.holds_out:
+            return outer.on_folds([fold])
+        training = context.on_rows(rows.train) if rows.holds_out else context
+        return self._evaluator(training, self.for_other_rows().cv)
+
+    def for_other_rows(self) -> "Gauge":
+        """Splits given as row positions mean nothing for other rows, so five folds stand in."""
+        can_split = self.cv is None or np.isscalar(self.cv) or hasattr(self.cv, "split")
+        return self if can_split and not hasattr(self.cv, "test_fold") else replace(self, cv=5)
+
+    def importances(self, context: Context, n_bootstrap: int = 0) -> Plan[Importances]:
+        """Measure every feature."""
+        require_count("n_bootstrap", n_bootstrap, least=0)
+        measure, everything = self.measure, tuple(range(len(context.features)))
+        evaluators = []
+        if n_bootstrap:
+            stratifies = classifies(self._model(context))
+            repeats = not (
+                measure.minds_duplicates
+                or (measure.needs_estimator and _uses_neighbours(self.estimator))
+            )
+            resamples = make_resamples(context.data, stratifies, context.seed, n_bootstrap, repeats)
+            evaluators.append(self._evaluator(context, resamples))
+        # A filter's p-values and tables describe the whole table, not a resample.
+        if not (n_bootstrap and measure.needs_estimator):
+            evaluators.append(self.on_all_rows(context))
+        n_folds = sum(len(evaluator.folds) for evaluator in evaluators)
+        context.coordinator.expect(n_folds * measure.count_fits(len(everything)))
+        readings = yield from together(measure.read(each, everything) for each in evaluators)
+        return report(measure, context, evaluators[0], readings[0], readings[-1], n_bootstrap)
+
+    def _evaluator(self, context: Context, cv: Any) -> Evaluator:
+        scoring = self.scoring if self.measure.needs_estimator else None
+        return context.evaluator(self._model(context), scoring, cv)
+
+    def _model(self, context: Context) -> Any:
+        """A filter takes from the estimator only whether the target is a class."""
+        measure = self.measure
+        if measure.needs_estimator:
+            return self.estimator
+        if measure.needs_target and context.data.y is None:
+            raise ValueError(
+                f"The {measure.name!r} measure requires y to be passed, but it is None."
+            )
+        if self.estimator is not None:
+            return DummyClassifier() if classifies(self.estimator) else DummyRegressor()
+        has_classes = measure.needs_target and context.data.looks_like_classes()
+        return GuessedClassifier() if has_classes else DummyRegressor()
+
+
+def _uses_neighbours(estimator: Any) -> bool:
+    modules = (type(part).__module__ for part in estimators_in(estimator))
+    return any(module.startswith("sklearn.neighbors") for module in modules)
+
+
+def report(
+    measure: Measure,
+    context: Context,
+    evaluator: Evaluator,
+    reading: Reading,
+    details: Reading,
+    n_bootstrap: int = 0,
+) -> Importances:
+    names, values = context.features.names, reading.values
+    if n_bootstrap:
+        values = values.reshape(len(names), n_bootstrap, -1).mean(axis=2)
+        # A resample with no score, for lack of a rare class, says nothing of any feature.
+        values = values[:, ~np.isnan(values).all(axis=0)]
+    tables = {title: _as_frame(table, names) for title, table in details.tables.items()}
+    return Importances(
+        method=measure.name,
+        features=names,
+        importances=values,
+        is_bootstrap=bool(n_bootstrap),
+        columns=details.columns,
+        tables=tables,
+        scoring=evaluator.problem.scorer.name if measure.holds_out else None,
+        folds=evaluator.problem.folds.description + context.data.remark,
+        engine=reading.engine or evaluator.book.engine_name,
+        seed=context.seed,
+        n_computed=context.tally.computed,
+        n_reused=context.tally.reused,
+    )
+
+
+def _as_frame(table: dict[Any, Any], names: list[Any]) -> pd.DataFrame:
+    """The first column is the index."""
+    frame = pd.DataFrame(table).set_index(next(iter(table)))
+    labels = [key if isinstance(key, str) else names[key] for key in frame.columns]
+    return frame.set_axis(pd.Index(labels, tupleize_cols=False), axis=1)

@@ -1,0 +1,1 @@
+"""The user's estimator on the user's data: pipelines, narrowing, routing and fold data."""

@@ -1,0 +1,1 @@
+"""Rewrites an estimator that was written for the whole table, so that it suits other columns."""

@@ -1,0 +1,178 @@
+"""What is being scored: data, features, folds, model and scorer. Workers cache its folds."""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+
+from dfeatsel.checkpoint.fingerprint import fingerprint
+from dfeatsel.core.arrays import Indices
+from dfeatsel.core.errors import ChangedFileError, describe
+from dfeatsel.core.options import require
+from dfeatsel.core.shared import Resident
+from dfeatsel.data.dataset import Dataset
+from dfeatsel.data.features import Features
+from dfeatsel.data.folds import make_folds
+from dfeatsel.data.matrices import by_column, is_numeric, take_rows
+from dfeatsel.problem.columnwise import Origins, trace
+from dfeatsel.problem.fold_data import Design, Layout, SubsetDesign
+from dfeatsel.problem.model import AlreadyFitted, Model
+from dfeatsel.problem.routing import route
+from dfeatsel.scoring.scorer import Holdout, Scorer, resolve_scorer
+
+T = TypeVar("T")
+
+
+class Problem(Resident):
+    def __init__(
+        self,
+        data: Dataset,
+        features: Features,
+        estimator: Any,
+        scoring: Any,
+        cv: Any,
+        seed: int,
+        and_all_rows: bool = False,
+    ) -> None:
+        super().__init__()
+        self.data = data
+        self.features = features
+        self.seed = seed
+        is_fitted = isinstance(estimator, AlreadyFitted)
+        estimator = estimator.model if is_fitted else estimator
+        require("estimator", estimator, hasattr(estimator, "fit"), "an object with a fit method")
+        routes = route(
+            data, None if is_fitted else estimator, resolve_scorer(estimator, scoring), cv
+        )
+        self.model = Model(estimator, routes, seed, is_fitted)
+        if self.model.classifies and not is_fitted:
+            data.check_classes()
+        self.scorer = Scorer(estimator, scoring, data, routes.score)
+        self.folds = make_folds(cv, data, self.model.classifies, seed, routes.split)
+        if and_all_rows:
+            self.folds = self.folds.and_all_rows(data.table.n_rows)
+        self.input_layout = Layout(features.of_column, len(features))
+        # Equal for problems whose jobs take about as long, such as those on resamples.
+        size = max((fold.n_train or len(fold.test) for fold in self.folds), default=0)
+        self.pace = f"{self.model.outline} {self.scorer.name} {size.bit_length()}"
+
+    def identity(self) -> tuple[Any, ...]:
+        """All that scores depend on, beside the table and the target that the user gave."""
+        data, folds = self.data, [fold.identity() for fold in self.folds]
+        setting = self.model.identity(), self.scorer.identity(), self.features.members, folds
+        return data.lineage, data.weights, *setting
+
+    @cached_property
+    def setting_key(self) -> str:
+        return fingerprint(self.identity())
+
+    @property
+    def encodes_once(self) -> bool:
+        """Whether the final step can be fitted alone on slices of a fold's `encoded` design."""
+        return self.model.has_columnwise_steps and self.scorer.sees_only_predictions
+
+    def cached(self, what: Hashable, fold: int, build: Callable[[], T], version: Any = None) -> T:
+        return self.data.table.cache.get(self, (what, fold), build, version)
+
+    def holdout(self, fold: int) -> Holdout:
+        return self.cached("holdout", fold, lambda: self.scorer.holdout(self.folds[fold].test))
+
+    def as_given(self, fold: int) -> Design:
+        """The fold's rows in the table's own form."""
+        return self.cached("as given", fold, lambda: self._sliced(self.data.table.values, fold))
+
+    def score(self, model: Any, X: Any, fold: int) -> float | str:
+        """The model's score on X, which holds the fold's test rows, or why it has none."""
+        scorer, holdout = self.scorer, self.holdout(fold)
+        try:
+            with self.model.configured():
+                score = scorer.of_model(model, X, holdout)
+        except ChangedFileError:
+            raise
+        except Exception as error:
+            return f"Scoring by {scorer.name} raised {describe(error)}{scorer.remark(holdout)}"
+        if math.isfinite(score):
+            return score
+        shown = "NaN" if math.isnan(score) else score
+        return f"The score by {scorer.name} is {shown}.{scorer.remark(holdout)}"
+
+    def of_columns(self, fold: int, columns: Indices) -> Design:
+        """The fold's rows in some columns of a streamed table."""
+
+        def load() -> Design:
+            table = self.data.table.lazy
+            values, rows = table.load(columns), self.folds[fold]
+            parts = take_rows(values, rows.train), take_rows(values, rows.test)
+            return SubsetDesign(*parts, self.input_layout)
+
+        return self.data.table.cached("subset", load, (self.token, fold, columns.tobytes()))
+
+    def without_columns(self, fold: int) -> Design:
+        n_rows, is_frame = len(self.folds[fold].test), self.data.table.is_frame
+        test = pd.DataFrame(index=range(n_rows)) if is_frame else np.empty((n_rows, 0))
+        return Design(test, test, self.input_layout)
+
+    def encoded(self, fold: int) -> Design | None:
+        """The fold's rows as the final step receives them, or None if some column does not pass
+        the steps before it. Fitting subset by subset then shows which."""
+        table = self.data.table
+        if self.model.steps:
+            return self.cached("encoded", fold, lambda: self._encode(fold))
+        if table.is_numeric and self.model.ignores_labels:
+            return self.cached("numbers", fold, lambda: self._sliced(table.numbers, fold))
+        return self.as_given(fold)
+
+    def encoded_test_rows(self, fold: int) -> Any:
+        """`encoded(fold).test` of a numeric design, with no copy of training rows if possible."""
+        if self.model.steps:
+            return getattr(self.encoded(fold), "test", None)
+        numbers, rows = self.data.table.numbers, self.folds[fold].test
+        return self.cached("test rows", fold, lambda: by_column(numbers, rows))
+
+    def _sliced(self, values: Any, fold: int) -> Design:
+        rows = self.folds[fold]
+        return Design(
+            by_column(values, rows.train), by_column(values, rows.test), self.input_layout
+        )
+
+    def _encode(self, fold: int) -> Design | None:
+        table, rows = self.data.table, self.folds[fold]
+        steps = self.model.first_steps()
+        if self.model.is_fitted:
+            given = take_rows(table.values, rows.test)
+            test = by_column(steps.transform(given.copy()))
+            return self.traced(self.model.steps, given, test, test)
+        # Steps go through an array several times faster if its columns are contiguous.
+        take = by_column if isinstance(table.values, np.ndarray) else take_rows
+        given = take(table.values, rows.train)
+        try:
+            with self.model.configured():
+                train = by_column(steps.fit_transform(given))
+                test = by_column(steps.transform(take(table.values, rows.test)))
+        except Exception:
+            return None
+        if isinstance(train, pd.DataFrame) and self.model.ignores_labels and is_numeric(train):
+            train, test = by_column(train.to_numpy()), by_column(test.to_numpy())
+        return self.traced([step for _, step in steps.steps], given, train, test)
+
+    def origins(self, steps: list[Any], given: Any) -> Origins:
+        n_columns = given.shape[1]
+        return trace(
+            steps, Origins(np.arange(n_columns), np.full(n_columns, sparse.issparse(given))), given
+        )
+
+    def traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> Design:
+        """The design that fitted column-wise steps have made from rows like `given`."""
+        origins = self.origins(steps, given)
+        layout = Layout(self.features.of_column[origins.column], len(self.features))
+        # An encoder behind the branches decides the form by itself.
+        by_density = type(steps[0]) is ColumnTransformer and not any(
+            hasattr(step, "sparse_output") for step in steps[1:]
+        )
+        threshold = steps[0].sparse_threshold if by_density else None
+        return Design(train, test, layout, origins.is_sparse, threshold)

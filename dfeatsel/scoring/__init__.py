@@ -1,0 +1,1 @@
+"""Scorers and metrics, for one fitted model or for a block of models at once."""

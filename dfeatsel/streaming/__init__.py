@@ -1,1 +1,0 @@
-"""Tables that no worker can hold: everything here works one partition at a time."""
