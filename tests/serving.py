@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from dfeatsel.engines.refit import Refit
-from dfeatsel.evaluation.score_cache import Scorebook
+from dfeatsel.evaluation.score_cache import ScoreCache
 
 
 @contextmanager
@@ -14,14 +14,16 @@ def mostly_served(least=0.5):
     asked, refitted = [], []
 
     def counted(fill, counts):
-        def counting(self, sheet, *more):
-            counts.extend(place for place in sheet.open_places() if sheet.subset(place[1]))
-            return fill(self, sheet, *more)
+        def counting(self, step_scores, *more):
+            counts.extend(
+                place for place in step_scores.open_places() if step_scores.subset(place[1])
+            )
+            return fill(self, step_scores, *more)
 
         return counting
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Scorebook, "_fill", counted(Scorebook._fill, asked))
+        patch.setattr(ScoreCache, "_fill", counted(ScoreCache._fill, asked))
         patch.setattr(Refit, "fill", counted(Refit.fill, refitted))
         yield
     assert len(refitted) < (1 - least) * len(asked) + 1e-9 < len(asked), (

@@ -205,7 +205,7 @@ def test_parameters_meant_for_a_larger_table_do_not_fail_the_trial(rng, model):
 
 def test_an_engine_that_left_everything_to_refit_is_not_named(X, monkeypatch):
     assert select(GaussianNB(), X, X.a > 0).engine == "naive Bayes"
-    monkeypatch.setattr(NaiveBayes, "fill", lambda self, sheet: iter(()))
+    monkeypatch.setattr(NaiveBayes, "fill", lambda self, step_scores: iter(()))
     with pytest.raises(AssertionError, match="20 of 20 scores were left"), mostly_served():
         result = select(GaussianNB(), X, X.a > 0)
     assert result.engine == "refit"

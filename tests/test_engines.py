@@ -24,7 +24,7 @@ from dfeatsel import FitError, SlowEngineWarning
 from dfeatsel.engines.linear import engine as least_squares
 from dfeatsel.engines.logistic.sums import CompiledRows, Labels, Rows
 from dfeatsel.scoring import metrics
-from dfeatsel.scoring.predictions import LogitResponse, RegressionResponse, replay
+from dfeatsel.scoring.predictions import LogitPredictions, RegressionPredictions, replay
 from tests.helpers import assert_same_result, logistic, mixed_pipeline, scores_by_subset, select
 from tests.serving import mostly_served
 
@@ -299,14 +299,14 @@ def test_block_metrics_match_scikit_learn(seed, n_classes, weighted):
     weights = np.append([1, 1, 1], rng.integers(0, 3, 37)) * 0.7 if weighted else None
     if n_classes is None:
         y, classes, table = rng.normal(size=40), None, metrics.REGRESSION
-        response = RegressionResponse(rng.normal(size=(2, 40)))
+        response = RegressionPredictions(rng.normal(size=(2, 40)))
     else:
         classes = np.arange(n_classes)
         y = np.append(np.resize(classes, 3), rng.integers(0, n_classes, 37))
-        response = LogitResponse(rng.integers(-2, 3, size=(2, n_classes - 1, 40)) * 0.9)
+        response = LogitPredictions(rng.integers(-2, 3, size=(2, n_classes - 1, 40)) * 0.9)
         binary = metrics.TWO_CLASSES | metrics.POSITIVE_IS_ONE if n_classes == 2 else {}
         table = metrics.ANY_CLASSES | binary
-    truth = metrics.Truth(y, weights, n_classes)
+    truth = metrics.TrueValues(y, weights, n_classes)
     for name, metric in table.items():
         expected = get_scorer(name)(
             replay(response, 1, classes, True), None, y, sample_weight=weights

@@ -13,7 +13,7 @@ from dfeatsel.engines import verification
 from dfeatsel.engines.forest import builder as growing
 from dfeatsel.engines.forest import engine as forest
 from dfeatsel.engines.kernels import Kernel
-from dfeatsel.problem.fold_data import Design, Layout
+from dfeatsel.problem.fold_data import FoldData, Layout
 from tests.helpers import assert_same_result, mixed_pipeline, select
 from tests.serving import mostly_served
 
@@ -73,15 +73,17 @@ def test_the_kernel_grows_scikit_learns_trees(seed, kinds, target, n_rows, limit
     else:
         kind = DecisionTreeClassifier if classifies else DecisionTreeRegressor
     model, columns = kind(random_state=seed, **limits), np.arange(len(kinds))
-    inputs = growing.Inputs(growing.Rankings(Design(X, test, Layout(columns, len(kinds)))), columns)
-    grove = growing.Grove(model, y, weights)
-    ours, theirs = grove.fit(inputs, compiled=True), model.fit(X, y, **weights)
+    inputs = growing.Inputs(
+        growing.Rankings(FoldData(X, test, Layout(columns, len(kinds)))), columns
+    )
+    builder = growing.ForestBuilder(model, y, weights)
+    ours, theirs = builder.fit(inputs, compiled=True), model.fit(X, y, **weights)
 
     for one, other in zip(*(getattr(m, "estimators_", [m]) for m in (ours, theirs)), strict=True):
         for name in ("feature", "threshold", "children_right", "n_node_samples", "max_depth"):
             np.testing.assert_array_equal(getattr(one.tree_, name), getattr(other.tree_, name))
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
-    predicted = grove.predict(inputs, compiled=True)
+    predicted = builder.predict(inputs, compiled=True)
     if classifies:
         np.testing.assert_array_equal(predicted, theirs.predict_proba(test))
         np.testing.assert_array_equal(ours.predict(test), theirs.predict(test))

@@ -107,12 +107,15 @@ def test_measures_keep_their_hashes():
 
 
 def test_the_keys_of_boruta_permutation_and_model_importances():
-    (gauge,), (trial,) = definitions("importance.gauge:Gauge"), definitions("search.boruta:Trial")
+    (bound_measure,), (trial,) = (
+        definitions("importance.gauge:Gauge"),
+        definitions("search.boruta:Trial"),
+    )
     (shuffles,) = definitions("importance.permutation:_Shuffles")
     (look,) = definitions("importance.model:_FromModel._look")
     model = as_measure("model")
     keys = [
-        trial(gauge(model, "an estimator", "r2", 3), True, "auto"),
+        trial(bound_measure(model, "an estimator", "r2", 3), True, "auto"),
         shuffles(as_measure("permutation"), (0, 2), False),
         partial(look.__get__(model), (0, 2)),
     ]

@@ -14,7 +14,7 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance.bound import Gauge
+from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
 from dfeatsel.results.candidate_scores import STAY
 from dfeatsel.results.comparison import Comparison
@@ -65,17 +65,23 @@ def compare(
         methods = {m.name if names.count(m.name) == 1 else repr(m): m for m in listed}
     require("methods", methods, bool(methods), "one measure or more")
     gauges = [
-        Gauge(as_measure(m).for_top(max_features), estimator, scoring, cv) for m in methods.values()
+        BoundMeasure(as_measure(m).for_top(max_features), estimator, scoring, cv)
+        for m in methods.values()
     ]
 
     def run(context: Context) -> Plan[Comparison]:
         outer = context.evaluator(estimator, scoring, cv)
         n_sizes = min(max_features, len(context.features))
-        fits = sum(gauge.measure.count_fits(len(context.features)) + n_sizes for gauge in gauges)
+        fits = sum(
+            bound_measure.measure.count_fits(len(context.features)) + n_sizes
+            for bound_measure in gauges
+        )
         context.coordinator.expect(fits * len(outer.folds))
         baseline = float((yield from outer.score((), [STAY])).by_fold.mean())
         curves = yield from together(
-            _curve(context, outer, gauge, fold, n_sizes) for gauge in gauges for fold in outer.folds
+            _curve(context, outer, bound_measure, fold, n_sizes)
+            for bound_measure in gauges
+            for fold in outer.folds
         )
         rows = [
             (label, size, by_fold.mean(), standard_error(by_fold))
@@ -101,10 +107,12 @@ def compare(
 
 
 def _curve(
-    context: Context, outer: Evaluator, gauge: Gauge, fold: int, n_sizes: int
+    context: Context, outer: Evaluator, bound_measure: BoundMeasure, fold: int, n_sizes: int
 ) -> Plan[Floats]:
     everything = tuple(range(len(context.features)))
-    reading = yield from gauge.measure.read(gauge.within(context, outer, fold), everything)
+    reading = yield from bound_measure.measure.read(
+        bound_measure.within(context, outer, fold), everything
+    )
     order, testing = rank_order(reading.mean).tolist(), outer.on_folds([fold])
     answers = yield from together(
         testing.score(tuple(sorted(order[:size])), [STAY]) for size in range(1, n_sizes + 1)

@@ -15,7 +15,7 @@ from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.importance import Permutation
-from dfeatsel.importance.bound import Gauge, report
+from dfeatsel.importance.bound import BoundMeasure, report
 from dfeatsel.importance.names import as_measure
 from dfeatsel.problem.model import AlreadyFitted
 from dfeatsel.results.importances import Importances
@@ -68,9 +68,9 @@ def feature_importance(
     >>> feature_importance(X, y, "spearman").to_frame().index[:2].tolist()
     ['s5', 'bmi']
     """
-    gauge = Gauge(as_measure(method), estimator, scoring, cv)
+    bound_measure = BoundMeasure(as_measure(method), estimator, scoring, cv)
     return run_algorithm(
-        partial(gauge.importances, n_bootstrap=n_bootstrap),
+        partial(bound_measure.importances, n_bootstrap=n_bootstrap),
         Dataset(X, y, groups, sample_weight, fit_params),
         RunOptions(
             random_state,

@@ -13,10 +13,10 @@ from typing import Any
 PINNED_NAMES = {
     # Parts of the keys of measures, of Boruta and of the named models.
     "Filter": "importance.base:Filter",
-    "Gauge": "importance.gauge:Gauge",
+    "BoundMeasure": "importance.gauge:Gauge",
     "GuessedClassifier": "engines.model:GuessedClassifier",
-    "Reading": "importance.base:Reading",
-    "Trial": "search.boruta:Trial",
+    "Measurement": "importance.base:Reading",
+    "BorutaIteration": "search.boruta:Trial",
     "_FromModel._look": "importance.model:_FromModel._look",
     "_Shuffles": "importance.permutation:_Shuffles",
     "_median": "cli.models:_median",
@@ -58,8 +58,8 @@ PINNED_NAMES = {
 # a field may be renamed, but not moved. The options of measures and selectors are public, and
 # keep their names anyway.
 PINNED_FIELDS = {
-    "Gauge": ("measure", "estimator", "scoring", "cv"),
-    "Trial": ("gauge", "as_ranks", "engine"),
+    "BoundMeasure": ("measure", "estimator", "scoring", "cv"),
+    "BorutaIteration": ("gauge", "as_ranks", "engine"),
     "_Shuffles": ("measure", "subset", "takes_shortcuts"),
 }
 

@@ -16,7 +16,7 @@ from dask.task_spec import Task
 from dfeatsel.cluster import processes, sandbox
 from dfeatsel.cluster.execution import Reply, run_calls
 from dfeatsel.cluster.files import SharedFiles
-from dfeatsel.cluster.packing import Batch, Habits, Pack
+from dfeatsel.cluster.packing import Batch, Pack, RunState
 from dfeatsel.cluster.scratch import remove_abandoned_folders
 
 # Work below these many seconds is finished sooner here than by handing it out.
@@ -57,10 +57,10 @@ class _ThreadTrial:
 class LocalRunner:
     """Chooses per batch between this thread, a thread pool and a process pool."""
 
-    def __init__(self, n_workers: int, habits: Habits) -> None:
+    def __init__(self, n_workers: int, run_state: RunState) -> None:
         remove_abandoned_folders()
         self.n_slots = n_workers
-        self._habits = habits
+        self._run_state = run_state
         self._threads = ThreadPoolExecutor(n_workers, thread_name_prefix="dfeatsel")
         self._pool: processes.Pool | None = None
         self._files: SharedFiles | None = None
@@ -82,7 +82,7 @@ class LocalRunner:
                 self._run_here(batch, cores)
                 continue
             seconds_each = batch.seconds_waiting() / len(batch.waiting)
-            is_on_trial = "either" in batch.suits and batch.next_is_timed
+            is_on_trial = "either" in batch.runs_on and batch.next_is_timed
             packs = []
             while batch.waiting:
                 packs.append(batch.take(self.n_slots, _SHORTEST_PACK[place]))
@@ -96,7 +96,7 @@ class LocalRunner:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        sandbox.dismiss(self._habits.run_id)
+        sandbox.dismiss(self._run_state.run_id)
         self._return_pool(is_idle=True)
         if self._files is not None:
             self._files.close()
@@ -104,21 +104,23 @@ class LocalRunner:
     def _choose_place(self, batch: Batch) -> str:
         if self.n_slots == 1 or len(batch.waiting) == 1:
             return "here"
-        if self._habits.isolates:
+        if self._run_state.isolates:
             # These threads only wait for sandboxes.
             return "threads"
-        seconds, suits = batch.seconds_waiting(), batch.suits
-        holds_gil = "processes" in suits or ("either" in suits and self.n_slots > _FEW_THREADS)
+        seconds, runs_on = batch.seconds_waiting(), batch.runs_on
+        holds_gil = "processes" in runs_on or ("either" in runs_on and self.n_slots > _FEW_THREADS)
         if holds_gil and self._can_pickle and self._may_use_processes(seconds):
             return "processes"
         least = (
-            self._trial.least_seconds * len(batch.waiting) if "either" in suits else _WORTH_THREADS
+            self._trial.least_seconds * len(batch.waiting)
+            if "either" in runs_on
+            else _WORTH_THREADS
         )
         if batch.next_is_timed:
-            return "here" if "processes" in suits or seconds < least else "threads"
+            return "here" if "processes" in runs_on or seconds < least else "threads"
         # Many jobs are worth timing first, so that they can be packed.
         is_long = len(batch.waiting) > 8 * self.n_slots and not self._scout
-        return "here" if "processes" in suits or is_long else "threads"
+        return "here" if "processes" in runs_on or is_long else "threads"
 
     @property
     def _has_warm_pool(self) -> bool:
@@ -136,11 +138,11 @@ class LocalRunner:
         is_timed, pack = batch.next_is_timed, batch.take(1, _SHORTEST_PACK["here"])
         if is_timed or self._scout or self.n_slots == 1 or not batch.waiting:
             reply = run_calls(pack.calls, cores)
-            self._seconds_here += reply.seconds * (pack.kind.suits == "processes")
+            self._seconds_here += reply.seconds * (pack.kind.runs_on == "processes")
             batch.finish(pack, reply)
         else:
             self._scout = pack, _in_daemon_thread(partial(run_calls, pack.calls, cores))
-            is_cold = pack.kind.suits == "processes" and not self._has_warm_pool
+            is_cold = pack.kind.runs_on == "processes" and not self._has_warm_pool
             self._hear_scout(batch, _WORTH_STARTING_PROCESSES if is_cold else _WORTH_WARM_PROCESSES)
 
     def _hear_scout(self, batch: Batch, patience: float | None) -> None:

@@ -12,7 +12,7 @@ import dask.config
 from dfeatsel.cluster.execution import Reply
 from dfeatsel.cluster.sandbox import Crash, run_isolated
 from dfeatsel.core.errors import FitError
-from dfeatsel.core.plans import Job, Kind
+from dfeatsel.core.plans import Job, JobKind
 
 _LONGEST_PACK_SECONDS = 0.1
 
@@ -33,22 +33,22 @@ class Watcher(Protocol):
 class Pack(NamedTuple):
     """Jobs of one kind, which run as one task."""
 
-    kind: Kind
+    kind: JobKind
     positions: list[int]
     calls: list[Callable[[], Any]]
 
 
 @dataclass
-class Habits:
+class RunState:
     """What a run has learnt about its jobs, from one batch to the next."""
 
     # Whether the user's code runs in a sandbox: by request, or because it has killed a worker.
     isolates: bool = False
     max_fit_time: float | None = None
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
-    seconds_per_cost: dict[Kind, float] = field(default_factory=dict)
+    seconds_per_cost: dict[JobKind, float] = field(default_factory=dict)
 
-    def record(self, kind: Kind, measured: float) -> None:
+    def record(self, kind: JobKind, measured: float) -> None:
         earlier = self.seconds_per_cost.get(kind, measured)
         # A first job also pays for imports and cold caches, so believe a faster one at once.
         self.seconds_per_cost[kind] = min(measured, (measured + earlier) / 2)
@@ -57,28 +57,28 @@ class Habits:
 class Batch:
     """Hands out jobs in packs, and collects their results in order."""
 
-    def __init__(self, jobs: list[Job], habits: Habits, watcher: Watcher) -> None:
-        self.jobs, self.habits = jobs, habits
+    def __init__(self, jobs: list[Job], run_state: RunState, watcher: Watcher) -> None:
+        self.jobs, self.run_state = jobs, run_state
         self.results: list[Any] = [None] * len(jobs)
         self.waiting: deque[int] = deque()
         self._packing = is_packing_on()
         self._watcher = watcher
         self._n_unfinished = len(jobs)
-        self._cost_waiting: dict[Kind, float] = {}
+        self._cost_waiting: dict[JobKind, float] = {}
         self._n_deaths: Counter[int] = Counter()
         self._enqueue(range(len(jobs)))
 
     @property
     def next_is_timed(self) -> bool:
-        return self.jobs[self.waiting[0]].kind in self.habits.seconds_per_cost
+        return self.jobs[self.waiting[0]].kind in self.run_state.seconds_per_cost
 
     @property
-    def suits(self) -> set[str]:
-        return {self.jobs[position].kind.suits for position in self.waiting}
+    def runs_on(self) -> set[str]:
+        return {self.jobs[position].kind.runs_on for position in self.waiting}
 
     def seconds_waiting(self) -> float:
         """The time that the jobs not yet handed out would take on one core, as far as known."""
-        speeds = self.habits.seconds_per_cost
+        speeds = self.run_state.seconds_per_cost
         return sum(speeds.get(kind, 0.0) * cost for kind, cost in self._cost_waiting.items())
 
     def take(self, n_slots: int, shortest: float) -> Pack:
@@ -86,7 +86,7 @@ class Batch:
         room = min(max(self.seconds_waiting() / (2 * n_slots), shortest), _LONGEST_PACK_SECONDS)
         positions = [self.waiting.popleft()]
         kind, cost = self.jobs[positions[0]].kind, self.jobs[positions[0]].cost
-        per_cost = self.habits.seconds_per_cost.get(kind) if self._packing else None
+        per_cost = self.run_state.seconds_per_cost.get(kind) if self._packing else None
         while per_cost and self.waiting:
             following = self.jobs[self.waiting[0]]
             if following.kind != kind or (cost + following.cost) * per_cost > room:
@@ -100,7 +100,7 @@ class Batch:
         """Have a pack run again. One that may have killed its worker runs in a sandbox, which
         tells the guilty job from the innocent."""
         if killed_worker:
-            self.habits.isolates = True
+            self.run_state.isolates = True
             self._n_deaths.update(pack.positions)
             if max(self._n_deaths[position] for position in pack.positions) > 2:
                 crash = Crash("Workers kept dying under it, even in a process of its own")
@@ -112,8 +112,8 @@ class Batch:
 
     def finish(self, pack: Pack, reply: Reply) -> None:
         jobs = [self.jobs[position] for position in pack.positions]
-        seconds = reply.cpu_seconds if pack.kind.suits == "either" else reply.seconds
-        self.habits.record(pack.kind, seconds / sum(job.cost for job in jobs))
+        seconds = reply.cpu_seconds if pack.kind.runs_on == "either" else reply.seconds
+        self.run_state.record(pack.kind, seconds / sum(job.cost for job in jobs))
         for position, job, result in zip(pack.positions, jobs, reply.results, strict=True):
             if isinstance(result, Crash):
                 if job.on_crash is None:
@@ -135,10 +135,10 @@ class Batch:
             self._cost_waiting[job.kind] = self._cost_waiting.get(job.kind, 0.0) + job.cost
 
     def _call(self, position: int) -> Callable[[], Any]:
-        job, habits = self.jobs[position], self.habits
-        is_users = job.kind.suits == "processes" or job.on_crash is not None
-        if (habits.isolates and is_users) or position in self._n_deaths:
-            limits = filter(None, (habits.max_fit_time, job.max_fit_time))
+        job, run_state = self.jobs[position], self.run_state
+        is_users = job.kind.runs_on == "processes" or job.on_crash is not None
+        if (run_state.isolates and is_users) or position in self._n_deaths:
+            limits = filter(None, (run_state.max_fit_time, job.max_fit_time))
             limit = min(limits, default=None) if job.on_crash else None
-            return partial(run_isolated, habits.run_id, limit, job.call)
+            return partial(run_isolated, run_state.run_id, limit, job.call)
         return job.call

@@ -21,8 +21,8 @@ from distributed import Client, Future, KilledWorker, get_worker
 
 from dfeatsel.cluster import sandbox, shipping
 from dfeatsel.cluster.execution import Reply, run_pickled
-from dfeatsel.cluster.packing import Batch, Habits, Pack
-from dfeatsel.cluster.workers import Roster, Worker
+from dfeatsel.cluster.packing import Batch, Pack, RunState
+from dfeatsel.cluster.workers import Worker, Workers
 from dfeatsel.core.errors import ClusterError, OutOfTime, describe
 from dfeatsel.core.options import require_count
 
@@ -53,11 +53,11 @@ class _Sent(NamedTuple):
 
 
 class RemoteRunner:
-    def __init__(self, client: Client, habits: Habits) -> None:
-        self._client, self._habits = client, habits
+    def __init__(self, client: Client, run_state: RunState) -> None:
+        self._client, self._run_state = client, run_state
         self._most_tasks = dask.config.get("dfeatsel.max-tasks", None)
         require_count("dfeatsel.max-tasks", self._most_tasks, optional=True)
-        self._roster = Roster(client)
+        self._workers = Workers(client)
         self._shipper = shipping.Shipper(self._upload)
         self._chunks: dict[str, list[Future[Any]]] = {}
         self._all_tokens: list[str] = []
@@ -71,8 +71,8 @@ class RemoteRunner:
     @property
     def n_slots(self) -> int:
         with self._connected():
-            self._roster.refresh()
-        return max(self._roster.n_slots, 1)
+            self._workers.refresh()
+        return max(self._workers.n_slots, 1)
 
     def run(self, batch: Batch) -> None:
         try:
@@ -89,7 +89,7 @@ class RemoteRunner:
             del self._chunks[token]
         while batch.waiting or self._in_flight:
             with self._connected():
-                if self._roster.refresh():
+                if self._workers.refresh():
                     self._rescue(batch)
                 self._fill(batch)
                 futures = self._wait()
@@ -108,7 +108,9 @@ class RemoteRunner:
         with contextlib.suppress(Exception):
             if self._all_tokens and self._client.status == "running":
                 self._client.cancel(futures)
-                self._client.run(_leave, self._habits.run_id, self._all_tokens, on_error="ignore")
+                self._client.run(
+                    _leave, self._run_state.run_id, self._all_tokens, on_error="ignore"
+                )
         self._in_flight.clear()
         self._chunks.clear()
 
@@ -128,17 +130,17 @@ class RemoteRunner:
             raise
 
     def _fill(self, batch: Batch) -> None:
-        n_slots = max(self._roster.n_slots, 1)
+        n_slots = max(self._workers.n_slots, 1)
         most = self._most_tasks or 2 * n_slots + _BACKLOG
         free: list[_Sent] = []
         while batch.waiting and (n_sent := len(self._in_flight) + len(free)) < most:
             # Until one job is timed, nobody knows how many to pack.
-            if not batch.next_is_timed and n_sent >= n_slots and self._roster.workers:
+            if not batch.next_is_timed and n_sent >= n_slots and self._workers.workers:
                 break
             pack = batch.take(n_slots, _SHORTEST_PACK)
             order = _Order(*self._shipper.pack(pack.calls), self._released)
-            worker = self._roster.least_busy()
-            if self._roster.all_hold(order.tokens):
+            worker = self._workers.least_busy()
+            if self._workers.all_hold(order.tokens):
                 free.append(_Sent(pack, order, None))
             elif worker is None or worker.n_tasks < 2 * worker.n_threads:
                 self._submit_with_data(pack, order, worker)
@@ -159,7 +161,7 @@ class RemoteRunner:
         if worker:
             worker.n_tasks += 1
             # A loose restriction would loosen the caller's own too.
-            is_loose = not self._roster.is_restricted
+            is_loose = not self._workers.is_restricted
             placing = {"workers": [worker.address], "allow_other_workers": is_loose}
         chunks = {token: self._chunks[token] for token in order.tokens if token not in held}
         key = self._new_key(pack.kind.name)
@@ -188,10 +190,10 @@ class RemoteRunner:
         self, batch: Batch, future: Future[Any], address: str, reply: Reply | None
     ) -> None:
         pack, order, _ = self._withdraw(future)
-        worker = self._roster.workers.get(address)
+        worker = self._workers.workers.get(address)
         if reply is None:
             # The task reached a worker that is new, or has dropped the data for being idle.
-            self._roster.suspect(address)
+            self._workers.suspect(address)
             batch.put_back(pack, first=True)
         else:
             if worker is not None:
@@ -210,7 +212,7 @@ class RemoteRunner:
         error = future.exception() if future.status == "error" else None
         if error is not None and not isinstance(error, KilledWorker):
             future.result()
-        was_isolating = self._habits.isolates
+        was_isolating = self._run_state.isolates
         batch.put_back(self._withdraw(future).pack, killed_worker=error is not None)
         if error is not None:
             logger.warning("Fits now run in processes of their own, after %s", describe(error))
@@ -228,13 +230,15 @@ class RemoteRunner:
         gone = {
             future: sent.worker.address
             for future, sent in self._in_flight.items()
-            if sent.worker and sent.worker.address not in self._roster.workers and not future.done()
+            if sent.worker
+            and sent.worker.address not in self._workers.workers
+            and not future.done()
         }
         # Taking a task back hides it from Dask's count of deaths, so keep one here.
         self._n_workers_lost += bool(gone)
         for future in gone:
             batch.put_back(self._withdraw(future).pack, killed_worker=self._n_workers_lost > 2)
-        if self._roster.workers:
+        if self._workers.workers:
             self._had_workers = time.monotonic()
         elif time.monotonic() - self._had_workers > _PATIENCE_SECONDS:
             self._had_workers = np.inf
@@ -257,7 +261,7 @@ class RemoteRunner:
     def _new_key(self, name: str) -> tuple[str, int]:
         """The dashboard shows "dfeatsel-" and the name."""
         self._n_keys += 1
-        return f"dfeatsel-{name}-{self._habits.run_id}", self._n_keys
+        return f"dfeatsel-{name}-{self._run_state.run_id}", self._n_keys
 
 
 class _Sealed:

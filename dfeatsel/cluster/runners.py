@@ -11,7 +11,7 @@ from joblib.parallel import get_active_backend
 
 from dfeatsel.cluster.execution import inside_task
 from dfeatsel.cluster.local import LocalRunner
-from dfeatsel.cluster.packing import Batch, Habits
+from dfeatsel.cluster.packing import Batch, RunState
 
 
 class Runner(Protocol):
@@ -27,16 +27,16 @@ class Runner(Protocol):
 
 
 @contextmanager
-def open_runner(n_jobs: int | None, habits: Habits) -> Iterator[Runner]:
+def open_runner(n_jobs: int | None, run_state: RunState) -> Iterator[Runner]:
     with ExitStack() as stack:
         client = None if inside_task() else _current_client(stack)
         runner: Runner
         if client is None:
-            runner = LocalRunner(_local_cores(n_jobs), habits)
+            runner = LocalRunner(_local_cores(n_jobs), run_state)
         else:
             from dfeatsel.cluster.remote import RemoteRunner
 
-            runner = RemoteRunner(client, habits)
+            runner = RemoteRunner(client, run_state)
         yield stack.enter_context(closing(runner))
 
 

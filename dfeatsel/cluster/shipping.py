@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import cloudpickle
 
 from dfeatsel.cluster.allocator import reuse_memory
-from dfeatsel.core.shared import Resident
+from dfeatsel.core.shared import SharedObject
 
 _ALIGNMENT = 64
 _SWEEP_SECONDS = 2.0
@@ -25,16 +25,16 @@ class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, root: object, **options: Any) -> None:
         super().__init__(file, protocol=5, **options)
         self.root = root
-        self.met: dict[str, Resident] = {}
+        self.met: dict[str, SharedObject] = {}
 
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, Resident) and obj is not self.root:
+        if isinstance(obj, SharedObject) and obj is not self.root:
             self.met[obj.token] = obj
             return _look_up, (obj.token,)
         return super().reducer_override(obj)
 
 
-def _dump(value: object, buffers: list[Any] | None = None) -> tuple[bytes, list[Resident]]:
+def _dump(value: object, buffers: list[Any] | None = None) -> tuple[bytes, list[SharedObject]]:
     """With `buffers`, arrays go there and are not copied."""
     file = io.BytesIO()
     pickler = _Pickler(file, value, buffer_callback=None if buffers is None else buffers.append)
@@ -56,7 +56,7 @@ class Shipper:
     def __init__(self, send: Callable[[str, list[memoryview]], None]) -> None:
         self._send = send
         self._needs: dict[str, list[str]] = {}
-        self._alive: WeakValueDictionary[str, Resident] = WeakValueDictionary()
+        self._alive: WeakValueDictionary[str, SharedObject] = WeakValueDictionary()
 
     def take_released(self) -> list[str]:
         """The tokens of residents that this process has dropped since it was last asked."""
@@ -67,21 +67,21 @@ class Shipper:
 
     def pack(self, calls: list[Callable[[], Any]]) -> tuple[bytes, list[str]]:
         """Return the pickled calls and the tokens they need, in the order to load them."""
-        pickled, residents = _dump(calls)
-        return pickled, self._ship_all(residents)
+        pickled, shared_objects = _dump(calls)
+        return pickled, self._ship_all(shared_objects)
 
-    def _ship_all(self, residents: list[Resident]) -> list[str]:
-        return list(dict.fromkeys(token for each in residents for token in self._ship(each)))
+    def _ship_all(self, shared_objects: list[SharedObject]) -> list[str]:
+        return list(dict.fromkeys(token for each in shared_objects for token in self._ship(each)))
 
-    def _ship(self, resident: Resident) -> list[str]:
-        if resident.token not in self._needs:
+    def _ship(self, shared: SharedObject) -> list[str]:
+        if shared.token not in self._needs:
             buffers: list[pickle.PickleBuffer] = []
-            pickled, inner = _dump(resident, buffers)
-            needs = [*self._ship_all(inner), resident.token]
-            self._send(resident.token, _frame([memoryview(pickled), *(b.raw() for b in buffers)]))
-            self._needs[resident.token] = needs
-            self._alive[resident.token] = resident
-        return self._needs[resident.token]
+            pickled, inner = _dump(shared, buffers)
+            needs = [*self._ship_all(inner), shared.token]
+            self._send(shared.token, _frame([memoryview(pickled), *(b.raw() for b in buffers)]))
+            self._needs[shared.token] = needs
+            self._alive[shared.token] = shared
+        return self._needs[shared.token]
 
 
 def _frame(parts: list[memoryview]) -> list[memoryview]:
@@ -102,7 +102,7 @@ def _unframe(whole: memoryview) -> Any:
 
 @dataclass
 class _Guest:
-    resident: Resident
+    shared: SharedObject
     # Given the seconds since its last use, says whether its owner is gone.
     is_abandoned: Callable[[float], bool]
     last_used: float
@@ -141,8 +141,8 @@ def evict(tokens: Iterable[str]) -> None:
                 reuse_memory(False)
 
 
-def _look_up(token: str) -> Resident:
-    return _guests[token].resident
+def _look_up(token: str) -> SharedObject:
+    return _guests[token].shared
 
 
 def _sweep() -> None:

@@ -25,7 +25,7 @@ class Worker:
     tokens: set[str] = field(default_factory=set)
 
 
-class Roster:
+class Workers:
     """Leaves out workers that the caller's `dask.annotate` rules out."""
 
     def __init__(self, client: Client) -> None:

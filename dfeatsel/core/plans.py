@@ -14,14 +14,14 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class JobKind:
     """Jobs of one kind take similar time per unit of cost, and suit the same kind of worker."""
 
     name: str
     # "threads": mostly releases the GIL. "processes": holds it, or runs the user's code.
     # "either": releases it enough for a few threads, but not for many.
     # "coordinator": takes less time than sending it anywhere.
-    suits: Literal["threads", "processes", "either", "coordinator"]
+    runs_on: Literal["threads", "processes", "either", "coordinator"]
     # Tells apart kinds with one name but different speeds, such as two estimators.
     owner: str = ""
 
@@ -30,7 +30,7 @@ class Kind:
 class Job:
     """The smallest piece of work. Its result never depends on where or when it runs."""
 
-    kind: Kind
+    kind: JobKind
     call: Callable[[], Any]
     # Relative to other jobs of its kind.
     cost: float = 1.0

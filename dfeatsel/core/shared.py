@@ -12,7 +12,7 @@ from dfeatsel.core.slots import holding
 T = TypeVar("T")
 
 
-class Resident:
+class SharedObject:
     """An immutable object that jobs refer to by its token instead of carrying a copy."""
 
     def __init__(self) -> None:
@@ -34,13 +34,13 @@ class Cache:
         self._held = 0
         self._lock = threading.Lock()
         self._builders: dict[tuple[str, Hashable], threading.Lock] = {}
-        self._owners: WeakValueDictionary[str, Resident] = WeakValueDictionary()
+        self._owners: WeakValueDictionary[str, SharedObject] = WeakValueDictionary()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self._limit,)
 
     def get(
-        self, owner: Resident, name: Hashable, build: Callable[[], T], version: Any = None
+        self, owner: SharedObject, name: Hashable, build: Callable[[], T], version: Any = None
     ) -> T:
         """Return the owner's value of this name, replacing one of another version. Of several
         threads that miss, only one builds it."""
@@ -62,7 +62,7 @@ class Cache:
                     self._drop(next(iter(self._entries)))
             return value
 
-    def _watch(self, owner: Resident) -> None:
+    def _watch(self, owner: SharedObject) -> None:
         """Values go when their owner does, so that the next resample reuses their memory."""
         if owner.token not in self._owners:
             self._owners[owner.token] = owner

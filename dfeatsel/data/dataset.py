@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
-from dfeatsel.core.shared import Resident
+from dfeatsel.core.shared import SharedObject
 from dfeatsel.data.fit_params import cut_params, queries_in
 from dfeatsel.data.matrices import NUMBER_KINDS, holds_partitions, is_lazy
 from dfeatsel.data.splitting import as_times
@@ -25,7 +25,7 @@ _MOST_CLASSES = 20
 _TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 
 
-class Dataset(Resident):
+class Dataset(SharedObject):
     """The arguments of `fit`, checked. Everything pairs with the table by position."""
 
     def __init__(
@@ -56,7 +56,7 @@ class Dataset(Resident):
 
     def take(self, rows: Indices) -> "Dataset":
         part = copy.copy(self)
-        Resident.__init__(part)
+        SharedObject.__init__(part)
         vars(part).pop("_coded_target", None)
         part.table = self.table.take(rows)
         part.y, part.groups, part.weights, part.times = (

@@ -106,7 +106,7 @@ def make_folds(
         description = " ".join(repr(splitter).split())
         if isinstance(splitter, TimeSplit):
             split_params = {**split_params, "times": data.times}
-        pairs = splitter.split(data.table.at_hand, data.y, **split_params)
+        pairs = splitter.split(data.table.local_values, data.y, **split_params)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
         description, pairs = "the given splits", cv
     else:

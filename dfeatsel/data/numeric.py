@@ -30,7 +30,7 @@ class Columns:
     # The table's column that each comes from.
     sources: Indices
     is_category: Indices
-    has_gaps: bool = False
+    has_missing: bool = False
 
     def of(self, feature: int) -> slice:
         return slice(self.bounds[feature], self.bounds[feature + 1])

@@ -11,7 +11,7 @@ from dfeatsel.data.folds import Fold, Folds
 from dfeatsel.data.seeds import Purpose, generator
 
 
-class Units:
+class SamplingUnits:
     """What is drawn: rows or groups, each within its stratum."""
 
     def __init__(self, data: Dataset, stratify: bool) -> None:
@@ -52,7 +52,7 @@ class Resample(Fold):
     """Tests on the rows that it did not draw. Its rows are drawn again on each use, so that a
     thousand resamples take no room."""
 
-    def __init__(self, units: Units, seed: int, number: int, replace: bool) -> None:
+    def __init__(self, units: SamplingUnits, seed: int, number: int, replace: bool) -> None:
         self._units, self._draw = units, (seed, number, replace)
         self.trains_on_rest = False
         counts = self._counts()
@@ -89,7 +89,7 @@ class Resample(Fold):
 
 
 def make_resamples(data: Dataset, stratify: bool, seed: int, n: int, replace: bool) -> Folds:
-    units = Units(data, stratify)
+    units = SamplingUnits(data, stratify)
     description = f"{n} {'bootstrap samples' if replace else 'half-samples'}"
     return Folds([Resample(units, seed, at, replace) for at in range(n)], description, True)
 
@@ -99,7 +99,7 @@ def sample(data: Dataset, max_rows: int | None, seed: int) -> Dataset:
     n_rows = data.table.n_rows
     if max_rows is None or n_rows <= max_rows:
         return data
-    units = Units(data, data.looks_like_classes())
+    units = SamplingUnits(data, data.looks_like_classes())
     part = data.take(
         np.flatnonzero(units.share(generator(seed, Purpose.SAMPLE), max_rows / n_rows))
     )

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import listed
-from dfeatsel.core.shared import Cache, Resident, size_in_bytes
+from dfeatsel.core.shared import Cache, SharedObject, size_in_bytes
 from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, take_rows
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ CACHE_BYTES = 256 << 20
 T = TypeVar("T")
 
 
-class Table(Resident):
+class Table(SharedObject):
     """A DataFrame, array or sparse matrix, with a cache for what workers derive from it."""
 
     # Whether no worker can hold it, so that `values` is not to be had.
@@ -56,7 +56,7 @@ class Table(Resident):
         return self._values
 
     @property
-    def at_hand(self) -> Matrix:
+    def local_values(self) -> Matrix:
         """What the coordinator may look at: the values, or no columns if workers load them."""
         return self.values
 
@@ -110,7 +110,7 @@ class TableRows(Table):
     """Some rows of a table. Workers copy them out as needed, into the whole table's cache."""
 
     def __init__(self, whole: Table, rows: Indices) -> None:
-        Resident.__init__(self)
+        SharedObject.__init__(self)
         self._whole, self._rows = whole, rows
         self.n_rows, self.n_columns, self.names = len(rows), whole.n_columns, whole.names
         self.is_frame, self.is_sparse = whole.is_frame, whole.is_sparse
@@ -118,8 +118,8 @@ class TableRows(Table):
         self.dask_text = whole.dask_text
 
     @property
-    def at_hand(self) -> Matrix:
-        return take_rows(self._whole.at_hand, self._rows)
+    def local_values(self) -> Matrix:
+        return take_rows(self._whole.local_values, self._rows)
 
     @property
     def values(self) -> Matrix:

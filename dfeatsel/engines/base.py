@@ -12,16 +12,16 @@ import numpy as np
 from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import as_floats, is_numeric
-from dfeatsel.problem.fitted import Fitted
-from dfeatsel.problem.fold_data import PADDING, Design, Layout, column_vectors
+from dfeatsel.problem.fitted import FittedModel
+from dfeatsel.problem.fold_data import PADDING, FoldData, Layout, column_vectors
 from dfeatsel.problem.narrowing.column_params import is_list
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
 
-class Unsuitable(Exception):
+class EngineUnsuitable(Exception):
     """This engine cannot stand in for the estimator. The message says why."""
 
 
@@ -34,7 +34,7 @@ class FastEngine(ABC):
     # Whether it is so much faster than fitting that nothing is gained by racing.
     is_cheap: ClassVar[bool] = True
     # Whether it is worth preparing for one subset alone.
-    repays_one_fit: ClassVar[bool] = True
+    is_worth_one_fit: ClassVar[bool] = True
     # How far its scores may be from the library's.
     tolerance: ClassVar[float] = 1e-8
     # Added to the label of its scores in a checkpoint, where an earlier release got them wrong.
@@ -47,7 +47,7 @@ class FastEngine(ABC):
     @classmethod
     @abstractmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
-        """Do the work that all subsets share, or raise `Unsuitable`."""
+        """Do the work that all subsets share, or raise `EngineUnsuitable`."""
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
@@ -59,13 +59,15 @@ class FastEngine(ABC):
         """Use the kernel that copies the library's work, or do not, however small the table."""
 
     @abstractmethod
-    def fill(self, sheet: Sheet) -> Plan[None]: ...
+    def fill(self, step_scores: CandidateScores) -> Plan[None]: ...
 
     def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
         """Do the work for `fitter` that takes more than one job."""
         yield from ()
 
-    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+    def fitter(
+        self, subset: Subset, fold: int
+    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
         """A shortcut to the fitted estimator, to call on a worker. It also returns a hint for
         `note_fit`, or None in place of both if the estimator must be fitted after all."""
         return None
@@ -78,7 +80,7 @@ class FastEngine(ABC):
         return []
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
-        """Compare with the estimator's own fits, and raise `Unsuitable` if they differ."""
+        """Compare with the estimator's own fits, and raise `EngineUnsuitable` if they differ."""
         yield from ()
 
 
@@ -92,7 +94,9 @@ def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict
         if name not in known or not (
             known[name] is ANY or (not is_list(value) and value in known[name])
         ):
-            raise Unsuitable(f"no fast engine knows {type(estimator).__name__}({name}={value!r})")
+            raise EngineUnsuitable(
+                f"no fast engine knows {type(estimator).__name__}({name}={value!r})"
+            )
     if not type(estimator).__module__.startswith("sklearn."):
         return params
     try:
@@ -100,7 +104,7 @@ def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict
         type(estimator)(**params).fit(np.eye(4)[:, :1], None)
     except ValueError as error:
         if type(error).__name__ == "InvalidParameterError":
-            raise Unsuitable(str(error)) from error
+            raise EngineUnsuitable(str(error)) from error
     return params
 
 
@@ -125,10 +129,10 @@ def require_all_classes(problem: Problem) -> None:
     data = problem.data
     for fold in problem.folds if problem.model.classifies else ():
         if not np.bincount(data.codes[fold.train], minlength=len(data.classes)).all():
-            raise Unsuitable("a training fold lacks a class")
+            raise EngineUnsuitable("a training fold lacks a class")
 
 
-def scoring_suits(problem: Problem, otherwise: str) -> Any:
+def scoring_runs_on(problem: Problem, otherwise: str) -> Any:
     """Without a block metric, most of the time goes to the scorer, which holds the GIL."""
     return "processes" if problem.scorer.metric is None else otherwise
 
@@ -139,7 +143,7 @@ def left_open(cause: str = "") -> Floats:
 
 
 @dataclass(frozen=True)
-class Survey:
+class FoldSummary:
     """What the coordinator needs to know about one fold's design."""
 
     layout: Layout
@@ -152,18 +156,21 @@ class Survey:
 NOT_NUMBERS = "the model receives text, missing or infinite values"
 
 
-def survey_folds(problem: Problem, allows_gaps: bool = False) -> Plan[list[Survey]]:
-    kind, folds = Kind("encode", "threads", problem.pace), range(len(problem.folds))
-    return accepted((yield [Job(kind, partial(survey, problem, f, allows_gaps)) for f in folds]))
+def survey_folds(problem: Problem, allows_missing: bool = False) -> Plan[list[FoldSummary]]:
+    kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
+    return accepted((yield [Job(kind, partial(survey, problem, f, allows_missing)) for f in folds]))
 
 
-def survey(problem: Problem, fold: int, allows_gaps: bool = False) -> Survey | str:
+def survey(problem: Problem, fold: int, allows_missing: bool = False) -> FoldSummary | str:
     """Describe the fold's design, or say why no fast engine can use it."""
-    design = problem.encoded(fold)
-    if design is None:
+    fold_data = problem.encoded(fold)
+    if fold_data is None:
         return "some column does not pass the pipeline's first steps"
-    train = design.train
-    if not (design.is_finite or (allows_gaps and is_numeric(train) and not design.may_be_sparse)):
+    train = fold_data.train
+    if not (
+        fold_data.is_finite
+        or (allows_missing and is_numeric(train) and not fold_data.may_be_sparse)
+    ):
         return NOT_NUMBERS
     if sparse.issparse(train):
         squares = np.asarray(train.astype(float).power(2).mean(axis=0)).ravel()
@@ -172,21 +179,21 @@ def survey(problem: Problem, fold: int, allows_gaps: bool = False) -> Survey | s
         squares = np.square(sample).mean(axis=0)
     dtypes = set(train.dtypes) if hasattr(train, "dtypes") else {train.dtype}
     is_single = any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes)
-    return Survey(design.layout, np.sqrt(squares), design.may_be_sparse, is_single)
+    return FoldSummary(fold_data.layout, np.sqrt(squares), fold_data.may_be_sparse, is_single)
 
 
-def design_of(problem: Problem, fold: int) -> Design:
+def fold_data_of(problem: Problem, fold: int) -> FoldData:
     """The design of a fold that has passed its survey."""
-    design = problem.encoded(fold)
-    assert design is not None
-    return design
+    fold_data = problem.encoded(fold)
+    assert fold_data is not None
+    return fold_data
 
 
 def accepted(reports: list[Any]) -> list[Any]:
     """Jobs report a reason as text in place of a result; raise the first."""
     for report in reports:
         if isinstance(report, str):
-            raise Unsuitable(report)
+            raise EngineUnsuitable(report)
     return reports
 
 
@@ -232,14 +239,16 @@ class Block:
         return [Block(self.rows[part], self.base, self.changed[part], self.adds) for part in parts]
 
 
-def cut_blocks(sheet: Sheet, fold: int, layout: Layout, most_columns: int) -> Iterator[Block]:
+def cut_blocks(
+    step_scores: CandidateScores, fold: int, layout: Layout, most_columns: int
+) -> Iterator[Block]:
     """Group a fold's open candidates. The shapes depend on the data alone, never on timing."""
-    rows = sheet.open_rows(fold)
-    moves = sheet.moves[rows]
-    base = layout.columns(sheet.base)
+    rows = step_scores.open_rows(fold)
+    moves = step_scores.moves[rows]
+    base = layout.columns(step_scores.base)
     widths = np.where(moves == STAY, 0, layout.widths[moves])
     in_base = np.zeros(len(layout.widths), bool)
-    in_base[list(sheet.base)] = True
+    in_base[list(step_scores.base)] = True
     adds = ~in_base[moves] & (widths > 0)
     # Widths 1, up to 4, up to 16, and so on, so that padding wastes little.
     size_class = np.ceil(np.log2(np.maximum(widths, 1)) / 2).astype(int)
@@ -291,7 +300,7 @@ def score_block(problem: Problem, fold: int, response: Any) -> Floats:
         return np.full(len(response), np.nan)
 
 
-def extreme_subsets(report: Survey) -> list[Subset]:
+def extreme_subsets(report: FoldSummary) -> list[Subset]:
     """The features of the largest and the smallest magnitude, alone and among the others."""
     used = np.flatnonzero(report.magnitudes)
     by_magnitude = used[np.argsort(report.magnitudes[used], kind="stable")]

@@ -9,18 +9,18 @@ from sklearn import clone
 from sklearn.naive_bayes import GaussianNB
 
 from dfeatsel.core.arrays import Floats
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.base import ANY, Block, EngineUnsuitable, FastEngine
 from dfeatsel.problem.fold_data import column_vectors
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import Sheet
-from dfeatsel.scoring.predictions import LikelihoodResponse
+from dfeatsel.results.candidate_scores import CandidateScores
+from dfeatsel.scoring.predictions import LikelihoodPredictions
 
 
 @dataclass(frozen=True)
-class _Bells:
+class GaussianParams:
     """Classes x columns, before smoothing, which depends on the subset."""
 
     means: Floats
@@ -34,7 +34,7 @@ class NaiveBayes(FastEngine):
     name = "naive Bayes"
     estimators = (GaussianNB,)
 
-    def __init__(self, problem: Problem, surveys: list[fast.Survey]) -> None:
+    def __init__(self, problem: Problem, surveys: list[fast.FoldSummary]) -> None:
         self._problem, self._surveys = problem, surveys
 
     @classmethod
@@ -43,7 +43,7 @@ class NaiveBayes(FastEngine):
         fast.require_all_classes(problem)
         surveys = yield from fast.survey_folds(problem)
         if any(report.may_be_sparse or report.is_single_precision for report in surveys):
-            raise Unsuitable("naive Bayes receives sparse or float32 columns")
+            raise EngineUnsuitable("naive Bayes receives sparse or float32 columns")
         return cls(problem, surveys)
 
     @classmethod
@@ -53,30 +53,30 @@ class NaiveBayes(FastEngine):
         # The usual smoothing is too slight for a change in it to show.
         return {"priors": priors, "var_smoothing": 0.1}
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
         problem, jobs = self._problem, []
-        kind = Kind("naive-bayes", fast.scoring_suits(problem, "either"), problem.pace)
-        for fold in sheet.open_folds():
+        kind = JobKind("naive-bayes", fast.scoring_runs_on(problem, "either"), problem.timing_key)
+        for fold in step_scores.open_folds():
             most = fast.block_columns(32 * len(problem.folds[fold].test))
-            for block in fast.cut_blocks(sheet, fold, self._surveys[fold].layout, most):
+            for block in fast.cut_blocks(step_scores, fold, self._surveys[fold].layout, most):
                 cost = len(block) * (len(block.base) + 20)
-                enter = partial(sheet.enter, fold, block.rows)
+                enter = partial(step_scores.enter, fold, block.rows)
                 jobs.append(
                     Job(kind, partial(_score, problem, fold, block), cost, len(block), enter)
                 )
         yield jobs
 
 
-def _fit(problem: Problem, fold: int) -> _Bells | None:
+def _fit(problem: Problem, fold: int) -> GaussianParams | None:
     model, rows = problem.model, problem.folds[fold].train
-    X = as_floats(fast.design_of(problem, fold).train)
+    X = as_floats(fast.fold_data_of(problem, fold).train)
     try:
         fitted = clone(model.final).set_params(var_smoothing=0.0)
         fitted.fit(X, problem.data.y[rows], **model.weights_for(rows))
     except ValueError:
         return None
     smoothing = model.final.var_smoothing * X.var(axis=0)
-    return _Bells(fitted.theta_, fitted.var_, np.log(fitted.class_prior_), smoothing)
+    return GaussianParams(fitted.theta_, fitted.var_, np.log(fitted.class_prior_), smoothing)
 
 
 def _score(problem: Problem, fold: int, block: Block) -> Floats:
@@ -84,12 +84,12 @@ def _score(problem: Problem, fold: int, block: Block) -> Floats:
         bells = problem.cached("bells", fold, partial(_fit, problem, fold))
         if bells is None:
             return np.full(len(block), np.nan)
-        logs = _log_likelihoods(bells, fast.design_of(problem, fold).test, block)
-        scores = fast.score_block(problem, fold, LikelihoodResponse(logs))
+        logs = _log_likelihoods(bells, fast.fold_data_of(problem, fold).test, block)
+        scores = fast.score_block(problem, fold, LikelihoodPredictions(logs))
     return np.where(np.isfinite(logs).all(axis=(1, 2)), scores, np.nan)
 
 
-def _log_likelihoods(bells: _Bells, test: Floats, block: Block) -> Floats:
+def _log_likelihoods(bells: GaussianParams, test: Floats, block: Block) -> Floats:
     """Candidates x classes x rows."""
     columns, is_used = np.hstack([np.tile(block.base, (len(block), 1)), block.extra]), block.is_used
     smoothing = (bells.smoothing[columns] * is_used).max(axis=1, keepdims=True)

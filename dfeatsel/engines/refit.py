@@ -13,17 +13,17 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.errors import ChangedFileError, FitError, TooLargeError, describe, listed
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.fit_params import cut_params
 from dfeatsel.problem.cloning import clone
-from dfeatsel.problem.fitted import Fitted
-from dfeatsel.problem.fold_data import Design
+from dfeatsel.problem.fitted import FittedModel
+from dfeatsel.problem.fold_data import FoldData
 from dfeatsel.problem.narrowing.column_flow import ColumnMap
 from dfeatsel.problem.narrowing.column_params import NothingLeft, params_naming
 from dfeatsel.problem.narrowing.narrow import Narrowing, names_columns
 from dfeatsel.problem.narrowing.safe_names import refuses_names
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import STAY, Sheet, moved
+from dfeatsel.results.candidate_scores import STAY, CandidateScores, moved
 
 
 class Refit:
@@ -32,27 +32,27 @@ class Refit:
     def __init__(self, problem: Problem, skip_errors: bool) -> None:
         self._problem = problem
         self._skip_errors = skip_errors
-        self._kind = Kind("refit", "processes", problem.pace)
+        self._kind = JobKind("refit", "processes", problem.timing_key)
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
-        moves = sheet.moves.tolist()
-        score = partial(_score, self._problem, self._skip_errors, sheet.base)
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+        moves = step_scores.moves.tolist()
+        score = partial(_score, self._problem, self._skip_errors, step_scores.base)
         # Fits with no feature say nothing of the estimator's speed.
-        is_baseline = not sheet.base and moves == [STAY]
-        kind = Kind("baseline", "coordinator") if is_baseline else self._kind
+        is_baseline = not step_scores.base and moves == [STAY]
+        kind = JobKind("baseline", "coordinator") if is_baseline else self._kind
         yield [
             Job(
                 kind,
                 partial(score, moves[row], fold),
                 fits=1,
-                then=partial(sheet.enter_outcome, fold, row),
-                on_crash=partial(self._crashed, sheet, row, fold),
+                then=partial(step_scores.enter_outcome, fold, row),
+                on_crash=partial(self._crashed, step_scores, row, fold),
             )
-            for fold, row in sheet.open_places()
+            for fold, row in step_scores.open_places()
         ]
 
-    def _crashed(self, sheet: Sheet, row: int, fold: int, cause: str) -> str:
-        return report_crash(self._problem, sheet.subset(row), fold, cause, self._skip_errors)
+    def _crashed(self, step_scores: CandidateScores, row: int, fold: int, cause: str) -> str:
+        return report_crash(self._problem, step_scores.subset(row), fold, cause, self._skip_errors)
 
 
 def report_crash(
@@ -86,40 +86,47 @@ class _Trainer:
         self.nbytes = 24 * len(self.rows)
 
 
-def fit(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> Fitted:
+def fit(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> FittedModel:
     """Fit the estimator on some features of a fold's training rows."""
     if problem.model.is_fitted:
-        return Fitted.as_given(problem, fold)
+        return FittedModel.as_given(problem, fold)
     trainer = problem.cached("trainer", fold, lambda: _Trainer(problem, fold))
-    design = problem.encoded(fold) if subset and trainer.fits_final_alone and not whole else None
-    if design is not None and not (trainer.renames and isinstance(design.train, pd.DataFrame)):
-        fitted = _fit_final_step(problem, trainer, design, subset, fold)
+    fold_data = problem.encoded(fold) if subset and trainer.fits_final_alone and not whole else None
+    if fold_data is not None and not (
+        trainer.renames and isinstance(fold_data.train, pd.DataFrame)
+    ):
+        fitted = _fit_final_step(problem, trainer, fold_data, subset, fold)
     else:
         fitted = _fit_whole(problem, trainer, subset, fold) if subset else None
     return fitted or _fit_without_features(problem, trainer, fold)
 
 
 def _fit_final_step(
-    problem: Problem, trainer: _Trainer, design: Design, subset: Subset, fold: int
-) -> Fitted | None:
-    columns = design.layout.columns(subset)
+    problem: Problem, trainer: _Trainer, fold_data: FoldData, subset: Subset, fold: int
+) -> FittedModel | None:
+    columns = fold_data.layout.columns(subset)
     if not len(columns):
         return None
-    train = design.take(design.train, columns)
+    train = fold_data.take(fold_data.train, columns)
     estimator = copy.deepcopy(trainer.final)
-    checked = {"assume_finite": design.is_finite, "skip_parameter_validation": trainer.is_validated}
+    checked = {
+        "assume_finite": fold_data.is_finite,
+        "skip_parameter_validation": trainer.is_validated,
+    }
     params: dict[str, Any] = copy.deepcopy(trainer.weights)
     with problem.model.configured(**checked), problem.model.on_spare_cores(estimator):
         estimator.fit(train, _writable(trainer.y), **params)
     trainer.is_validated = True
-    return Fitted(problem, fold, estimator, "encoded", columns)
+    return FittedModel(problem, fold, estimator, "encoded", columns)
 
 
-def _fit_whole(problem: Problem, trainer: _Trainer, subset: Subset, fold: int) -> Fitted | None:
+def _fit_whole(
+    problem: Problem, trainer: _Trainer, subset: Subset, fold: int
+) -> FittedModel | None:
     table, model = problem.data.table, problem.model
     columns = problem.features.columns(subset)
     source: Any = "of_columns" if table.is_streamed else "as_given"
-    fitted = Fitted(problem, fold, clone(trainer.whole), source, columns)
+    fitted = FittedModel(problem, fold, clone(trainer.whole), source, columns)
     train, params = fitted.train(), cut_params(model.routes.fit, table, trainer.rows)
     keeps_all = len(columns) == table.n_columns
     if trainer.renames or model.has_column_params:
@@ -153,20 +160,20 @@ class _ClassShares(DummyClassifier):
         return np.log(shares[:, 1] / shares[:, 0]) if shares.shape[1] == 2 else np.log(shares)
 
 
-def _fit_without_features(problem: Problem, trainer: _Trainer, fold: int) -> Fitted:
+def _fit_without_features(problem: Problem, trainer: _Trainer, fold: int) -> FittedModel:
     """Predict the training rows' class shares or mean."""
     dummy = _ClassShares() if problem.model.classifies else DummyRegressor()
     if trainer.y is not None:
         with problem.model.configured(skip_parameter_validation=True):
             dummy.fit(np.empty((len(trainer.y), 0)), trainer.y, **trainer.weights)
-    return Fitted(problem, fold, dummy, "without_columns", np.empty(0, np.intp))
+    return FittedModel(problem, fold, dummy, "without_columns", np.empty(0, np.intp))
 
 
 def _writable(y: Any) -> Any:
     return None if y is None else y.copy()
 
 
-def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> Fitted:
+def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> FittedModel:
     try:
         return fit(problem, subset, fold, whole)
     except (ChangedFileError, TooLargeError):

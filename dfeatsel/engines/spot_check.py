@@ -7,12 +7,12 @@ import numpy as np
 
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import listed
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines import refit
 from dfeatsel.engines.base import Block, accepted, score_block
 from dfeatsel.problem.fold_data import Layout
 from dfeatsel.problem.problem import Problem
-from dfeatsel.scoring.predictions import FittedResponse, Response
+from dfeatsel.scoring.predictions import FittedPredictions, Predictions
 
 FOLD = 0
 # Mean difference in predicted probability, or in units of the target's standard deviation.
@@ -25,10 +25,10 @@ def spot_check(
     problem: Problem,
     layout: Layout,
     subsets: Sequence[Subset],
-    respond: Callable[[Block], Response | None],
+    respond: Callable[[Block], Predictions | None],
 ) -> Plan[None]:
     """`respond` runs on a worker, and gives the engine's predictions for the first fold."""
-    kind = Kind("spot-check", "threads", problem.pace)
+    kind = JobKind("spot-check", "threads", problem.timing_key)
     jobs = [
         Job(kind, partial(_compare, problem, subset, block, respond))
         for subset in subsets
@@ -38,13 +38,13 @@ def spot_check(
 
 
 def _compare(
-    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Response | None]
+    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Predictions | None]
 ) -> str | None:
     exact = respond(block)
     if exact is None:
         return None
     fitted = refit.fit_or_raise(problem, subset, FOLD)
-    own = FittedResponse(fitted.estimator, fitted.test(), problem.scorer.classes)
+    own = FittedPredictions(fitted.estimator, fitted.test(), problem.scorer.classes)
     y = problem.holdout(FOLD).y
     if problem.model.classifies:
         gap = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2

@@ -18,9 +18,9 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.engines import refit
 from dfeatsel.engines.base import FastEngine
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.results.candidate_scores import CandidateScores
 
 T = TypeVar("T")
 
@@ -73,13 +73,13 @@ def _made_up_problem(estimator: Any, classes: Any, is_weighted: bool) -> Problem
 
 
 def _agrees(kind: type[FastEngine], trial: Problem, compiled: bool) -> bool:
-    engine, sheet = _run_here(kind.prepare(trial)), Sheet(_BASE, _MOVES, [0])
+    engine, step_scores = _run_here(kind.prepare(trial)), CandidateScores(_BASE, _MOVES, [0])
     engine.begin_trial(compiled)
-    _run_here(engine.fill(sheet))
-    refitted = [refit.fit(trial, sheet.subset(row), 0) for row in _COMPARED]
-    ours = sheet.scores[_COMPARED, 0]
+    _run_here(engine.fill(step_scores))
+    refitted = [refit.fit(trial, step_scores.subset(row), 0) for row in _COMPARED]
+    ours = step_scores.scores[_COMPARED, 0]
     theirs = np.array([fitted.score() for fitted in refitted], float)
-    if fitter := engine.fitter(sheet.subset(_COMPARED[-1]), 0):
+    if fitter := engine.fitter(step_scores.subset(_COMPARED[-1]), 0):
         if (shortcut := fitter()) is None:
             return False
         ours = np.append(ours, _readings(shortcut[0]))
@@ -87,7 +87,7 @@ def _agrees(kind: type[FastEngine], trial: Problem, compiled: bool) -> bool:
     return np.allclose(ours, theirs, rtol=kind.tolerance, atol=kind.tolerance)
 
 
-def _readings(fitted: Fitted) -> Floats:
+def _readings(fitted: FittedModel) -> Floats:
     """What searches read off a fitted model."""
     name = "coef_" if hasattr(fitted.estimator, "coef_") else "feature_importances_"
     return np.append(getattr(fitted.estimator, name), float(fitted.score()))

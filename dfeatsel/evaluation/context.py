@@ -16,7 +16,7 @@ from dfeatsel.data.features import Features
 from dfeatsel.data.resamples import sample
 from dfeatsel.evaluation.coordinator import Coordinator, RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.evaluation.score_cache import EngineRejected, Tally
+from dfeatsel.evaluation.score_cache import EngineRejected, EvaluationCounts
 from dfeatsel.problem.model import learns_from_dask
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.selection import SelectionResult
@@ -40,7 +40,7 @@ class Context:
         require_choice("on_error", on_error, "raise", "skip")
         self.coordinator, self.data, self.seed = coordinator, data, seed
         self.features = Features(data.table, feature_groups, fixed_features)
-        self.tally = Tally()
+        self.evaluation_counts = EvaluationCounts()
         self.deadline = coordinator.deadline
         # Held by the inner selector whose own `max_time` is running. Copies share it.
         self.turn = threading.Lock()
@@ -60,13 +60,13 @@ class Context:
                 )
             self.data.table.is_streamed = True
         problem = Problem(self.data, self.features, estimator, scoring, cv, self.seed, and_all_rows)
-        book = self.coordinator.scorebook(problem, self._why_refit, self._skip_errors)
-        return Evaluator(book, self.tally, self.coordinator)
+        score_cache = self.coordinator.score_cache(problem, self._why_refit, self._skip_errors)
+        return Evaluator(score_cache, self.evaluation_counts, self.coordinator)
 
     def publish(self, result: Callable[[], SelectionResult], is_final: bool = False) -> None:
         """Let others read the best result so far from the checkpoint."""
         if self.publishes:
-            self.coordinator.publish(lambda: as_json(replace(result(), sheets=[])), is_final)
+            self.coordinator.publish(lambda: as_json(replace(result(), history=[])), is_final)
 
     def on_rows(self, rows: Indices) -> "Context":
         """The same, for an algorithm that must not see the other rows."""
@@ -85,7 +85,7 @@ class Context:
             return (yield from algorithm(self))
         except EngineRejected as gap:
             self._why_refit = str(gap)
-        self.tally = Tally()
+        self.evaluation_counts = EvaluationCounts()
         warnings.warn(
             f"{self._why_refit}. So every subset is refitted, which is much slower. Scaling the "
             "columns, as with StandardScaler in a pipeline, usually mends both model and speed.",

@@ -13,7 +13,7 @@ from dfeatsel.checkpoint.fingerprint import Unhashable, fingerprint
 from dfeatsel.checkpoint.folder import Folder
 from dfeatsel.checkpoint.journal import Journal
 from dfeatsel.cluster.execution import one_native_thread
-from dfeatsel.cluster.packing import Batch, Habits, is_packing_on
+from dfeatsel.cluster.packing import Batch, RunState, is_packing_on
 from dfeatsel.cluster.runners import Runner, open_runner
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.options import is_integer, is_number, require, require_count
@@ -21,9 +21,9 @@ from dfeatsel.core.plans import Job, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import root_seed
 from dfeatsel.evaluation.limits import LATE, Deadline
-from dfeatsel.evaluation.problem_journal import Ledger
+from dfeatsel.evaluation.problem_journal import ProblemJournal
 from dfeatsel.evaluation.progress import Progress
-from dfeatsel.evaluation.score_cache import Scorebook
+from dfeatsel.evaluation.score_cache import ScoreCache
 from dfeatsel.evaluation.signals import Signals
 from dfeatsel.problem.problem import Problem
 
@@ -58,11 +58,11 @@ class Coordinator:
     def __init__(self, options: RunOptions) -> None:
         self._options = options
         self._progress = Progress(options.verbose)
-        self._habits = Habits(bool(options.max_fit_time), options.max_fit_time)
+        self._run_state = RunState(bool(options.max_fit_time), options.max_fit_time)
         self._started = time.monotonic()
         self._published = 0.0
         self._journal: Journal | None = None
-        self._books: WeakSet[Scorebook] = WeakSet()
+        self._score_caches: WeakSet[ScoreCache] = WeakSet()
         self._signals = Signals()
         self._interruption: BaseException | None = None
         self.deadline = Deadline(options.max_time)
@@ -86,18 +86,21 @@ class Coordinator:
         """Count work as done, whether a job did it or it was recalled."""
         self._progress.done += n_fits
 
-    def scorebook(self, problem: Problem, why_refit: str | None, skip_errors: bool) -> Scorebook:
+    def score_cache(self, problem: Problem, why_refit: str | None, skip_errors: bool) -> ScoreCache:
         """Algorithms that pose the same problem get the same book, and so share evaluations."""
-        for book in self._books:
-            if book.problem.data is problem.data and book.terms == (why_refit, skip_errors):
+        for score_cache in self._score_caches:
+            if score_cache.problem.data is problem.data and score_cache.terms == (
+                why_refit,
+                skip_errors,
+            ):
                 with suppress(Unhashable):
-                    if book.problem.setting_key == problem.setting_key:
-                        return book
-        book = Scorebook(
-            problem, Ledger(self._journal, problem), why_refit, skip_errors, self.advance
+                    if score_cache.problem.setting_key == problem.setting_key:
+                        return score_cache
+        score_cache = ScoreCache(
+            problem, ProblemJournal(self._journal, problem), why_refit, skip_errors, self.advance
         )
-        self._books.add(book)
-        return book
+        self._score_caches.add(score_cache)
+        return score_cache
 
     def publish(self, best_so_far: Callable[[], bytes], is_final: bool = False) -> None:
         """Let others read the best result so far from the checkpoint."""
@@ -119,7 +122,7 @@ class Coordinator:
                 seed = first_seed if self._options.random_state is None else seed
                 journal = Journal(folder, fingerprint(data.content()))
                 self._journal = stack.enter_context(closing(journal))
-            runner = stack.enter_context(open_runner(self._options.n_jobs, self._habits))
+            runner = stack.enter_context(open_runner(self._options.n_jobs, self._run_state))
             self.n_slots = runner.n_slots
             stack.enter_context(self._progress)
             stack.enter_context(one_native_thread())
@@ -166,16 +169,16 @@ class Coordinator:
 
     def _run_batch(self, jobs: list[Job], runner: Runner) -> list[Any]:
         watcher = _BatchWatcher(jobs, self)
-        self._habits.isolates |= any(job.max_fit_time for job in jobs)
+        self._run_state.isolates |= any(job.max_fit_time for job in jobs)
         # An inner selector's deadline cuts the batch short. The others' jobs then go on.
         while waiting := watcher.waiting():
             try:
                 watcher.tick()
                 for job in waiting:
-                    if job.kind.suits == "coordinator":
+                    if job.kind.runs_on == "coordinator":
                         watcher.finished(job, job.call())
-                if sent := [job for job in waiting if job.kind.suits != "coordinator"]:
-                    runner.run(Batch(sent, self._habits, watcher))
+                if sent := [job for job in waiting if job.kind.runs_on != "coordinator"]:
+                    runner.run(Batch(sent, self._run_state, watcher))
             except OutOfTime:
                 if self.deadline.has_passed:
                     raise

@@ -11,18 +11,18 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines import refit
 from dfeatsel.engines.streaming.compressed import compress
 from dfeatsel.engines.streaming.fitted import StreamedFit
 from dfeatsel.evaluation.coordinator import Coordinator
-from dfeatsel.evaluation.score_cache import Scorebook, Tally
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.evaluation.score_cache import EvaluationCounts, ScoreCache
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.results.candidate_scores import CandidateScores
 
 # Runs on a worker, given the model fitted on one fold.
-Look = Callable[[Fitted], Any]
+Look = Callable[[FittedModel], Any]
 
 
 @dataclass(frozen=True)
@@ -38,57 +38,63 @@ class Evaluator:
 
     def __init__(
         self,
-        book: Scorebook,
-        tally: Tally,
+        score_cache: ScoreCache,
+        evaluation_counts: EvaluationCounts,
         coordinator: Coordinator,
         folds: Sequence[int] | None = None,
     ) -> None:
-        self.book, self.tally, self.coordinator = book, tally, coordinator
-        self.problem = book.problem
-        self.folds = list(range(len(book.problem.folds)) if folds is None else folds)
+        self.score_cache, self.evaluation_counts, self.coordinator = (
+            score_cache,
+            evaluation_counts,
+            coordinator,
+        )
+        self.problem = score_cache.problem
+        self.folds = list(range(len(score_cache.problem.folds)) if folds is None else folds)
         # Each candidate that `score` was asked about, once.
-        self.sheets: list[Sheet] = []
+        self.history: list[CandidateScores] = []
         self._seen: set[int] = set()
 
     def on_folds(self, folds: Sequence[int]) -> "Evaluator":
-        return Evaluator(self.book, self.tally, self.coordinator, folds)
+        return Evaluator(self.score_cache, self.evaluation_counts, self.coordinator, folds)
 
     def score(self, base: Subset, moves: Sequence[int], keep: bool = True) -> Plan[Scores]:
         """Score the base subset changed by each move: a feature to add or drop, or STAY."""
-        places = yield from self.book.look_up(base, moves, self.folds, self.tally, keep)
-        sheet = Sheet.gathered(base, moves, places, self.folds)
+        places = yield from self.score_cache.look_up(
+            base, moves, self.folds, self.evaluation_counts, keep
+        )
+        step_scores = CandidateScores.gathered(base, moves, places, self.folds)
         if keep:
-            keys = self.book.keys(base, moves)
+            keys = self.score_cache.keys(base, moves)
             if new := [row for row, key in enumerate(keys) if key not in self._seen]:
                 self._seen.update(keys)
-                self.sheets.append(sheet if len(new) == len(keys) else sheet.only(new))
-        failed = np.flatnonzero(np.isnan(sheet.scores).any(axis=1)).tolist()
-        return Scores(sheet.scores, {row: sheet.cause(row) for row in failed})
+                self.history.append(step_scores if len(new) == len(keys) else step_scores.only(new))
+        failed = np.flatnonzero(np.isnan(step_scores.scores).any(axis=1)).tolist()
+        return Scores(step_scores.scores, {row: step_scores.cause(row) for row in failed})
 
-    def foresee(self, n_features: int) -> Plan[None]:
+    def check_memory(self, n_features: int) -> Plan[None]:
         """Refuse now if subsets of this size would have to be loaded, and could not be."""
         if self.problem.data.table.is_streamed:
-            yield from self.book.prepare()
-            if self.book.fast is None:
+            yield from self.score_cache.prepare()
+            if self.score_cache.fast is None:
                 widest = sorted(self.problem.features.members, key=len, reverse=True)[:n_features]
                 self._require_room([column for columns in widest for column in columns])
 
     def compressed(self, what: str) -> Plan[list[Any]]:
         """Rows that stand in for each fold's training rows of a streamed table."""
-        if self.book.compressed is None:
-            self.book.compressed = yield from compress(self.problem, what)
-        return self.book.compressed
+        if self.score_cache.compressed is None:
+            self.score_cache.compressed = yield from compress(self.problem, what)
+        return self.score_cache.compressed
 
     def _require_room(self, columns: list[int]) -> None:
         table = self.problem.data.table.lazy
         if table.is_streamed and len(columns) > 1 and not table.has_room(columns):
             name = type(self.problem.model.final).__name__
-            raise table.refusal(f"Fitting {name} ({self.book.engine_reason})", columns)
+            raise table.refusal(f"Fitting {name} ({self.score_cache.engine_reason})", columns)
 
     def confirm(self, *subsets: Subset) -> Plan[None]:
         """Spot-check a fast engine on the subsets that an answer rests on, if time allows."""
         with suppress(OutOfTime):
-            yield from self.book.confirm(subsets)
+            yield from self.score_cache.confirm(subsets)
 
     def inspect(
         self,
@@ -107,22 +113,22 @@ class Evaluator:
         """
         problem = self.problem
         if not (whole or problem.model.is_fitted):
-            yield from self.book.prepare_to_fit()
-        fast = None if whole else self.book.fast
+            yield from self.score_cache.prepare_to_fit()
+        fast = None if whole else self.score_cache.fast
         if fast is not None:
             yield from fast.fit_ahead(subset, self.folds)
         fitters = [fast and fast.fitter(subset, fold) for fold in self.folds]
         if any(fitters):
-            yield from self.book.ready(subset)
+            yield from self.score_cache.ready(subset)
         elif not whole:
-            self.book.needs_no_check.add(subset)
+            self.score_cache.needs_no_check.add(subset)
         if not (all(fitters) or problem.model.is_fitted):
             self._require_room(problem.features.columns(subset).tolist())
         is_light = fast is not None and (fast.is_cheap or any(fitters))
-        suits: Any = "either" if is_light or problem.model.is_fitted else "processes"
+        runs_on: Any = "either" if is_light or problem.model.is_fitted else "processes"
         jobs = [
             Job(
-                Kind("fit", suits, problem.pace),
+                JobKind("fit", runs_on, problem.timing_key),
                 partial(_fit_and_look, problem, subset, fold, fitter, whole, look),
                 fits=1,
                 then=then and partial(_with_fold, then, fold),
@@ -159,24 +165,24 @@ class Evaluator:
     ) -> Plan[list[Any]]:
         """Run the jobs that no earlier run finished. Beside the problem, a job's result depends
         on `what` and its label. `kept` gives the part of a result that is worth recording."""
-        ledger = self.book.ledger
-        name = ledger.name(what)
+        problem_journal = self.score_cache.problem_journal
+        name = problem_journal.name(what)
 
         def record(label: Any, result: Any) -> None:
-            ledger.append(f"{name} {label}", kept(result))
+            problem_journal.append(f"{name} {label}", kept(result))
 
         results: list[Any] = [None] * len(jobs)
         pending = {}
         for position, (job, label) in enumerate(zip(jobs, labels, strict=True)):
-            if name and (found := ledger.recall(f"{name} {label}")):
+            if name and (found := problem_journal.recall(f"{name} {label}")):
                 results[position] = found[0]
-                self.tally.reused += job.fits
+                self.evaluation_counts.reused += job.fits
                 self.coordinator.advance(job.fits)
             else:
                 pending[position] = replace(job, then=partial(record, label)) if name else job
         for position, result in zip(pending, (yield list(pending.values())), strict=True):
             results[position] = result
-            self.tally.computed += jobs[position].fits
+            self.evaluation_counts.computed += jobs[position].fits
         return results
 
 

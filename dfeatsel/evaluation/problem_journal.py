@@ -13,7 +13,7 @@ from dfeatsel.evaluation.revisions.registry import revisions_of
 from dfeatsel.problem.problem import Problem
 
 
-class Ledger:
+class ProblemJournal:
     """With no journal, or a problem that cannot be hashed, it keeps and recalls nothing."""
 
     def __init__(self, journal: Journal | None, problem: Problem) -> None:

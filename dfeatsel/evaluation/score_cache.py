@@ -11,13 +11,13 @@ import numpy as np
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.plans import Plan
-from dfeatsel.engines.base import FastEngine, Unsuitable
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine
 from dfeatsel.engines.refit import Refit
-from dfeatsel.engines.registry import prepare_fast_engine, repays_one_fit
-from dfeatsel.evaluation.problem_journal import Ledger
+from dfeatsel.engines.registry import is_worth_one_fit, prepare_fast_engine
+from dfeatsel.evaluation.problem_journal import ProblemJournal
 from dfeatsel.problem.model import learns_from_dask
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
 
 class EngineRejected(Exception):
@@ -25,26 +25,26 @@ class EngineRejected(Exception):
 
 
 @dataclass
-class Tally:
+class EvaluationCounts:
     """Evaluations done now, and taken from a checkpoint."""
 
     computed: int = 0
     reused: int = 0
 
 
-class Scorebook:
+class ScoreCache:
     """Scores each subset at most once, by the fastest engine that can be trusted."""
 
     def __init__(
         self,
         problem: Problem,
-        ledger: Ledger,
+        problem_journal: ProblemJournal,
         why_refit: str | None,
         skip_errors: bool,
         on_recall: Callable[[int], None],
     ):
         self.problem = problem
-        self.ledger = ledger
+        self.problem_journal = problem_journal
         self._on_recall = on_recall
         self.fast: FastEngine | None = None
         self._why = why_refit or ""
@@ -72,7 +72,7 @@ class Scorebook:
         # A subset's key is the XOR of its features' keys, so a move changes it in one step.
         # The last, which STAY picks, changes nothing.
         self._keys = [*map(_random_key, range(len(problem.features))), 0]
-        self._known: dict[int, tuple[Sheet, int]] = {}
+        self._known: dict[int, tuple[CandidateScores, int]] = {}
         self._recorded: dict[int, dict[int, Any]] = {}
 
     @property
@@ -104,7 +104,11 @@ class Scorebook:
 
     def prepare_to_fit(self) -> Plan[None]:
         """Choose the engine, unless this may be the only subset and one would not repay it."""
-        if self._has_fitted or self.problem.data.table.is_streamed or repays_one_fit(self.problem):
+        if (
+            self._has_fitted
+            or self.problem.data.table.is_streamed
+            or is_worth_one_fit(self.problem)
+        ):
             yield from self.prepare()
         self._has_fitted = True
 
@@ -119,28 +123,33 @@ class Scorebook:
         yield from self._alone(partial(self._spot_check, subsets))
 
     def look_up(
-        self, base: Subset, moves: Sequence[int], folds: Sequence[int], tally: Tally, keep: bool
-    ) -> Plan[list[tuple[Sheet, int]]]:
+        self,
+        base: Subset,
+        moves: Sequence[int],
+        folds: Sequence[int],
+        evaluation_counts: EvaluationCounts,
+        keep: bool,
+    ) -> Plan[list[tuple[CandidateScores, int]]]:
         """The sheet and row that hold each candidate's scores on the folds."""
         yield from self._check_first(base)
         keys = self.keys(base, moves, salt=_random_key(tuple(folds)))
-        places: dict[int, tuple[Sheet, int]] = {}
+        places: dict[int, tuple[CandidateScores, int]] = {}
         while len(places) < len(keys):
             new = {
                 key: move for key, move in zip(keys, moves, strict=True) if key not in self._known
             }
             if new:
-                sheet = Sheet(
+                step_scores = CandidateScores(
                     base, np.array([*new.values()], np.intp), range(len(self.problem.folds))
                 )
-                sheet.is_open[:] = False
-                sheet.is_open[:, folds] = True
-                own = {key: (sheet, row) for row, key in enumerate(new)}
+                step_scores.is_open[:] = False
+                step_scores.is_open[:, folds] = True
+                own = {key: (step_scores, row) for row, key in enumerate(new)}
                 self._known.update(own)
                 try:
-                    yield from self._fill(sheet, tally)
+                    yield from self._fill(step_scores, evaluation_counts)
                 finally:
-                    if not keep or sheet.is_open.any():
+                    if not keep or step_scores.is_open.any():
                         for key in own:
                             del self._known[key]
                 places.update(own)
@@ -177,7 +186,7 @@ class Scorebook:
     def _prepare(self) -> Plan[None]:
         try:
             self.fast = yield from self._choose(self.problem)
-        except Unsuitable as reason:
+        except EngineUnsuitable as reason:
             self._why = str(reason)
 
     def _check_first(self, subset: Subset) -> Plan[None]:
@@ -195,7 +204,7 @@ class Scorebook:
         if self.fast is not None and self._used_fast and new:
             try:
                 yield from self.fast.spot_check(new)
-            except Unsuitable as gap:
+            except EngineUnsuitable as gap:
                 self._is_rejected, self._why = True, str(gap)
                 raise EngineRejected(self._why) from gap
             self._passed.update(new)
@@ -203,53 +212,57 @@ class Scorebook:
     def _probe(self, engine: FastEngine) -> Plan[None]:
         yield from self._spot_check(engine.risky_subsets())
 
-    def _fill(self, sheet: Sheet, tally: Tally) -> Plan[None]:
-        n_asked = int(sheet.is_open.sum())
-        if self.ledger.is_kept:
-            self._recall(sheet)
-            sheet.on_entry = partial(self._record, sheet)
-        n_open = int(sheet.is_open.sum())
-        tally.reused += n_asked - n_open
+    def _fill(
+        self, step_scores: CandidateScores, evaluation_counts: EvaluationCounts
+    ) -> Plan[None]:
+        n_asked = int(step_scores.is_open.sum())
+        if self.problem_journal.is_kept:
+            self._recall(step_scores)
+            step_scores.on_entry = partial(self._record, step_scores)
+        n_open = int(step_scores.is_open.sum())
+        evaluation_counts.reused += n_asked - n_open
         self._on_recall(n_asked - n_open)
         try:
             if self.fast is not None:
                 try:
                     if n_open:
-                        yield from self.fast.fill(sheet)
+                        yield from self.fast.fill(step_scores)
                 finally:
-                    if sheet.is_open.sum() < n_asked:
+                    if step_scores.is_open.sum() < n_asked:
                         self._has_served = self._has_scored = True
-            if sheet.is_open.any():
-                yield from self._refit.fill(sheet)
+            if step_scores.is_open.any():
+                yield from self._refit.fill(step_scores)
         finally:
-            sheet.on_entry = None
-            tally.computed += n_open - int(sheet.is_open.sum())
+            step_scores.on_entry = None
+            evaluation_counts.computed += n_open - int(step_scores.is_open.sum())
 
     def _label(self, fold: int) -> str:
         engine = self.fast.name + self.fast.revision if self.fast else self._refit.name
         return f"scores {engine} {fold}"
 
-    def _record(self, sheet: Sheet, fold: int, rows: Indices) -> None:
-        cause = sheet.causes.get((int(rows[0]), fold)) if len(rows) == 1 else None
+    def _record(self, step_scores: CandidateScores, fold: int, rows: Indices) -> None:
+        cause = step_scores.causes.get((int(rows[0]), fold)) if len(rows) == 1 else None
         # A fit that raised may have met a passing fault, so a later run tries it again.
         if cause is None or not cause.startswith("Fitting"):
-            base_key = f"{self.keys(sheet.base, [STAY])[0]:x}"
-            entry = base_key, sheet.moves[rows], sheet.scores[rows, fold], cause
-            self.ledger.append(self._label(fold), entry, at_once=len(rows) == 1)
+            base_key = f"{self.keys(step_scores.base, [STAY])[0]:x}"
+            entry = base_key, step_scores.moves[rows], step_scores.scores[rows, fold], cause
+            self.problem_journal.append(self._label(fold), entry, at_once=len(rows) == 1)
 
-    def _recall(self, sheet: Sheet) -> None:
-        keys = self.keys(sheet.base, sheet.moves.tolist())
-        for fold in sheet.open_folds():
+    def _recall(self, step_scores: CandidateScores) -> None:
+        keys = self.keys(step_scores.base, step_scores.moves.tolist())
+        for fold in step_scores.open_folds():
             if fold not in self._recorded:
                 self._recorded[fold] = {
                     int(base_key, 16) ^ self._keys[move]: cause or score
-                    for base_key, moves, scores, cause in self.ledger.recall(self._label(fold))
+                    for base_key, moves, scores, cause in self.problem_journal.recall(
+                        self._label(fold)
+                    )
                     for move, score in zip(moves.tolist(), scores.tolist(), strict=True)
                 }
             if recorded := self._recorded[fold]:
                 for row, key in enumerate(keys):
                     if key in recorded:
-                        sheet.enter_outcome(fold, row, recorded[key])
+                        step_scores.enter_outcome(fold, row, recorded[key])
 
 
 @lru_cache(1 << 16)

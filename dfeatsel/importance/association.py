@@ -33,9 +33,9 @@ class Association(NamedTuple):
 def associate(rows: TrainingRows, subset: Subset, as_classes: bool, rank: bool) -> Association:
     columns, target = rows.take(subset), rows.target(as_classes)
     values = as_floats(columns.values) if rank else columns.values
-    has_gaps = columns.has_gaps and np.isnan(np.asarray(values.sum(axis=0)).ravel())
+    has_missing = columns.has_missing and np.isnan(np.asarray(values.sum(axis=0)).ravel())
     is_plain = (np.diff(columns.bounds) == 1) & ~columns.sum_by_feature(
-        columns.is_category | has_gaps
+        columns.is_category | has_missing
     ).astype(bool)
 
     # Correlation, rows, and the dimensions of the feature and of the target.

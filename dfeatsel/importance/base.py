@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.numeric import Columns, Numeric
 from dfeatsel.data.table import Table
 from dfeatsel.evaluation.evaluator import Evaluator
@@ -16,7 +16,7 @@ from dfeatsel.problem.problem import Problem
 
 
 @dataclass(frozen=True)
-class Reading:
+class Measurement:
     """A measure's answer for the features of one subset. Higher is more important."""
 
     # Features x (folds x repeats).
@@ -46,7 +46,7 @@ class Measure(ABC):
     holds_out: ClassVar[bool] = False
 
     @abstractmethod
-    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]: ...
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]: ...
 
     @property
     def minds_duplicates(self) -> bool:
@@ -104,12 +104,12 @@ class Filter(Measure):
         """Whether means and cross-products are all that it needs."""
         return False
 
-    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
         problem = evaluator.problem
         width = self._features_per_job(problem.data.table) if self.is_univariate else len(subset)
         blocks = [subset[start : start + width] for start in range(0, len(subset), width)]
         places = [(fold, at) for fold in evaluator.folds for at in range(len(blocks))]
-        kind = Kind(self.name, "either", problem.pace)
+        kind = JobKind(self.name, "either", problem.timing_key)
         rows: list[Any] = [None] * len(problem.folds)
         if not self.is_univariate:
             rows = yield from stand_ins(evaluator, self, self.adds_up(problem))
@@ -126,7 +126,7 @@ class Filter(Measure):
         values = np.concatenate([answer["importance"] for answer in answers])
         first = answers[: len(blocks)]
         extras = [name for name in first[0] if name not in ("importance", "tables")]
-        return Reading(
+        return Measurement(
             values.reshape(len(evaluator.folds), -1).T,
             {name: np.concatenate([answer[name] for answer in first]) for name in extras},
             {name: dict(pairs) for name, pairs in first[0].get("tables", {}).items()},

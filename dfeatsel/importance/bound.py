@@ -13,7 +13,7 @@ from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.data.resamples import make_resamples
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance.base import Measure, Reading
+from dfeatsel.importance.base import Measure, Measurement
 from dfeatsel.problem.cloning import estimators_in
 from dfeatsel.problem.model import GuessedClassifier
 from dfeatsel.results.importances import Importances
@@ -21,7 +21,7 @@ from dfeatsel.scoring.scorer import classifies
 
 
 @dataclass(frozen=True)
-class Gauge:
+class BoundMeasure:
     """A measure, with the estimator, the metric and the folds that it may need."""
 
     measure: Measure
@@ -46,7 +46,7 @@ class Gauge:
         training = context.on_rows(rows.train) if rows.holds_out else context
         return self._evaluator(training, self.for_other_rows().cv)
 
-    def for_other_rows(self) -> "Gauge":
+    def for_other_rows(self) -> "BoundMeasure":
         """Splits given as row positions mean nothing for other rows, so five folds stand in."""
         can_split = self.cv is None or np.isscalar(self.cv) or hasattr(self.cv, "split")
         return self if can_split and not hasattr(self.cv, "test_fold") else replace(self, cv=5)
@@ -100,8 +100,8 @@ def report(
     measure: Measure,
     context: Context,
     evaluator: Evaluator,
-    reading: Reading,
-    details: Reading,
+    reading: Measurement,
+    details: Measurement,
     n_bootstrap: int = 0,
 ) -> Importances:
     names, values = context.features.names, reading.values
@@ -119,10 +119,10 @@ def report(
         tables=tables,
         scoring=evaluator.problem.scorer.name if measure.holds_out else None,
         folds=evaluator.problem.folds.description + context.data.remark,
-        engine=reading.engine or evaluator.book.engine_name,
+        engine=reading.engine or evaluator.score_cache.engine_name,
         seed=context.seed,
-        n_computed=context.tally.computed,
-        n_reused=context.tally.reused,
+        n_computed=context.evaluation_counts.computed,
+        n_reused=context.evaluation_counts.reused,
     )
 
 

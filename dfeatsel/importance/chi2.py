@@ -35,7 +35,7 @@ class Chi2(Filter):
         if rows.weights is not None:
             members *= rows.weights[:, None]
         totals = np.tile(members.sum(axis=0), (values.shape[1], 1))
-        if columns.has_gaps:
+        if columns.has_missing:
             gaps = _sparse_gaps(values) if sparse.issparse(values) else np.isnan(values)
             totals, values = totals - gaps.T @ members, _without_gaps(values)
         observed = values.T @ members

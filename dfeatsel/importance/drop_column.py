@@ -9,7 +9,7 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance.base import Measure, Reading
+from dfeatsel.importance.base import Measure, Measurement
 from dfeatsel.results.candidate_scores import STAY
 
 
@@ -24,10 +24,10 @@ class DropColumn(Measure):
     def count_fits(self, n_features: int) -> int:
         return n_features + 1
 
-    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
-        yield from evaluator.foresee(len(subset))
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
+        yield from evaluator.check_memory(len(subset))
         scores = yield from evaluator.score(subset, [STAY, *subset])
         failed = np.isnan(scores.by_fold[0])
         if failed.all() or (failed.any() and not evaluator.problem.folds.are_resamples):
             raise FitError(f"The model with all the features has no score. {scores.causes[0]}")
-        return Reading(scores.by_fold[0] - scores.by_fold[1:])
+        return Measurement(scores.by_fold[0] - scores.by_fold[1:])

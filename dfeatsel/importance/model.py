@@ -19,9 +19,9 @@ from dfeatsel.data.matrices import as_floats, take_columns
 from dfeatsel.data.numeric import centred
 from dfeatsel.engines.streaming.fitted import StreamedFit, StreamedLinear
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance.base import Measure, Reading
+from dfeatsel.importance.base import Measure, Measurement
 from dfeatsel.problem.cloning import comes_from, estimators_in
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.problem.unwrapping import FinalStep, final_steps, is_wrapper
 
@@ -39,16 +39,16 @@ class _FromModel(Measure):
         """Names for the ways in which an earlier release misread this estimator."""
         return []
 
-    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
         look = partial(self._look, subset)
         revisions = self.revisions(evaluator.problem.model.template)
         answers = yield from evaluator.inspect(
             subset, look, whole=self._wants_whole_model, revisions=revisions
         )
         values, scores = zip(*answers, strict=True)
-        return Reading(np.array(values).T, scores=np.array(scores, float))
+        return Measurement(np.array(values).T, scores=np.array(scores, float))
 
-    def _look(self, subset: Subset, fitted: Fitted) -> Any:
+    def _look(self, subset: Subset, fitted: FittedModel) -> Any:
         problem, fold = fitted.problem, fitted.fold
         values = np.zeros(len(problem.features))
         if len(fitted.columns):
@@ -57,7 +57,7 @@ class _FromModel(Measure):
         return values[list(subset)], np.nan if isinstance(score, str) else score
 
     @abstractmethod
-    def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats: ...
+    def _by_feature(self, problem: Problem, fold: int, fitted: FittedModel) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Model(_FromModel):
             return ["the columns of a wrapped pipeline"]
         return []
 
-    def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats:
+    def _by_feature(self, problem: Problem, fold: int, fitted: FittedModel) -> Floats:
         steps = final_steps(fitted, into_ensembles=not self._wants_whole_model)
         values = [self._of_learner(problem, fold, fitted, step) for step in steps]
         if len(steps) > 1 and hasattr(steps[0].estimator, "coef_"):
@@ -95,7 +95,9 @@ class Model(_FromModel):
             return np.sqrt(np.square(values).mean(axis=0))
         return np.mean(values, axis=0)
 
-    def _of_learner(self, problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Floats:
+    def _of_learner(
+        self, problem: Problem, fold: int, fitted: FittedModel, step: FinalStep
+    ) -> Floats:
         n_features = len(problem.features)
         if self.getter is None and hasattr(step.estimator, "coef_"):
             return _spreads(problem, fold, fitted, step)
@@ -124,7 +126,7 @@ class Shap(_FromModel):
 
     name: ClassVar[str] = "shap"
 
-    def _by_feature(self, problem: Problem, fold: int, fitted: Fitted) -> Floats:
+    def _by_feature(self, problem: Problem, fold: int, fitted: FittedModel) -> Floats:
         _require_rows(fitted, "The 'shap' measure")
         steps = final_steps(fitted)
         return np.mean([self._of_learner(problem, fold, step) for step in steps], axis=0)
@@ -185,7 +187,7 @@ def _linear_contribution(step: FinalStep, weights: Floats | None, columns: Indic
     return centred((values if sparse.issparse(values) else as_floats(values)) @ coefs.T, weights)
 
 
-def _spreads(problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Floats:
+def _spreads(problem: Problem, fold: int, fitted: FittedModel, step: FinalStep) -> Floats:
     weights, n_features = _weights(problem, fold), len(problem.features)
     if isinstance(fitted, StreamedLinear):
         coefs, together = _rows(step.estimator.coef_, step), step.owners == step.owners[:, None]
@@ -194,9 +196,9 @@ def _spreads(problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Fl
     _require_rows(fitted, "Scaling this model's coefficients")
     if step.estimator is fitted.estimator and fitted.source != "of_columns":
         # A fold's columns are the same for every subset.
-        design = fitted.design
+        fold_data = fitted.fold_data
         key = "variances", fitted.source
-        variances = problem.cached(key, fold, lambda: _variances(design.train, weights))
+        variances = problem.cached(key, fold, lambda: _variances(fold_data.train, weights))
         variances = variances[fitted.columns]
     else:
         variances = _variances(step.X, weights)
@@ -208,7 +210,7 @@ def _spreads(problem: Problem, fold: int, fitted: Fitted, step: FinalStep) -> Fl
     return np.sqrt(spreads)
 
 
-def _require_rows(fitted: Fitted, what: str) -> None:
+def _require_rows(fitted: FittedModel, what: str) -> None:
     if isinstance(fitted, StreamedFit):
         raise fitted.problem.data.table.lazy.refusal(what)
 

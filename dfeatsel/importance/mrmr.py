@@ -8,12 +8,12 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import require_choice, require_count
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.data.numeric import orthonormal, ranked, standardised
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.association import FTest, Pearson, Spearman
-from dfeatsel.importance.base import Measure, Reading, TrainingRows, stand_ins
+from dfeatsel.importance.base import Measure, Measurement, TrainingRows, stand_ins
 from dfeatsel.importance.chi2 import Chi2
 from dfeatsel.importance.mutual_info import MutualInfo
 from dfeatsel.problem.problem import Problem
@@ -50,17 +50,17 @@ class MRMR(Measure):
     def for_top(self, n_features: int) -> Self:
         return replace(self, n_features=max(n_features, 1))
 
-    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
         problem, folds = evaluator.problem, evaluator.folds
         rows = yield from stand_ins(evaluator, self, adds_up=self.redundancy == "pearson")
         relevance = (yield from _RELEVANCES[self.relevance]().read(evaluator, subset)).values
-        kind = Kind(self.name, "threads", problem.pace)
+        kind = JobKind(self.name, "threads", problem.timing_key)
         jobs = [
             Job(kind, partial(self._order, problem, fold, subset, relevance[:, at], rows[fold]))
             for at, fold in enumerate(folds)
         ]
         values = yield from evaluator.compute((self, subset, problem.seed), jobs, folds)
-        return Reading(np.array(values).T, {"relevance": relevance[:, 0]}, engine="direct")
+        return Measurement(np.array(values).T, {"relevance": relevance[:, 0]}, engine="direct")
 
     def _order(
         self, problem: Problem, fold: int, subset: Subset, relevance: Floats, rows: Any

@@ -11,14 +11,14 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import FitError
 from dfeatsel.core.options import require_count
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.engines.permutation.shufflers import Shuffler
 from dfeatsel.engines.streaming.fitted import StreamedFit, StreamedShuffler
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.evaluation.revisions.registry import permutation_revisions_of
-from dfeatsel.importance.base import Measure, Reading
-from dfeatsel.problem.fitted import Fitted, Portable
+from dfeatsel.importance.base import Measure, Measurement
+from dfeatsel.problem.fitted import FittedModel, PortableFit
 from dfeatsel.problem.problem import Problem
 
 # Shuffles that take less than this are done where the model was fitted, to save sending it.
@@ -42,7 +42,7 @@ class Permutation(Measure):
     def count_fits(self, n_features: int) -> int:
         return 1 + n_features * self.n_repeats
 
-    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Reading]:
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
         work, coordinator = _Work(self, evaluator, subset), evaluator.coordinator
         folds = [fold for fold in evaluator.folds if work.is_open[fold].any()]
         # With folds enough for every worker, none needs to share its model.
@@ -66,7 +66,7 @@ class _Start:
     engine: str
     n_rows: int
     drops: Floats | None = None
-    model: Portable | None = None
+    model: PortableFit | None = None
     baseline: float | None = None
     cause: str | None = None
 
@@ -79,13 +79,13 @@ class _Shuffles:
     subset: Subset
     takes_shortcuts: bool
 
-    def begin(self, patience: float, fitted: Fitted) -> _Start:
+    def begin(self, patience: float, fitted: FittedModel) -> _Start:
         shuffler = self._shuffler(fitted)
         facts = shuffler.engine, shuffler.n_rows
         if isinstance(shuffler.baseline, str):
             return _Start(*facts, cause=shuffler.baseline)
         if shuffler.seconds * len(self.subset) * self.measure.n_repeats >= patience:
-            model = Portable(fitted)
+            model = PortableFit(fitted)
             fitted.problem.cached("shuffler", fitted.fold, lambda: shuffler, model.token)
             return _Start(*facts, model=model, baseline=shuffler.baseline)
         shuffle = partial(self._drops, shuffler, fitted.problem, fitted.fold)
@@ -112,7 +112,7 @@ class _Shuffles:
         ]
         return shuffler.drops(feature, np.array(sources))
 
-    def _shuffler(self, fitted: Fitted, baseline: float | None = None) -> Any:
+    def _shuffler(self, fitted: FittedModel, baseline: float | None = None) -> Any:
         if isinstance(fitted, StreamedFit):
             return StreamedShuffler(fitted, baseline)
         n_shuffles = len(self.subset) * self.measure.n_repeats * len(fitted.problem.folds)
@@ -123,8 +123,8 @@ class _Work:
     """The coordinator's account of one reading: features x repeats for each fold."""
 
     def __init__(self, measure: Permutation, evaluator: Evaluator, subset: Subset) -> None:
-        self.shuffles = _Shuffles(measure, subset, evaluator.book.may_be_fast)
-        self._evaluator, self._ledger = evaluator, evaluator.book.ledger
+        self.shuffles = _Shuffles(measure, subset, evaluator.score_cache.may_be_fast)
+        self._evaluator, self._ledger = evaluator, evaluator.score_cache.problem_journal
         self._name = self._ledger.name(
             self.shuffles, evaluator.problem.seed, *permutation_revisions_of(evaluator.problem)
         )
@@ -138,7 +138,7 @@ class _Work:
                 self._engine = engine
                 self._enter(fold, first, drops)
             n_known = int((~self.is_open[fold]).sum())
-            evaluator.tally.reused += n_known
+            evaluator.evaluation_counts.reused += n_known
             evaluator.coordinator.advance(n_known)
 
     def begun(self, fold: int, start: _Start) -> None:
@@ -153,8 +153,8 @@ class _Work:
         if start.model is None:
             return []
         problem, n_repeats = self._evaluator.problem, self.shuffles.measure.n_repeats
-        suits: Any = "processes" if start.engine == "refit" else "either"
-        kind = Kind("permutation", suits, problem.pace)
+        runs_on: Any = "processes" if start.engine == "refit" else "either"
+        kind = JobKind("permutation", runs_on, problem.timing_key)
         return [
             Job(
                 kind,
@@ -168,16 +168,16 @@ class _Work:
             if self.is_open[fold][at, repeats].any()
         ]
 
-    def reading(self) -> Reading:
+    def reading(self) -> Measurement:
         may_skip = self._evaluator.problem.folds.are_resamples
         if len(self._causes) >= (len(self._drops) if may_skip else 1):
             fold, cause = min(self._causes.items())
             raise FitError(f"The model has no score to lose. In fold {fold}: {cause}")
-        return Reading(np.concatenate(list(self._drops.values()), axis=1), engine=self._engine)
+        return Measurement(np.concatenate(list(self._drops.values()), axis=1), engine=self._engine)
 
     def _record(self, fold: int, first: int, drops: Floats) -> None:
         self._enter(fold, first, drops)
-        self._evaluator.tally.computed += len(drops)
+        self._evaluator.evaluation_counts.computed += len(drops)
         self._ledger.append(f"{self._name} {fold}", (first, drops, self._engine))
 
     def _enter(self, fold: int, first: int, drops: Floats) -> None:

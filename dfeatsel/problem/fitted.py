@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from dfeatsel.core.arrays import Indices
-from dfeatsel.core.shared import Resident
+from dfeatsel.core.shared import SharedObject
 from dfeatsel.data.matrices import Matrix
-from dfeatsel.problem.fold_data import Design
+from dfeatsel.problem.fold_data import FoldData
 from dfeatsel.problem.problem import Problem
 
 # The method of `Problem` that gives the design.
@@ -14,7 +14,7 @@ Source = Literal["as_given", "encoded", "of_columns", "without_columns"]
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedModel:
     """`estimator` is the user's whole estimator or, behind column-wise steps, the final step."""
 
     problem: Problem
@@ -24,18 +24,18 @@ class Fitted:
     columns: Indices
 
     @classmethod
-    def as_given(cls, problem: Problem, fold: int) -> "Fitted":
+    def as_given(cls, problem: Problem, fold: int) -> "FittedModel":
         """The model that the user has fitted already."""
         model = problem.model
-        design = problem.encoded(fold) if model.steps and problem.encodes_once else None
-        if design is None:
+        fold_data = problem.encoded(fold) if model.steps and problem.encodes_once else None
+        if fold_data is None:
             everything = problem.features.columns(range(len(problem.features)))
             return cls(problem, fold, model.template, "as_given", everything)
-        everything = design.layout.columns(range(len(problem.features)))
+        everything = fold_data.layout.columns(range(len(problem.features)))
         return cls(problem, fold, model.final, "encoded", everything)
 
     @property
-    def design(self) -> Design:
+    def fold_data(self) -> FoldData:
         if self.source == "of_columns":
             return self.problem.of_columns(self.fold, self.columns)
         return getattr(self.problem, self.source)(self.fold)
@@ -43,31 +43,31 @@ class Fitted:
     @property
     def owners(self) -> Indices:
         """The feature that each of the estimator's input columns belongs to."""
-        return self.design.layout.feature_of_column[self.columns]
+        return self.fold_data.layout.feature_of_column[self.columns]
 
     def score(self, X: Any = None) -> float | str:
         """The score on the fold's test rows or on `X` in their place, or why it has none."""
         return self.problem.score(self.estimator, self.test() if X is None else X, self.fold)
 
     def train(self) -> Matrix:
-        design = self.design
-        return design.take(design.train, self.columns)
+        fold_data = self.fold_data
+        return fold_data.take(fold_data.train, self.columns)
 
     def test(self) -> Matrix:
-        design = self.design
-        return design.take(design.test, self.columns)
+        fold_data = self.fold_data
+        return fold_data.take(fold_data.test, self.columns)
 
 
-class Portable(Resident):
-    """A `Fitted` without its data, to hand from the worker that fitted it to the others."""
+class PortableFit(SharedObject):
+    """A `FittedModel` without its data, to hand from the worker that fitted it to the others."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: FittedModel) -> None:
         super().__init__()
         # Every worker has the user's own model already.
         estimator = None if fitted.problem.model.is_fitted else fitted.estimator
         self._shell = replace(fitted, problem=None, estimator=estimator)  # type: ignore[arg-type]
 
-    def attach(self, problem: Problem) -> Fitted:
+    def attach(self, problem: Problem) -> FittedModel:
         shell, model = self._shell, problem.model
         own = model.final if shell.source == "encoded" else model.template
         return replace(

@@ -39,7 +39,7 @@ class Layout:
         ]
 
 
-class Design:
+class FoldData:
     def __init__(
         self,
         train: Matrix,
@@ -84,7 +84,7 @@ class Design:
         return np.where(np.asarray(self._from_sparse), filled, 1)
 
 
-class SubsetDesign(Design):
+class SubsetFoldData(FoldData):
     """Holds just the columns that will be asked for, of a table too large to hold."""
 
     def take(self, rows: Matrix, columns: Indices) -> Matrix:

@@ -36,7 +36,7 @@ class GuessedClassifier(DummyClassifier):
     """Tells a measure that fits no model that the target looks like classes."""
 
 
-class Model:
+class UserModel:
     """Makes the copies of the estimator that are fitted. The user's own is never touched."""
 
     def __init__(self, estimator: Any, routes: Routes, seed: int, is_fitted: bool) -> None:

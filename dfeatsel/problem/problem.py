@@ -14,21 +14,21 @@ from dfeatsel.checkpoint.fingerprint import fingerprint
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import ChangedFileError, describe
 from dfeatsel.core.options import require
-from dfeatsel.core.shared import Resident
+from dfeatsel.core.shared import SharedObject
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.data.folds import make_folds
 from dfeatsel.data.matrices import by_column, is_numeric, take_rows
 from dfeatsel.problem.columnwise import Origins, trace
-from dfeatsel.problem.fold_data import Design, Layout, SubsetDesign
-from dfeatsel.problem.model import AlreadyFitted, Model
+from dfeatsel.problem.fold_data import FoldData, Layout, SubsetFoldData
+from dfeatsel.problem.model import AlreadyFitted, UserModel
 from dfeatsel.problem.routing import route
-from dfeatsel.scoring.scorer import Holdout, Scorer, resolve_scorer
+from dfeatsel.scoring.scorer import Scorer, ScoringRows, resolve_scorer
 
 T = TypeVar("T")
 
 
-class Problem(Resident):
+class Problem(SharedObject):
     def __init__(
         self,
         data: Dataset,
@@ -49,7 +49,7 @@ class Problem(Resident):
         routes = route(
             data, None if is_fitted else estimator, resolve_scorer(estimator, scoring), cv
         )
-        self.model = Model(estimator, routes, seed, is_fitted)
+        self.model = UserModel(estimator, routes, seed, is_fitted)
         if self.model.classifies and not is_fitted:
             data.check_classes()
         self.scorer = Scorer(estimator, scoring, data, routes.score)
@@ -59,7 +59,7 @@ class Problem(Resident):
         self.input_layout = Layout(features.of_column, len(features))
         # Equal for problems whose jobs take about as long, such as those on resamples.
         size = max((fold.n_train or len(fold.test) for fold in self.folds), default=0)
-        self.pace = f"{self.model.outline} {self.scorer.name} {size.bit_length()}"
+        self.timing_key = f"{self.model.outline} {self.scorer.name} {size.bit_length()}"
 
     def identity(self) -> tuple[Any, ...]:
         """All that scores depend on, beside the table and the target that the user gave."""
@@ -79,10 +79,10 @@ class Problem(Resident):
     def cached(self, what: Hashable, fold: int, build: Callable[[], T], version: Any = None) -> T:
         return self.data.table.cache.get(self, (what, fold), build, version)
 
-    def holdout(self, fold: int) -> Holdout:
+    def holdout(self, fold: int) -> ScoringRows:
         return self.cached("holdout", fold, lambda: self.scorer.holdout(self.folds[fold].test))
 
-    def as_given(self, fold: int) -> Design:
+    def as_given(self, fold: int) -> FoldData:
         """The fold's rows in the table's own form."""
         return self.cached("as given", fold, lambda: self._sliced(self.data.table.values, fold))
 
@@ -101,23 +101,23 @@ class Problem(Resident):
         shown = "NaN" if math.isnan(score) else score
         return f"The score by {scorer.name} is {shown}.{scorer.remark(holdout)}"
 
-    def of_columns(self, fold: int, columns: Indices) -> Design:
+    def of_columns(self, fold: int, columns: Indices) -> FoldData:
         """The fold's rows in some columns of a streamed table."""
 
-        def load() -> Design:
+        def load() -> FoldData:
             table = self.data.table.lazy
             values, rows = table.load(columns), self.folds[fold]
             parts = take_rows(values, rows.train), take_rows(values, rows.test)
-            return SubsetDesign(*parts, self.input_layout)
+            return SubsetFoldData(*parts, self.input_layout)
 
         return self.data.table.cached("subset", load, (self.token, fold, columns.tobytes()))
 
-    def without_columns(self, fold: int) -> Design:
+    def without_columns(self, fold: int) -> FoldData:
         n_rows, is_frame = len(self.folds[fold].test), self.data.table.is_frame
         test = pd.DataFrame(index=range(n_rows)) if is_frame else np.empty((n_rows, 0))
-        return Design(test, test, self.input_layout)
+        return FoldData(test, test, self.input_layout)
 
-    def encoded(self, fold: int) -> Design | None:
+    def encoded(self, fold: int) -> FoldData | None:
         """The fold's rows as the final step receives them, or None if some column does not pass
         the steps before it. Fitting subset by subset then shows which."""
         table = self.data.table
@@ -134,13 +134,13 @@ class Problem(Resident):
         numbers, rows = self.data.table.numbers, self.folds[fold].test
         return self.cached("test rows", fold, lambda: by_column(numbers, rows))
 
-    def _sliced(self, values: Any, fold: int) -> Design:
+    def _sliced(self, values: Any, fold: int) -> FoldData:
         rows = self.folds[fold]
-        return Design(
+        return FoldData(
             by_column(values, rows.train), by_column(values, rows.test), self.input_layout
         )
 
-    def _encode(self, fold: int) -> Design | None:
+    def _encode(self, fold: int) -> FoldData | None:
         table, rows = self.data.table, self.folds[fold]
         steps = self.model.first_steps()
         if self.model.is_fitted:
@@ -166,7 +166,7 @@ class Problem(Resident):
             steps, Origins(np.arange(n_columns), np.full(n_columns, sparse.issparse(given))), given
         )
 
-    def traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> Design:
+    def traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> FoldData:
         """The design that fitted column-wise steps have made from rows like `given`."""
         origins = self.origins(steps, given)
         layout = Layout(self.features.of_column[origins.column], len(self.features))
@@ -175,4 +175,4 @@ class Problem(Resident):
             hasattr(step, "sparse_output") for step in steps[1:]
         )
         threshold = steps[0].sparse_threshold if by_density else None
-        return Design(train, test, layout, origins.is_sparse, threshold)
+        return FoldData(train, test, layout, origins.is_sparse, threshold)

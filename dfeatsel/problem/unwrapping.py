@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from dfeatsel.core.arrays import Indices, Mask
 from dfeatsel.data.matrices import Matrix, take_columns, with_shuffled
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 
 NO_FEATURE = -1
 
@@ -53,7 +53,7 @@ class FinalStep:
     owners: Indices
 
 
-def final_steps(fitted: Fitted, into_ensembles: bool = True) -> list[FinalStep]:
+def final_steps(fitted: FittedModel, into_ensembles: bool = True) -> list[FinalStep]:
     """The learners in the fitted model: one, or one for each output, class, fold or bag."""
     return [*_learners(FinalStep(fitted.estimator, fitted.train(), fitted.owners), into_ensembles)]
 

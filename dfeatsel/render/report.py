@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from dfeatsel.core.version import __version__
 from dfeatsel.render.findings import Findings
 from dfeatsel.render.plots import canvas
-from dfeatsel.render.plots.kinds import KINDS, Kind, sources
+from dfeatsel.render.plots.kinds import KINDS, JobKind, sources
 from dfeatsel.render.tables import text_tables
 from dfeatsel.render.verdict import headline, verdict, warnings_for
 
@@ -40,7 +40,7 @@ def report_page(found: Findings) -> str:
     )
 
 
-def _plot(found: Findings, kind: Kind, table: pd.DataFrame) -> dict[str, str]:
+def _plot(found: Findings, kind: JobKind, table: pd.DataFrame) -> dict[str, str]:
     image = io.BytesIO()
     with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

@@ -15,7 +15,7 @@ def moved(base: Subset, move: int) -> Subset:
     return base if move == STAY else tuple(sorted({*base} ^ {move}))
 
 
-class Sheet:
+class CandidateScores:
     """The candidates are one base subset, each changed by one move."""
 
     def __init__(self, base: Subset, moves: Indices, folds: Sequence[int]) -> None:
@@ -35,26 +35,26 @@ class Sheet:
         cls,
         base: Subset,
         moves: Sequence[int],
-        places: Sequence[tuple["Sheet", int]],
+        places: Sequence[tuple["CandidateScores", int]],
         folds: Sequence[int],
-    ) -> "Sheet":
+    ) -> "CandidateScores":
         """A finished sheet, from a row of some other sheet for each move."""
-        sheet = cls(base, np.array(moves, np.intp), folds)
-        sheet.is_open[:] = False
+        step_scores = cls(base, np.array(moves, np.intp), folds)
+        step_scores.is_open[:] = False
         first = places[0][0]
         if all(found is first for found, _ in places):
-            sheet.scores = first.scores[[row for _, row in places]][:, folds]
+            step_scores.scores = first.scores[[row for _, row in places]][:, folds]
         else:
-            sheet.scores = np.array([found.scores[row] for found, row in places])[:, folds]
-        for row, column in np.argwhere(np.isnan(sheet.scores)).tolist():
+            step_scores.scores = np.array([found.scores[row] for found, row in places])[:, folds]
+        for row, column in np.argwhere(np.isnan(step_scores.scores)).tolist():
             found, at = places[row]
             if cause := found.causes.get((at, folds[column])):
-                sheet.causes[row, column] = cause
-        return sheet
+                step_scores.causes[row, column] = cause
+        return step_scores
 
-    def only(self, rows: list[int]) -> "Sheet":
+    def only(self, rows: list[int]) -> "CandidateScores":
         places, folds = [(self, row) for row in rows], range(self.scores.shape[1])
-        part = Sheet.gathered(self.base, self.moves[rows].tolist(), places, folds)
+        part = CandidateScores.gathered(self.base, self.moves[rows].tolist(), places, folds)
         part.folds = self.folds
         return part
 

@@ -12,7 +12,7 @@ import pandas as pd
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import listed
 from dfeatsel.core.files import replacing
-from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.results.candidate_scores import CandidateScores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,7 +74,7 @@ class SelectionResult:
     feature_columns: list[tuple[int, ...]]
     # The subsets behind `path`, each with its scores by fold.
     steps: list[tuple[Subset, Floats]] = field(default_factory=list)
-    sheets: list[Sheet] = field(default_factory=list)
+    history: list[CandidateScores] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
@@ -102,22 +102,22 @@ class SelectionResult:
     @cached_property
     def evaluations(self) -> pd.DataFrame:
         rows = []
-        for step, sheet in enumerate(self.sheets):
-            for row, by_fold in enumerate(sheet.scores.tolist()):
-                subset = sheet.subset(row)
+        for step, step_scores in enumerate(self.history):
+            for row, by_fold in enumerate(step_scores.scores.tolist()):
+                subset = step_scores.subset(row)
                 candidate = step, len(subset), self._names(subset)
                 rows += [
                     (*candidate, fold, score)
-                    for fold, score in zip(sheet.folds, by_fold, strict=True)
+                    for fold, score in zip(step_scores.folds, by_fold, strict=True)
                 ]
         return pd.DataFrame(rows, columns=["step", "n_features", "features", "fold", "score"])
 
     @cached_property
     def failures(self) -> pd.DataFrame:
         rows = [
-            (self._names(sheet.subset(row)), sheet.folds[fold], cause)
-            for sheet in self.sheets
-            for (row, fold), cause in sorted(sheet.causes.items())
+            (self._names(step_scores.subset(row)), step_scores.folds[fold], cause)
+            for step_scores in self.history
+            for (row, fold), cause in sorted(step_scores.causes.items())
         ]
         return pd.DataFrame(rows, columns=["features", "fold", "cause"])
 

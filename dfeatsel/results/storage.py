@@ -13,7 +13,7 @@ import pandas as pd
 
 from dfeatsel.core.errors import without_credentials
 from dfeatsel.core.files import replacing
-from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.results.candidate_scores import CandidateScores
 from dfeatsel.results.selection import SelectionResult
 
 FORMAT = "dfeatsel-result"
@@ -28,16 +28,17 @@ def save_result(result: SelectionResult, path: str | PathLike[str]) -> None:
 
 def as_json(result: SelectionResult) -> bytes:
     document = {field.name: getattr(result, field.name) for field in fields(result)}
+    del document["history"]
     document["steps"] = [{"subset": subset, "scores": scores} for subset, scores in result.steps]
     document["sheets"] = [
         {
-            "base": sheet.base,
-            "moves": sheet.moves,
-            "folds": sheet.folds,
-            "scores": sheet.scores,
-            "causes": [[*place, cause] for place, cause in sorted(sheet.causes.items())],
+            "base": step_scores.base,
+            "moves": step_scores.moves,
+            "folds": step_scores.folds,
+            "scores": step_scores.scores,
+            "causes": [[*place, cause] for place, cause in sorted(step_scores.causes.items())],
         }
-        for sheet in result.sheets
+        for step_scores in result.history
     ]
     document["tables"] = {name: _from_frame(table) for name, table in result.tables.items()}
     text = json.dumps(to_json({"format": FORMAT, "version": VERSION, **document}), allow_nan=False)
@@ -97,7 +98,7 @@ def _from_document(document: dict[str, Any]) -> SelectionResult:
     document["steps"] = [
         (tuple(step["subset"]), np.array(step["scores"], float)) for step in document["steps"]
     ]
-    document["sheets"] = [_sheet(**sheet) for sheet in document["sheets"]]
+    document["history"] = [_candidate_scores(**step) for step in document.pop("sheets")]
     document["tables"] = {name: _to_frame(**table) for name, table in document["tables"].items()}
     return SelectionResult(**document)
 
@@ -121,11 +122,11 @@ def _tuples(values: list[Any]) -> list[Any]:
     return [tuple(_tuples(value)) if isinstance(value, list) else value for value in values]
 
 
-def _sheet(
+def _candidate_scores(
     base: list[int], moves: list[int], folds: list[int], scores: list[Any], causes: list[Any]
-) -> Sheet:
-    sheet = Sheet(tuple(base), np.array(moves, np.intp), folds)
-    sheet.scores[:] = np.array(scores, float)
-    sheet.is_open[:] = False
-    sheet.causes = {(row, fold): cause for row, fold, cause in causes}
-    return sheet
+) -> CandidateScores:
+    step_scores = CandidateScores(tuple(base), np.array(moves, np.intp), folds)
+    step_scores.scores[:] = np.array(scores, float)
+    step_scores.is_open[:] = False
+    step_scores.causes = {(row, fold): cause for row, fold, cause in causes}
+    return step_scores

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.scoring.predictions import LogitResponse, Response
+from dfeatsel.scoring.predictions import LogitPredictions, Predictions
 
 
-class Truth:
+class TrueValues:
     """The target on the scored rows: values, or positions in the sorted classes."""
 
     def __init__(self, y: Any, weights: Floats | None, n_classes: int | None) -> None:
@@ -43,7 +43,7 @@ class Truth:
         return len(counted) > 1 and bool(counted.min() < counted.max())
 
 
-Metric: TypeAlias = Callable[[Response, Truth], Floats]
+Metric: TypeAlias = Callable[[Predictions, TrueValues], Floats]
 
 # Metrics that follow from the mean squared error and the target's variance.
 FROM_SQUARED_ERROR: dict[str, Callable[[Floats, float], Floats]] = {
@@ -53,21 +53,21 @@ FROM_SQUARED_ERROR: dict[str, Callable[[Floats, float], Floats]] = {
 }
 
 
-def _by_squared_error(response: Response, truth: Truth, name: str) -> Floats:
+def _by_squared_error(response: Predictions, truth: TrueValues, name: str) -> Floats:
     error = np.square(response.predictions - truth.y) @ truth.shares
     return FROM_SQUARED_ERROR[name](error, truth.variance)
 
 
-def _neg_absolute_error(response: Response, truth: Truth) -> Floats:
+def _neg_absolute_error(response: Predictions, truth: TrueValues) -> Floats:
     return -(np.abs(response.predictions - truth.y) @ truth.shares)
 
 
-def _accuracy(response: Response, truth: Truth) -> Floats:
+def _accuracy(response: Predictions, truth: TrueValues) -> Floats:
     right = response.predictions == truth.y
     return right @ truth.shares if truth.is_weighted else right.mean(axis=1)
 
 
-def _by_class(response: Response, truth: Truth, measure: str, average: str) -> Floats:
+def _by_class(response: Predictions, truth: TrueValues, measure: str, average: str) -> Floats:
     predictions = response.predictions
     labels = [1] if average == "binary" else range(len(truth.class_shares))
     values = []
@@ -80,8 +80,8 @@ def _by_class(response: Response, truth: Truth, measure: str, average: str) -> F
     return np.average(values, axis=0, weights=truth.class_shares if average == "weighted" else None)
 
 
-def _neg_log_loss(response: Response, truth: Truth) -> Floats:
-    if isinstance(response, LogitResponse) and truth.n_classes == 2:
+def _neg_log_loss(response: Predictions, truth: TrueValues) -> Floats:
+    if isinstance(response, LogitPredictions) and truth.n_classes == 2:
         with np.errstate(over="ignore"):
             of_truth = 1 / (1 + np.exp(response.decisions * (1.0 - 2 * truth.y)))
     else:
@@ -90,11 +90,11 @@ def _neg_log_loss(response: Response, truth: Truth) -> Floats:
     return np.log(np.clip(of_truth, eps, 1 - eps), dtype=np.float64) @ truth.shares
 
 
-def _neg_brier_score(response: Response, truth: Truth) -> Floats:
+def _neg_brier_score(response: Predictions, truth: TrueValues) -> Floats:
     return -(np.square(response.probabilities[:, 1] - truth.y) @ truth.shares)
 
 
-def _sorted_with_shares(scores: Floats, rows: Indices, truth: Truth) -> tuple[Floats, Floats]:
+def _sorted_with_shares(scores: Floats, rows: Indices, truth: TrueValues) -> tuple[Floats, Floats]:
     """Each model's scores on `rows` in rising order, and the share of all rows before each."""
     taken = scores.take(rows, axis=1)
     if truth.is_weighted:
@@ -115,7 +115,7 @@ def _share_below(ordered: Floats, before: Floats, values: Floats) -> Floats:
     return np.take_along_axis(before, _places(ordered, values, "left"), axis=1)
 
 
-def _auc(scores: Floats, truth: Truth, label: int) -> Floats:
+def _auc(scores: Floats, truth: TrueValues, label: int) -> Floats:
     inside, outside = truth.class_rows[label]
     # Searching for the rarer side's scores among the other's is cheaper, and symmetric.
     few, many = sorted((inside, outside), key=len)
@@ -131,11 +131,11 @@ def _auc(scores: Floats, truth: Truth, label: int) -> Floats:
     return np.where(np.isfinite(scores).all(axis=1), auc if few is inside else 1 - auc, np.nan)
 
 
-def _roc_auc(response: Response, truth: Truth) -> Floats:
+def _roc_auc(response: Predictions, truth: TrueValues) -> Floats:
     return _auc(response.decisions, truth, 1)
 
 
-def _roc_auc_ovr(response: Response, truth: Truth, weighted: bool) -> Floats:
+def _roc_auc_ovr(response: Predictions, truth: TrueValues, weighted: bool) -> Floats:
     probabilities = response.probabilities
     if truth.n_classes == 2:
         return _auc(probabilities[:, 1], truth, 1)
@@ -143,7 +143,7 @@ def _roc_auc_ovr(response: Response, truth: Truth, weighted: bool) -> Floats:
     return np.average(each, axis=0, weights=truth.class_shares if weighted else None)
 
 
-def _average_precision(response: Response, truth: Truth) -> Floats:
+def _average_precision(response: Predictions, truth: TrueValues) -> Floats:
     scores = response.decisions
     values, before = _sorted_with_shares(scores, truth.class_rows[1][0], truth)
     others, others_before = _sorted_with_shares(scores, truth.class_rows[1][1], truth)

@@ -12,7 +12,7 @@ from dfeatsel.core.arrays import Floats
 LARGEST_USUAL_LOGIT = 1e4
 
 
-class Response(Protocol):
+class Predictions(Protocol):
     def __len__(self) -> int: ...
 
     @property
@@ -28,7 +28,7 @@ class Response(Protocol):
         """Models x rows for two classes, higher for the second. Otherwise as `probabilities`."""
 
 
-class FittedResponse:
+class FittedPredictions:
     """A block of one: a real fitted estimator, asked only for what the metric needs."""
 
     def __init__(self, model: Any, X: Any, classes: Any) -> None:
@@ -53,7 +53,7 @@ class FittedResponse:
         return self.probabilities[:, 1] if len(self._classes) == 2 else self.probabilities
 
 
-class RegressionResponse:
+class RegressionPredictions:
     def __init__(self, predictions: Floats) -> None:
         self.predictions = predictions
 
@@ -67,7 +67,7 @@ class RegressionResponse:
     decisions = probabilities
 
 
-class LogitResponse:
+class LogitPredictions:
     """From log-odds against the first class: models x (classes - 1) x rows, which it changes."""
 
     def __init__(self, logits: Floats) -> None:
@@ -102,16 +102,16 @@ class LogitResponse:
         return logits - logits.mean(axis=1, keepdims=True)
 
 
-def linear_response_of(outputs: Floats, classifies: bool) -> Response:
+def linear_response_of(outputs: Floats, classifies: bool) -> Predictions:
     """From a linear model's predictions or decision values: models x outputs x rows."""
     if not classifies:
-        return RegressionResponse(outputs[:, 0])
-    return LogitResponse(
+        return RegressionPredictions(outputs[:, 0])
+    return LogitPredictions(
         outputs.copy() if outputs.shape[1] == 1 else outputs[:, 1:] - outputs[:, :1]
     )
 
 
-class ProbabilityResponse:
+class ProbabilityPredictions:
     def __init__(self, probabilities: Floats, decisions: Floats | None = None) -> None:
         self.probabilities = probabilities
         if decisions is None:
@@ -128,7 +128,7 @@ class ProbabilityResponse:
         return self.probabilities.argmax(axis=1)
 
 
-class LikelihoodResponse(ProbabilityResponse):
+class LikelihoodPredictions(ProbabilityPredictions):
     """From joint log-likelihoods: models x classes x rows."""
 
     def __init__(self, logs: Floats) -> None:
@@ -138,7 +138,7 @@ class LikelihoodResponse(ProbabilityResponse):
 class _Replay(BaseEstimator):
     """Stands in for a fitted model, so that scikit-learn's scorers can read one of a block."""
 
-    def __init__(self, response: Response, at: int, classes: Any) -> None:
+    def __init__(self, response: Predictions, at: int, classes: Any) -> None:
         self.response, self.at, self.classes = response, at, classes
 
 
@@ -164,7 +164,7 @@ class _DecidingReplay(_ClassifierReplay):
         return self.response.decisions[self.at].T
 
 
-def replay(response: Response, at: int, classes: Any, has_decisions: bool) -> Any:
+def replay(response: Predictions, at: int, classes: Any, has_decisions: bool) -> Any:
     """`has_decisions` says whether the real model has a decision function."""
     classifier = _DecidingReplay if has_decisions else _ClassifierReplay
     return (_RegressorReplay if classes is None else classifier)(response, at, classes)

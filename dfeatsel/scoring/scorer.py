@@ -13,8 +13,8 @@ from dfeatsel.core.errors import listed
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import cut_params
 from dfeatsel.scoring import metrics
-from dfeatsel.scoring.metrics import Metric, Truth
-from dfeatsel.scoring.predictions import FittedResponse, Response, replay
+from dfeatsel.scoring.metrics import Metric, TrueValues
+from dfeatsel.scoring.predictions import FittedPredictions, Predictions, replay
 from dfeatsel.scoring.ranking import is_ranker, ndcg
 
 _BINARY_ONLY = {"roc_auc": "roc_auc_ovr"} | {
@@ -23,13 +23,13 @@ _BINARY_ONLY = {"roc_auc": "roc_auc_ovr"} | {
 
 
 @dataclass(frozen=True)
-class Holdout:
+class ScoringRows:
     """All that scoring needs to know about one set of rows."""
 
     y: Any
     params: dict[str, Any]
     # None if block metrics do not apply.
-    truth: Truth | None
+    truth: TrueValues | None
 
     @property
     def nbytes(self) -> int:
@@ -80,7 +80,7 @@ class Scorer:
     def identity(self) -> tuple[Any, ...]:
         return self._call if self.metric is None else self.name, self._params
 
-    def holdout(self, rows: Indices) -> Holdout:
+    def holdout(self, rows: Indices) -> ScoringRows:
         data = self._data
         params = cut_params(self._params, data.table, rows)
         y, truth = None if data.y is None else data.y[rows], None
@@ -88,18 +88,18 @@ class Scorer:
             weights = params.get("sample_weight")
             weights = None if weights is None else np.asarray(weights, np.float64)
             if self.classes is None:
-                truth = Truth(np.asarray(y, np.float64), weights, None)
+                truth = TrueValues(np.asarray(y, np.float64), weights, None)
             else:
-                truth = Truth(data.codes[rows], weights, len(self.classes))
-        return Holdout(y, params, truth if truth and truth.is_regular else None)
+                truth = TrueValues(data.codes[rows], weights, len(self.classes))
+        return ScoringRows(y, params, truth if truth and truth.is_regular else None)
 
-    def of_model(self, model: Any, X: Any, holdout: Holdout) -> float:
+    def of_model(self, model: Any, X: Any, holdout: ScoringRows) -> float:
         if holdout.truth is not None and self.knows_classes(model):
-            return float(self.of_block(FittedResponse(model, X, self.classes), holdout)[0])
+            return float(self.of_block(FittedPredictions(model, X, self.classes), holdout)[0])
         target = () if holdout.y is None else (holdout.y,)
         return float(self._call(model, X, *target, **holdout.params))
 
-    def of_block(self, response: Response, holdout: Holdout) -> Floats:
+    def of_block(self, response: Predictions, holdout: ScoringRows) -> Floats:
         """Score each model of a block. The scorer must see only predictions."""
         if self.metric is not None and holdout.truth is not None:
             return self.metric(response, holdout.truth)
@@ -108,7 +108,7 @@ class Scorer:
         )
         return np.array([self._call(m, None, holdout.y, **holdout.params) for m in models], float)
 
-    def remark(self, holdout: Holdout) -> str:
+    def remark(self, holdout: ScoringRows) -> str:
         """What is odd about these rows, to explain a score that failed."""
         if self.classes is not None:
             present = set(holdout.y.tolist())

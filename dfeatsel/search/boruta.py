@@ -12,17 +12,17 @@ from sklearn import config_context, get_config
 
 from dfeatsel.core.arrays import Floats, Indices, Mask, Subset
 from dfeatsel.core.errors import FitError, OutOfTime
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import change_validation
 from dfeatsel.data.matrices import Matrix, as_floats, take_columns, take_rows
 from dfeatsel.data.numeric import Numeric, ranked
-from dfeatsel.data.resamples import Units
+from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
 from dfeatsel.evaluation.context import run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.importance.bound import Gauge
+from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.model import Model
 from dfeatsel.problem.narrowing.narrow import column_fit_params, refers_to_columns
 from dfeatsel.problem.narrowing.widen import widened
@@ -37,18 +37,20 @@ _LEAST_SHADOWS, _AMPLE_SHADOWS = 10, 100
 
 
 @dataclass(frozen=True)
-class Trial:
+class BorutaIteration:
     """One iteration, which runs on a worker."""
 
-    gauge: Gauge
+    bound_measure: BoundMeasure
     # For the default model, whose random cuts would miss the bulk of a skewed column.
     as_ranks: bool
     engine: str
 
     def revisions(self, problem: Problem) -> list[str]:
         """Names for the ways in which an earlier release got this iteration wrong."""
-        measure = self.gauge.measure
-        names = measure.revisions(self.gauge.estimator) if isinstance(measure, Model) else []
+        measure = self.bound_measure.measure
+        names = (
+            measure.revisions(self.bound_measure.estimator) if isinstance(measure, Model) else []
+        )
         if problem.model.routes.by_request:
             names.append("metadata requests on workers")
         if refers_to_columns(problem.model.final) or column_fit_params(problem.data.params):
@@ -68,7 +70,9 @@ class Trial:
     def _measure(self, problem: Problem, active: Subset, iteration: int) -> Floats:
         features, rng = problem.features, generator(problem.seed, Purpose.SHADOWS, iteration)
         share = min(_ROW_SHARE, _AMPLE_ROWS / problem.data.table.n_rows if self.as_ranks else 1)
-        rows = np.flatnonzero(Units(problem.data, problem.model.classifies).share(rng, share))
+        rows = np.flatnonzero(
+            SamplingUnits(problem.data, problem.model.classifies).share(rng, share)
+        )
         data = problem.data.take(rows)
         values = problem.data.table.values
         if self.as_ranks:
@@ -89,10 +93,12 @@ class Trial:
         groups = {
             f"feature {owner}": np.flatnonzero(owners == owner) for owner in np.unique(owners)
         }
-        estimator, params = widened(self.gauge.estimator, data, [columns for columns, _ in parts])
+        estimator, params = widened(
+            self.bound_measure.estimator, data, [columns for columns, _ in parts]
+        )
         params = change_validation(params, data.table, with_shadows)
         found = run_algorithm(
-            replace(self.gauge, estimator=estimator).importances,
+            replace(self.bound_measure, estimator=estimator).importances,
             Dataset(with_shadows(values), data.y, data.groups, data.weights, params),
             RunOptions(derive_seed(problem.seed, Purpose.SHADOWS, iteration), 1, False),
             feature_groups=groups,
@@ -149,11 +155,11 @@ class Boruta:
         self.confirmed: Mask = np.isin(np.arange(n_features), fixed)
         self.rejected: Mask = np.zeros(n_features, bool)
 
-    def run(self, evaluator: Evaluator, trial: Trial) -> Plan[str]:
+    def run(self, evaluator: Evaluator, trial: BorutaIteration) -> Plan[str]:
         problem = evaluator.problem
         if problem.data.table.is_streamed:
             raise problem.data.table.lazy.refusal("Boruta")
-        kind, config = Kind("boruta", "processes", problem.pace), get_config()
+        kind, config = JobKind("boruta", "processes", problem.timing_key), get_config()
         evaluator.coordinator.expect(self._max_iter)
         with suppress(OutOfTime):
             for first in range(0, self._max_iter, _ROUND):

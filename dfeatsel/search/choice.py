@@ -20,7 +20,7 @@ class Candidate:
         return float(self.by_fold.mean())
 
 
-class Ties:
+class TieRule:
     """Scores that differ only by rounding are equal, so that rounding never decides."""
 
     def __init__(self, baseline: float = np.nan) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Plan
-from dfeatsel.importance.base import Reading
+from dfeatsel.importance.base import Measurement
 from dfeatsel.results.importances import rank_order
 
-Read = Callable[[Subset], Plan[Reading]]
+Read = Callable[[Subset], Plan[Measurement]]
 
 
 def most_important_first(subset: Subset, importances: Floats, fixed: Subset) -> list[int]:

@@ -12,14 +12,14 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.errors import FitError, OutOfTime
-from dfeatsel.core.plans import Job, Kind, Plan, together
+from dfeatsel.core.plans import Job, JobKind, Plan, together
 from dfeatsel.engines.linear import all_subsets as sweep
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.results.importances import rank_order
-from dfeatsel.search.choice import Candidate, Ties
-from dfeatsel.search.sequential import OnStep, Outcome
+from dfeatsel.search.choice import Candidate, TieRule
+from dfeatsel.search.sequential import OnStep, SearchOutcome
 
 # Up to this many subsets, the result's history has them all. Beyond, it has the leaders.
 MOST_KEPT = 20_000
@@ -81,12 +81,12 @@ class Exhaustive:
         n_fixed = len(self.fixed)
         return count_subsets(len(self.free), self.min_size - n_fixed, self.max_size - n_fixed)
 
-    def run(self, on_step: OnStep) -> Plan[Outcome]:
+    def run(self, on_step: OnStep) -> Plan[SearchOutcome]:
         reason = "max_time"
         with suppress(OutOfTime):
-            yield from self.evaluator.foresee(self.max_size)
+            yield from self.evaluator.check_memory(self.max_size)
             self.baseline = float((yield from self.evaluator.score((), [STAY])).by_fold.mean())
-            engine = self.evaluator.book.fast
+            engine = self.evaluator.score_cache.fast
             is_large = self.count > _WORTH_SWEEPING and self.min_size <= len(self.free) // 2
             sweeps = is_large and isinstance(engine, LeastSquares) and engine.can_sweep()
             n_features = len(self.evaluator.problem.features)
@@ -100,12 +100,14 @@ class Exhaustive:
                 raise FitError(f"Every subset failed. {self._cause}")
         return self._outcome(reason)
 
-    def _outcome(self, reason: str) -> Outcome:
+    def _outcome(self, reason: str) -> SearchOutcome:
         if not self.leaders:
-            return Outcome.unscored(self.fixed, reason)
+            return SearchOutcome.unscored(self.fixed, reason)
         by_size = {len(leader.subset): leader for leader in reversed(self.leaders)}
         path = [by_size[size] for size in sorted(by_size)]
-        return Outcome(Ties(self.baseline).smallest_best(path), path, self.baseline, reason)
+        return SearchOutcome(
+            TieRule(self.baseline).smallest_best(path), path, self.baseline, reason
+        )
 
     def _fitted(self) -> Iterator[Plan[None]]:
         """Subsets that differ only in their last feature are one step for the engines."""
@@ -147,7 +149,7 @@ class Exhaustive:
 
     def _sweep(self, engine: LeastSquares, parts: list[sweep.Part]) -> Plan[None]:
         """The sweep only nominates. The engine scores the nominees, and those it is unsure of."""
-        kind, n_folds = Kind("sweep", "either", engine.token), len(self.evaluator.folds)
+        kind, n_folds = JobKind("sweep", "either", engine.token), len(self.evaluator.folds)
         nominate = partial(_nominate, engine, self.min_size, self.n_best)
         jobs = [
             Job(kind, partial(nominate, part), part.count, part.count * n_folds) for part in parts

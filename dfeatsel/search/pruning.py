@@ -8,9 +8,9 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.results.candidate_scores import STAY, moved
-from dfeatsel.search.choice import Candidate, Ties
+from dfeatsel.search.choice import Candidate, TieRule
 from dfeatsel.search.elimination import Read, most_important_first
-from dfeatsel.search.sequential import Outcome, Score
+from dfeatsel.search.sequential import Score, SearchOutcome
 
 # The default `tol`, as a share of what all the features add to the score with none.
 _NEGLIGIBLE = 0.001
@@ -28,14 +28,14 @@ class Pruning:
     path: list[Candidate] = field(default_factory=list)
     baseline: float = np.nan
 
-    def run(self, score: Score, read: Read) -> Plan[Outcome]:
+    def run(self, score: Score, read: Read) -> Plan[SearchOutcome]:
         try:
             reason = yield from self._prune(score, read)
         except OutOfTime:
             reason = "max_time"
         if not self.path:
-            return Outcome.unscored(tuple(range(self.n_features)), reason)
-        return Outcome(self.path[-1], self.path, self.baseline, reason)
+            return SearchOutcome.unscored(tuple(range(self.n_features)), reason)
+        return SearchOutcome(self.path[-1], self.path, self.baseline, reason)
 
     def _prune(self, score: Score, read: Read) -> Plan[str]:
         everything = tuple(range(self.n_features))
@@ -43,7 +43,7 @@ class Pruning:
         if full.causes:
             raise FitError(f"The model with all the features has no score. {full.causes[0]}")
         self.baseline = float(empty.by_fold.mean())
-        current, ties = Candidate(everything, full.by_fold[0]), Ties(self.baseline)
+        current, ties = Candidate(everything, full.by_fold[0]), TieRule(self.baseline)
         self.path.append(current)
         gain = np.nan_to_num(abs(current.score - self.baseline))
         tol = _NEGLIGIBLE * gain if self.tol is None else self.tol

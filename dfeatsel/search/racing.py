@@ -16,7 +16,7 @@ from sklearn.ensemble import (
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.folds import Fold, Folds
-from dfeatsel.data.resamples import Units
+from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator, Scores
@@ -51,7 +51,7 @@ class Race:
     @property
     def is_on(self) -> bool:
         """An engine that is exact and cheap leaves nothing to save."""
-        engine = self._full.book.fast
+        engine = self._full.score_cache.fast
         return bool(self._rounds) and not (engine and engine.is_cheap)
 
     def score(self, base: Subset, moves: Sequence[int]) -> Plan[Scores]:
@@ -80,7 +80,7 @@ def _with_trees(estimator: Any, n_trees: int) -> Any:
 
 def _with_rows(full: Evaluator, share: float) -> Folds:
     problem = full.problem
-    units = Units(problem.data, problem.model.classifies)
+    units = SamplingUnits(problem.data, problem.model.classifies)
     is_drawn = units.share(generator(problem.seed, Purpose.RACE), share) > 0
     folds = [Fold(f.train[is_drawn[f.train]], f.test, len(is_drawn)) for f in problem.folds]
     return Folds(folds, problem.folds.description)

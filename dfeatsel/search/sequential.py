@@ -11,13 +11,13 @@ from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.evaluator import Scores
 from dfeatsel.results.candidate_scores import STAY, moved
-from dfeatsel.search.choice import Candidate, Ties
+from dfeatsel.search.choice import Candidate, TieRule
 
 Score = Callable[[Subset, Sequence[int]], Plan[Scores]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchOutcome:
     chosen: Candidate
     # The best subset of each size, in the order that the sizes were reached.
     path: list[Candidate]
@@ -25,14 +25,16 @@ class Outcome:
     stop_reason: str
 
     @classmethod
-    def unscored(cls, subset: Subset, stop_reason: str, path: Sequence[Subset] = ()) -> "Outcome":
+    def unscored(
+        cls, subset: Subset, stop_reason: str, path: Sequence[Subset] = ()
+    ) -> "SearchOutcome":
         """For a selection that no cross-validated score decided."""
         chosen, *passed = (Candidate(each, np.array([np.nan])) for each in (subset, *path))
         return cls(chosen, passed, np.nan, stop_reason)
 
 
 # Told after each step how to get the outcome so far.
-OnStep = Callable[[Callable[[], Outcome]], None]
+OnStep = Callable[[Callable[[], SearchOutcome]], None]
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class SequentialSearch:
         n_free = self.n_features - len(self.fixed)
         return 1 + sum(range(n_free, n_free - abs(self.last_size - len(self.start)), -1))
 
-    def run(self, score: Score, on_step: OnStep = lambda _: None) -> Plan[Outcome]:
+    def run(self, score: Score, on_step: OnStep = lambda _: None) -> Plan[SearchOutcome]:
         walk = _Walk(self, score, on_step)
         try:
             reason = yield from walk.go()
@@ -80,13 +82,13 @@ class _Walk:
     on_step: OnStep
     best: dict[int, Candidate] = field(default_factory=dict)
     baseline: float = np.nan
-    ties: Ties = field(default_factory=Ties)
+    ties: TieRule = field(default_factory=TieRule)
     accepted: Candidate | None = None
 
     def go(self) -> Plan[str]:
         search = self.search
         self.baseline = float((yield from self.score((), [STAY])).by_fold.mean())
-        self.ties = Ties(self.baseline)
+        self.ties = TieRule(self.baseline)
         current = Candidate(search.start, (yield from self.score(search.start, [STAY])).by_fold[0])
         self._note(current)
         n_refused = 0
@@ -111,8 +113,8 @@ class _Walk:
             raise FitError(_all_failed((), (yield from self.score(search.start, [STAY]))))
         return "size reached" if search.min_size == search.max_size else "all sizes tried"
 
-    def outcome(self, stop_reason: str) -> Outcome:
-        return Outcome(self.choose(), list(self.best.values()), self.baseline, stop_reason)
+    def outcome(self, stop_reason: str) -> SearchOutcome:
+        return SearchOutcome(self.choose(), list(self.best.values()), self.baseline, stop_reason)
 
     def choose(self) -> Candidate:
         search = self.search

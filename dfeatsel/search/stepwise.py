@@ -10,7 +10,7 @@ from scipy import special
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.results.importances import rank_order
@@ -92,7 +92,7 @@ class Stepwise:
     def _test(self, subset: Subset, moves: list[int]) -> Plan[Tests]:
         problem, size = self.evaluator.problem, 16 if self.binomial else 4096
         blocks = [moves[start : start + size] for start in range(0, len(moves), size)]
-        kind = Kind("stepwise", "either", problem.pace)
+        kind = JobKind("stepwise", "either", problem.timing_key)
         table = problem.data.table.lazy
         if table.is_streamed and self.binomial:
             raise table.refusal("Stepwise selection in the binomial family")

@@ -20,7 +20,7 @@ from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.search import AutoSearch
 from dfeatsel.search.auto.survey import plan_folds, read_contents, useless_features
 from dfeatsel.search.auto.trials import SCREENING_ROWS
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import by_feature, make_result
 from dfeatsel.selectors.sequential import _size_range as size_range
@@ -125,7 +125,7 @@ class AutoSelector(Selector):
         context.coordinator.expect(len(folds) * (8 + 2 * len(candidates).bit_length()))
         search = AutoSearch(goal, facts, trees, own)
 
-        def result_of(outcome: Outcome) -> SelectionResult:
+        def result_of(outcome: SearchOutcome) -> SelectionResult:
             return _result(context, search, outcome, own, trees, useless)
 
         def publish() -> None:
@@ -188,7 +188,7 @@ def _names_an_error(scoring: str) -> bool:
 def _result(
     context: Context,
     search: AutoSearch,
-    outcome: Outcome,
+    outcome: SearchOutcome,
     own: Evaluator | None,
     trees: Evaluator,
     useless: dict[int, int | None],
@@ -216,7 +216,7 @@ def _result(
         outcome,
         own or trees,
         tables=found,
-        sheets=search.sheets,
+        history=search.history,
         folds=folds,
         **engine,
     )

@@ -23,7 +23,7 @@ from dfeatsel.problem.columnwise import flat_steps
 from dfeatsel.problem.routing import make_router
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.scoring.scorer import resolve_scorer
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.reporting import make_result
 from dfeatsel.selectors.transforming import KeepsColumns, StaysLazy
 
@@ -86,8 +86,8 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         self.n_features_in_ = table.n_columns
         self._fitted_on_frame = table.is_frame
         # An estimator that has coped with gaps needs no tag to say that it can.
-        self._refuses_gaps = not get_tags(self).input_tags.allow_nan and (
-            self.result_.engine in ("least squares", "logistic") or is_finite(table.at_hand)
+        self._refuses_missing = not get_tags(self).input_tags.allow_nan and (
+            self.result_.engine in ("least squares", "logistic") or is_finite(table.local_values)
         )
         if self._fitted_on_frame and all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
@@ -127,8 +127,8 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         finally:
             if takes_turn:
                 outer.turn.release()
-        outer.tally.computed += result.n_computed
-        outer.tally.reused += result.n_reused
+        outer.evaluation_counts.computed += result.n_computed
+        outer.evaluation_counts.reused += result.n_reused
         return result
 
     @abstractmethod
@@ -146,7 +146,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
             if not context.coordinator.is_interrupted:
                 raise
             # Nothing is decided yet, so nothing is dropped.
-            everything = Outcome.unscored(tuple(range(len(context.features))), "interrupted")
+            everything = SearchOutcome.unscored(tuple(range(len(context.features))), "interrupted")
             result = make_result(context, type(self).__name__, everything)
         if context.coordinator.is_interrupted:
             result = replace(result, stop_reason="interrupted")
@@ -184,8 +184,8 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
             tags.input_tags.string = True
         elif hasattr(final, "__sklearn_tags__"):
             # Any step but a plain scaler may be there to fill gaps.
-            fills_gaps = not all(isinstance(step, OneToOneFeatureMixin) for step in steps)
-            tags.input_tags.allow_nan = fills_gaps or get_tags(final).input_tags.allow_nan
+            imputes = not all(isinstance(step, OneToOneFeatureMixin) for step in steps)
+            tags.input_tags.allow_nan = imputes or get_tags(final).input_tags.allow_nan
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
             tags.target_tags.required = get_tags(final).target_tags.required
         return tags

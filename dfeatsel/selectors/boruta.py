@@ -9,11 +9,11 @@ from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.evaluation.context import Context
-from dfeatsel.importance.bound import Gauge
+from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.boruta import Boruta, Trial
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.boruta import Boruta, BorutaIteration
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import by_feature, make_result
 
@@ -87,11 +87,15 @@ class BorutaSelector(Selector):
         estimator, features = self.estimator, context.features
         if estimator is None:
             estimator = _default_forest(context.data.looks_like_classes(), len(features))
-        gauge = Gauge(as_measure(self.method), estimator, self.scoring, self.cv).for_other_rows()
+        bound_measure = BoundMeasure(
+            as_measure(self.method), estimator, self.scoring, self.cv
+        ).for_other_rows()
         all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
         evaluator = context.evaluator(estimator, self.scoring, all_rows)
         search = Boruta(len(features), features.fixed, self.alpha, self.max_iter)
-        reason = yield from search.run(evaluator, Trial(gauge, self.estimator is None, self.engine))
+        reason = yield from search.run(
+            evaluator, BorutaIteration(bound_measure, self.estimator is None, self.engine)
+        )
         decisions = by_feature(
             context,
             decision=np.select(
@@ -101,8 +105,8 @@ class BorutaSelector(Selector):
             trials=search.trials,
             mean_importance=search.totals / np.maximum(search.trials, 1),
         )
-        outcome = Outcome.unscored(tuple(np.flatnonzero(search.confirmed).tolist()), reason)
-        method = f"Boruta by {gauge.measure.name}"
+        outcome = SearchOutcome.unscored(tuple(np.flatnonzero(search.confirmed).tolist()), reason)
+        method = f"Boruta by {bound_measure.measure.name}"
         return make_result(
             context, method, outcome, tables={"decisions": decisions}, engine="refit"
         )

@@ -9,7 +9,7 @@ from dfeatsel.core.options import is_integer, require
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.nesting import require_selector, support_of
 from dfeatsel.selectors.reporting import by_feature, make_result
@@ -106,7 +106,9 @@ class ConsensusSelector(Selector):
         votes = by_feature(context, **{name: a[0] for name, a in zip(names, answers, strict=True)})
         votes["votes"] = votes.sum(axis=1)
         reason = "all voted" if all(done for _, done in answers) else "max_time"
-        outcome = Outcome.unscored(tuple(np.flatnonzero(votes["votes"] >= least).tolist()), reason)
+        outcome = SearchOutcome.unscored(
+            tuple(np.flatnonzero(votes["votes"] >= least).tolist()), reason
+        )
         method = f"at least {least} of {len(names)} votes"
         return make_result(
             context, method, outcome, tables={"votes": votes}, engine="the selectors'"

@@ -8,11 +8,11 @@ from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import is_integer, is_number, require
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
-from dfeatsel.importance.bound import Gauge
+from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
 from dfeatsel.results.importances import rank_order
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import make_result
 
@@ -85,8 +85,8 @@ class ImportanceSelector(Selector):
         measure = as_measure(self.method)
         if self.n_features_to_select is not None:
             measure = measure.for_top(most)
-        gauge = Gauge(measure, self.estimator, self.scoring, self.cv)
-        found = yield from gauge.importances(context, self.n_bootstrap)
+        bound_measure = BoundMeasure(measure, self.estimator, self.scoring, self.cv)
+        found = yield from bound_measure.importances(context, self.n_bootstrap)
         subset = self._choose(found.importances_mean, most, context.features.fixed)
         tables = {"importances": found.to_frame(), **found.tables}
         facts: dict[str, Any] = {
@@ -94,7 +94,7 @@ class ImportanceSelector(Selector):
             "folds": found.folds,
             "scoring": found.scoring or "",
         }
-        outcome = Outcome.unscored(subset, "measured once")
+        outcome = SearchOutcome.unscored(subset, "measured once")
         return make_result(context, f"top by {measure.name}", outcome, tables=tables, **facts)
 
     def _choose(self, importances: Floats, most: int, fixed: Subset) -> Subset:

@@ -9,7 +9,7 @@ from sklearn.dummy import DummyRegressor
 
 from dfeatsel.core.arrays import Mask
 from dfeatsel.core.options import require
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import leaf_name
 from dfeatsel.data.folds import NO_FOLDS, make_folds
@@ -47,7 +47,7 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
         if config["enable_metadata_routing"] and asks_for_groups(seeded, "fit"):
             params["groups"], what = data.groups, (seeded, data.groups)
     fit = partial(_fit, seeded, data, params, config)
-    job = Job(Kind("selector", "processes", str(id(selector))), fit, fits=1)
+    job = Job(JobKind("selector", "processes", str(id(selector))), fit, fits=1)
     (support,) = yield from evaluator.compute(what, [job], [0])
     return np.asarray(support, bool), True
 

@@ -8,7 +8,7 @@ import pandas as pd
 from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
-from dfeatsel.importance.bound import Gauge
+from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.search.pruning import Pruning
@@ -83,8 +83,8 @@ class PruningSelector(Selector):
         require_count("patience", self.patience, optional=True)
         n_features, measure = len(context.features), as_measure(self.method)
         evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
-        gauge = Gauge(measure, self.estimator, self.scoring, evaluator.problem.folds)
-        reader = gauge.on_all_rows(context)
+        bound_measure = BoundMeasure(measure, self.estimator, self.scoring, evaluator.problem.folds)
+        reader = bound_measure.on_all_rows(context)
         sizes = range(n_features, 0, -1) if self.rerank else [n_features]
         n_fits = len(reader.folds) * sum(map(measure.count_fits, sizes))
         context.coordinator.expect(n_fits + len(evaluator.folds) * (n_features + 2))

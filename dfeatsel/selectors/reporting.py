@@ -8,13 +8,13 @@ import pandas as pd
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import OnStep, Outcome
+from dfeatsel.search.sequential import OnStep, SearchOutcome
 
 
 def make_result(
     context: Context,
     method: str,
-    outcome: Outcome,
+    outcome: SearchOutcome,
     evaluator: Evaluator | None = None,
     **overrides: Any,
 ) -> SelectionResult:
@@ -23,9 +23,9 @@ def make_result(
         facts = {
             "scoring": evaluator.problem.scorer.name,
             "folds": evaluator.problem.folds.description,
-            "engine": evaluator.book.engine_name,
-            "engine_reason": evaluator.book.engine_reason + context.data.table.placement,
-            "sheets": evaluator.sheets,
+            "engine": evaluator.score_cache.engine_name,
+            "engine_reason": evaluator.score_cache.engine_reason + context.data.table.placement,
+            "history": evaluator.history,
         }
     return SelectionResult(
         method=method + context.data.remark,
@@ -34,8 +34,8 @@ def make_result(
         baseline_score=outcome.baseline,
         stop_reason=outcome.stop_reason,
         seed=context.seed,
-        n_computed=context.tally.computed,
-        n_reused=context.tally.reused,
+        n_computed=context.evaluation_counts.computed,
+        n_reused=context.evaluation_counts.reused,
         seconds=context.coordinator.elapsed,
         columns=context.features.column_names,
         feature_columns=context.features.members,

@@ -18,15 +18,15 @@ from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance import Model
 from dfeatsel.importance.base import Measure
-from dfeatsel.importance.bound import Gauge
+from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import MEASURES, as_measure
 from dfeatsel.problem.model import learns_from_dask
-from dfeatsel.results.candidate_scores import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, CandidateScores
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.scoring.scorer import resolve_scorer
-from dfeatsel.search.choice import Candidate, Ties
+from dfeatsel.search.choice import Candidate, TieRule
 from dfeatsel.search.elimination import Elimination
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import by_feature, make_result
 
@@ -131,20 +131,20 @@ class RFE(Selector):
             wanted = max(int(n_features * (wanted or 0.5)), 1)
         allowed = "a count, a share up to 1.0 or None (RFECV finds the best size)"
         require("n_features_to_select", wanted, is_integer(wanted), allowed)
-        gauge = self._gauge()
+        bound_measure = self._bound_measure()
         chain = Elimination(
             self._sizes(context, "n_features_to_select", wanted), context.features.fixed
         )
-        evaluator = gauge.on_all_rows(context)
+        evaluator = bound_measure.on_all_rows(context)
         self._expect(context, chain, len(evaluator.folds))
         reason = "max_time"
         with suppress(OutOfTime):
-            yield from chain.run(partial(gauge.measure.read, evaluator))
+            yield from chain.run(partial(bound_measure.measure.read, evaluator))
             reason = "size reached"
             yield from evaluator.confirm(*chain.subsets[-2:-1])
         ranks = by_feature(context, rank=chain.ranking(len(chain.subsets) - 1))
-        method = f"RFE by {gauge.measure.name}"
-        outcome = Outcome.unscored(chain.subsets[-1], reason, chain.subsets)
+        method = f"RFE by {bound_measure.measure.name}"
+        outcome = SearchOutcome.unscored(chain.subsets[-1], reason, chain.subsets)
         return make_result(context, method, outcome, evaluator, tables={"ranking": ranks})
 
     def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:
@@ -158,7 +158,7 @@ class RFE(Selector):
         evaluator = context.evaluator(self.estimator, self.scoring, all_rows)
         self.estimator_ = yield from evaluator.fit_for_user(result.subset)
 
-    def _gauge(self) -> Gauge:
+    def _bound_measure(self) -> BoundMeasure:
         getter = self.importance_getter
         if isinstance(getter, Measure) or (isinstance(getter, str) and getter in MEASURES):
             measure = as_measure(getter)
@@ -166,7 +166,7 @@ class RFE(Selector):
             is_valid = isinstance(getter, str) or callable(getter)
             require("importance_getter", getter, is_valid, "a string, a callable or a measure")
             measure = Model(None if getter == "auto" else getter)
-        return Gauge(measure, self.estimator, self.scoring, self.cv)
+        return BoundMeasure(measure, self.estimator, self.scoring, self.cv)
 
     def _sizes(self, context: Context, option: str, smallest: Any) -> list[int]:
         require_count(option, smallest)
@@ -188,7 +188,7 @@ class RFE(Selector):
         return sorted({n_features, *between, int(smallest)}, reverse=True)
 
     def _expect(self, context: Context, chain: Elimination, n_folds: int) -> None:
-        measure = self._gauge().measure
+        measure = self._bound_measure().measure
         context.coordinator.expect(n_folds * sum(map(measure.count_fits, chain.sizes[:-1])))
 
     def __sklearn_tags__(self) -> Any:
@@ -259,40 +259,46 @@ class RFECV(RFE):
 
     def _select(self, context: Context) -> Plan[SelectionResult]:
         require_choice("n_features_to_select", self.n_features_to_select, "best", "parsimonious")
-        gauge = self._gauge()
+        bound_measure = self._bound_measure()
         sizes = self._sizes(context, "min_features_to_select", self.min_features_to_select)
         outer = context.evaluator(self.estimator, self.scoring, self.cv, and_all_rows=True)
         chains = [Elimination(sizes, context.features.fixed) for _ in outer.folds]
-        readers = [gauge.within(context, outer, fold) for fold in outer.folds]
+        readers = [bound_measure.within(context, outer, fold) for fold in outer.folds]
         self._expect(context, chains[0], sum(len(reader.folds) for reader in readers))
         testing = outer.on_folds(outer.folds[:-1])
         baseline, reason = np.nan, "max_time"
         with suppress(OutOfTime):
             baseline = float((yield from testing.score((), [STAY])).by_fold.mean())
             yield from together(
-                chain.run(partial(gauge.measure.read, reader))
+                chain.run(partial(bound_measure.measure.read, reader))
                 for chain, reader in zip(chains, readers, strict=True)
             )
             reason = "all sizes tried"
         context.deadline.lift()
         n_sizes = min(len(chain.subsets) for chain in chains)
-        is_free = not gauge.measure.holds_out
+        is_free = not bound_measure.measure.holds_out
         tests = yield from together(
             _test(outer.on_folds([fold]), chains[fold], step, is_free)
             for step in range(n_sizes)
             for fold in testing.folds
         )
-        sheets = [sheet for sheet in tests if sheet is not None]
-        reason = reason if len(sheets) == len(tests) else "max_time"
-        by_test = [np.nan if sheet is None else sheet.scores.item() for sheet in tests]
+        history = [step_scores for step_scores in tests if step_scores is not None]
+        reason = reason if len(history) == len(tests) else "max_time"
+        by_test = [
+            np.nan if step_scores is None else step_scores.scores.item() for step_scores in tests
+        ]
         scores = np.reshape(by_test, (n_sizes, -1))
         path = [Candidate(*pair) for pair in zip(chains[-1].subsets, scores, strict=False)]
-        ties = Ties(baseline)
+        ties = TieRule(baseline)
         chosen = (ties.smallest_best if self.n_features_to_select == "best" else ties.parsimonious)(
             path
         )
-        if np.isnan(chosen.score) and len(sheets) == len(tests):
-            cause = next(sheet.cause(0) for sheet in sheets if np.isnan(sheet.scores).any())
+        if np.isnan(chosen.score) and len(history) == len(tests):
+            cause = next(
+                step_scores.cause(0)
+                for step_scores in history
+                if np.isnan(step_scores.scores).any()
+            )
             raise FitError(f"Every size failed. {cause}")
         yield from outer.confirm(chosen.subset)
         by_fold = {f"fold {fold}": chains[fold].ranking(n_sizes - 1) for fold in testing.folds}
@@ -302,24 +308,26 @@ class RFECV(RFE):
             ),
             "fold_ranking": by_feature(context, **by_fold),
         }
-        outcome = Outcome(chosen, path, baseline, reason)
-        method = f"RFECV by {gauge.measure.name}"
+        outcome = SearchOutcome(chosen, path, baseline, reason)
+        method = f"RFECV by {bound_measure.measure.name}"
         return make_result(
-            context, method, outcome, outer, tables=tables, sheets=[*testing.sheets, *sheets]
+            context, method, outcome, outer, tables=tables, history=[*testing.history, *history]
         )
 
 
-def _test(evaluator: Evaluator, chain: Elimination, step: int, is_free: bool) -> Plan[Sheet | None]:
+def _test(
+    evaluator: Evaluator, chain: Elimination, step: int, is_free: bool
+) -> Plan[CandidateScores | None]:
     """The score of one step's subset on its fold, from the fit that measured it if possible.
 
     None if that takes a fit, and Ctrl-C or an outer selector's `max_time` allows no more.
     """
     subset = chain.subsets[step]
     if is_free and step < len(chain.scores) and not np.isnan(chain.scores[step]):
-        sheet = Sheet(subset, np.array([STAY]), evaluator.folds)
-        sheet.enter_outcome(0, 0, chain.scores[step])
-        return sheet
+        step_scores = CandidateScores(subset, np.array([STAY]), evaluator.folds)
+        step_scores.enter_outcome(0, 0, chain.scores[step])
+        return step_scores
     with suppress(OutOfTime):
         yield from evaluator.score(subset, [STAY])
-        return evaluator.sheets[0]
+        return evaluator.history[0]
     return None

@@ -120,7 +120,9 @@ class SequentialFeatureSelector(Selector):
         context.coordinator.expect(search.count_candidates() * len(evaluator.folds))
         # Out of time, the search itself returns what there is to return.
         with suppress(OutOfTime):
-            yield from evaluator.foresee(search.max_size if search.forward else search.n_features)
+            yield from evaluator.check_memory(
+                search.max_size if search.forward else search.n_features
+            )
         method = "floating " * self.floating + self.direction
         race = Race(context, evaluator, self.estimator, self.scoring) if self.race else None
         outcome = yield from search.run(

@@ -9,11 +9,11 @@ from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.features import Features
-from dfeatsel.data.resamples import Units
+from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
 from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.nesting import require_selector, support_of
 from dfeatsel.selectors.reporting import by_feature, make_result
@@ -75,7 +75,7 @@ class StabilitySelector(Selector):
         require_count("n_resamples", self.n_resamples, least=2)
         is_valid = is_number(self.threshold) and 0 < self.threshold <= 1
         require("threshold", self.threshold, is_valid, "a share up to 1.0")
-        units = Units(context.data, context.data.looks_like_classes())
+        units = SamplingUnits(context.data, context.data.looks_like_classes())
         pairs = range(-(-self.n_resamples // 2))
         # Enough side by side to fill the workers, and few enough for their caches.
         step, supports, reason = max(context.coordinator.n_slots // 2, 4), [], "all halves done"
@@ -100,10 +100,10 @@ class StabilitySelector(Selector):
             "engine": "the selector's",
         }
         return make_result(
-            context, method, Outcome.unscored(chosen, reason), tables=tables, **facts
+            context, method, SearchOutcome.unscored(chosen, reason), tables=tables, **facts
         )
 
-    def _pair(self, context: Context, units: Units, number: int) -> Plan[Any]:
+    def _pair(self, context: Context, units: SamplingUnits, number: int) -> Plan[Any]:
         is_drawn = units.share(generator(context.seed, Purpose.RESAMPLE, number), 0.5)
         halves = [context.on_rows(np.flatnonzero(is_drawn == side)) for side in (0, 1)]
         seed = derive_seed(context.seed, Purpose.RESAMPLE, number)

@@ -10,7 +10,7 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.search.stepwise import Stepwise
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import feature_index, make_result
@@ -93,5 +93,5 @@ class StepwiseSelector(Selector):
         columns = ["action", "statistic", "p_value", "aic", "bic"]
         steps = pd.DataFrame([figures for _, figures in search.steps], index, columns)
         method = f"stepwise by {self.criterion}, {'binomial' if binomial else 'gaussian'}"
-        outcome = Outcome.unscored(search.path[-1], reason, search.path)
+        outcome = SearchOutcome.unscored(search.path[-1], reason, search.path)
         return make_result(context, method, outcome, tables={"steps": steps})

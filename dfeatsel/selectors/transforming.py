@@ -49,7 +49,7 @@ class KeepsColumns(SelectorMixin, BaseEstimator):
             return _at_positions(values, positions.tolist())
         if is_lazy(values):
             return values.iloc[:, positions.tolist()] if is_frame else values[:, positions]
-        if self._refuses_gaps and not is_frame and is_numeric(values):
+        if self._refuses_missing and not is_frame and is_numeric(values):
             assert_all_finite(values, input_name="X")
         return take_columns(values, positions)
 

@@ -25,7 +25,7 @@ _ONE_BY_ONE = 30
 
 
 @dataclass(frozen=True)
-class Kit:
+class SelectorArgs:
     """What a selector is built from."""
 
     model: Any
@@ -39,15 +39,17 @@ class Kit:
 
 @dataclass(frozen=True)
 class Method:
-    build: Callable[["MethodSettings", Kit], Any]
+    build: Callable[["MethodSettings", SelectorArgs], Any]
     # The kinds of `n_features` that it takes: a count, a share, a range or a word.
     sizes: tuple[type, ...] = ()
     options: tuple[str, ...] = ()
 
 
-def _sequential(direction: str, floating: bool, choice: "MethodSettings", kit: Kit) -> Any:
+def _sequential(
+    direction: str, floating: bool, choice: "MethodSettings", args: SelectorArgs
+) -> Any:
     return dfeatsel.SequentialFeatureSelector(
-        kit.model,
+        args.model,
         direction=direction,
         floating=floating,
         n_features_to_select=choice.n_features or "parsimonious",
@@ -56,71 +58,73 @@ def _sequential(direction: str, floating: bool, choice: "MethodSettings", kit: K
     )
 
 
-def _exhaustive(choice: "MethodSettings", kit: Kit) -> Any:
+def _exhaustive(choice: "MethodSettings", args: SelectorArgs) -> Any:
     size: Any = choice.n_features
     least, most = size if isinstance(size, tuple) else (size or 0, size)
-    return dfeatsel.ExhaustiveFeatureSelector(kit.model, min_features=least, max_features=most)
+    return dfeatsel.ExhaustiveFeatureSelector(args.model, min_features=least, max_features=most)
 
 
-def _stepwise(_: "MethodSettings", kit: Kit) -> Any:
+def _stepwise(_: "MethodSettings", args: SelectorArgs) -> Any:
     # It would take the classes' numbers for quantities.
-    if kit.n_classes > 2:
+    if args.n_classes > 2:
         raise ValueError(
-            f"stepwise takes numbers or two classes, and the target has {kit.n_classes} classes. "
+            f"stepwise takes numbers or two classes, and the target has {args.n_classes} classes. "
             "Use forward, or --task regression if they are quantities."
         )
     return dfeatsel.StepwiseSelector()
 
 
-def _elimination(kind: Any, default_size: Any, choice: "MethodSettings", kit: Kit) -> Any:
-    sizes = [kit.n_features]
+def _elimination(kind: Any, default_size: Any, choice: "MethodSettings", args: SelectorArgs) -> Any:
+    sizes = [args.n_features]
     while sizes[-1] > 1:
         sizes.append(sizes[-1] - (sizes[-1] // 10 if sizes[-1] > _ONE_BY_ONE else 1))
     return kind(
-        kit.model,
+        args.model,
         n_features_to_select=choice.n_features or default_size,
         importance_getter=choice.measure or "auto",
         step=sizes,
     )
 
 
-def _pruning(choice: "MethodSettings", kit: Kit) -> Any:
-    return dfeatsel.PruningSelector(kit.model, method=choice.measure or DEFAULT_MEASURE)
+def _pruning(choice: "MethodSettings", args: SelectorArgs) -> Any:
+    return dfeatsel.PruningSelector(args.model, method=choice.measure or DEFAULT_MEASURE)
 
 
-def _boruta(choice: "MethodSettings", kit: Kit) -> Any:
-    if choice.measure is None and kit.task_is_evident:
+def _boruta(choice: "MethodSettings", args: SelectorArgs) -> Any:
+    if choice.measure is None and args.task_is_evident:
         return dfeatsel.BorutaSelector()
-    return dfeatsel.BorutaSelector(kit.model, method=choice.measure or "model")
+    return dfeatsel.BorutaSelector(args.model, method=choice.measure or "model")
 
 
-def _top(measure: str, choice: "MethodSettings", kit: Kit) -> Any:
+def _top(measure: str, choice: "MethodSettings", args: SelectorArgs) -> Any:
     size: Any = choice.n_features
-    return dfeatsel.ImportanceSelector(measure, estimator=kit.model, n_features_to_select=size)
+    return dfeatsel.ImportanceSelector(measure, estimator=args.model, n_features_to_select=size)
 
 
-def _stability(choice: "MethodSettings", kit: Kit) -> Any:
+def _stability(choice: "MethodSettings", args: SelectorArgs) -> Any:
     # The root of the number of features bounds the expected false picks at about two.
-    size = math.ceil(math.sqrt(kit.n_features)) + len(kit.shared.get("fixed_features") or ())
-    sized = choice.model_copy(update={"n_features": choice.n_features or min(size, kit.n_features)})
-    return dfeatsel.StabilitySelector(_share(_top(choice.measure or "model", sized, kit), kit))
+    size = math.ceil(math.sqrt(args.n_features)) + len(args.shared.get("fixed_features") or ())
+    sized = choice.model_copy(
+        update={"n_features": choice.n_features or min(size, args.n_features)}
+    )
+    return dfeatsel.StabilitySelector(_share(_top(choice.measure or "model", sized, args), args))
 
 
-def _consensus(choice: "MethodSettings", kit: Kit) -> Any:
+def _consensus(choice: "MethodSettings", args: SelectorArgs) -> Any:
     size = choice.n_features
     voters = [
         type(choice)(name=name, n_features=size if isinstance(size, METHODS[name].sizes) else None)
         for name in choice.voters or DEFAULT_VOTERS
     ]
-    return _vote(voters, kit)
+    return _vote(voters, args)
 
 
-def _vote(voters: list["MethodSettings"], kit: Kit) -> Any:
+def _vote(voters: list["MethodSettings"], args: SelectorArgs) -> Any:
     named, seen = [], Counter[str]()
     for voter in voters:
         seen[voter.name] += 1
         name = voter.name if seen[voter.name] == 1 else f"{voter.name} {seen[voter.name]}"
-        named.append((name, _build(voter, kit)))
+        named.append((name, _build(voter, args)))
     return dfeatsel.ConsensusSelector(named)
 
 
@@ -147,9 +151,11 @@ METHODS = {
 }
 
 
-def build_selector(choices: list["MethodSettings"], search: "SearchSettings", kit: Kit) -> Any:
+def build_selector(
+    choices: list["MethodSettings"], search: "SearchSettings", args: SelectorArgs
+) -> Any:
     """Several methods vote."""
-    selector = _build(choices[0], kit) if len(choices) == 1 else _share(_vote(choices, kit), kit)
+    selector = _build(choices[0], args) if len(choices) == 1 else _share(_vote(choices, args), args)
     known = selector.get_params()
     for option in ("max_time", "max_fit_time", "on_error", "min_votes"):
         value = getattr(search, option)
@@ -165,12 +171,12 @@ def build_selector(choices: list["MethodSettings"], search: "SearchSettings", ki
     return selector
 
 
-def _build(choice: "MethodSettings", kit: Kit) -> Any:
-    selector = _share(METHODS[choice.name].build(choice, kit), kit)
+def _build(choice: "MethodSettings", args: SelectorArgs) -> Any:
+    selector = _share(METHODS[choice.name].build(choice, args), args)
     require_known(choice.params, selector.get_params(), f"{choice.name} has no parameter")
     return selector.set_params(**choice.params)
 
 
-def _share(selector: Any, kit: Kit) -> Any:
+def _share(selector: Any, args: SelectorArgs) -> Any:
     own = selector.get_params(deep=False)
-    return selector.set_params(**{name: kit.shared[name] for name in kit.shared.keys() & own})
+    return selector.set_params(**{name: args.shared[name] for name in args.shared.keys() & own})

@@ -28,7 +28,7 @@ def default_metric(table: Prepared, model: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Judge:
+class SubsetScorer:
     model: Any
     # The keyword arguments that every selector and measure takes.
     shared: dict[str, Any]
@@ -52,7 +52,7 @@ class Judge:
         result = selector.fit(features.X, table.y, **table.by_row).result_
         return result.score if names else result.baseline_score, result.baseline_score
 
-    def rehearse(self, table: Prepared) -> None:
+    def smoke_test(self, table: Prepared) -> None:
         """Raise if the model or the metric does not suit the table, before a long search."""
         rows = np.arange(len(table.y))
         strata = table.y if table.classify else np.zeros(len(rows))

@@ -21,12 +21,12 @@ from dfeatsel.results.importances import Importances
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.workflow.holdout import Split, make_splitter, split_holdout
 from dfeatsel.workflow.leaks import describe_leak, find_leaks
-from dfeatsel.workflow.methods import DEFAULT_MEASURE, Kit, build_selector
+from dfeatsel.workflow.methods import DEFAULT_MEASURE, SelectorArgs, build_selector
 from dfeatsel.workflow.models import build_model, recipe_for
 from dfeatsel.workflow.preparation.columns import Encoded
 from dfeatsel.workflow.preparation.loading import load_table
 from dfeatsel.workflow.preparation.prepare import Prepared, looks_like_classes, prepare
-from dfeatsel.workflow.scoring import Judge, default_metric
+from dfeatsel.workflow.scoring import SubsetScorer, default_metric
 from dfeatsel.workflow.settings import ClusterSettings, InvalidSettings, Settings
 from dfeatsel.workflow.wording import counted, require_known
 
@@ -61,7 +61,7 @@ def check_settings(settings: Settings) -> None:
             if task or not recipe_for(settings.model).classifier:
                 raise
             model = build_model(settings.model, True)
-        build_selector(settings.method, settings.search, Kit(model, 1))
+        build_selector(settings.method, settings.search, SelectorArgs(model, 1))
     except ValueError as error:
         raise InvalidSettings(str(error)) from error
 
@@ -96,7 +96,10 @@ def select_features(
 ) -> Findings:
     split = split_holdout(table, settings.validation)
     training = table.on_rows(split.train)
-    judge, splitter = _judge(table, settings), make_splitter(training, settings.validation)
+    subset_scorer, splitter = (
+        _subset_scorer(table, settings),
+        make_splitter(training, settings.validation),
+    )
     leaks = find_leaks(training.in_memory)
     notes = [*map(describe_leak, leaks), *table.notes, split.note]
     logger.info(
@@ -109,10 +112,10 @@ def select_features(
         # A job that expects fits to fail or hang must meet them inside the search.
         expects_trouble = settings.search.on_error == "skip" or settings.search.max_fit_time
         if training.in_memory is training and not expects_trouble:
-            judge.rehearse(training)
-        result = _search(training, settings, judge, splitter, checkpoint)
+            subset_scorer.smoke_test(training)
+        result = _search(training, settings, subset_scorer, splitter, checkpoint)
         logger.info("Scoring the %s.", counted(len(result.selected), "selected column"))
-        result = _scored(result, table, split, judge, splitter, notes)
+        result = _scored(result, table, split, subset_scorer, splitter, notes)
     if "decisions" in result.tables:
         decisions = result.tables["decisions"]["decision"]
         if undecided := decisions.index[decisions == "tentative"].tolist():
@@ -136,36 +139,45 @@ def measure_importance(
     table: Prepared, settings: Settings, n_bootstrap: int, checkpoint: Path | None
 ) -> tuple[Importances, list[str]]:
     """Returns the importances of every candidate, and notes on the table."""
-    judge, splitter = _judge(table, settings), make_splitter(table, settings.validation)
-    judge = replace(judge, shared=judge.shared | {"checkpoint": checkpoint})
+    subset_scorer, splitter = (
+        _subset_scorer(table, settings),
+        make_splitter(table, settings.validation),
+    )
+    subset_scorer = replace(subset_scorer, shared=subset_scorer.shared | {"checkpoint": checkpoint})
     with _connected(settings.cluster):
         measure = settings.method[0].name
-        found = judge.importances(table, table.names, measure, splitter, n_bootstrap)
+        found = subset_scorer.importances(table, table.names, measure, splitter, n_bootstrap)
     return found, [*map(describe_leak, find_leaks(table.in_memory)), *table.notes]
 
 
-def _judge(table: Prepared, settings: Settings) -> Judge:
+def _subset_scorer(table: Prepared, settings: Settings) -> SubsetScorer:
     model = build_model(settings.model, table.classify)
     shared = {
         "scoring": settings.validation.scoring or default_metric(table, model),
         "random_state": settings.validation.seed,
         "n_jobs": settings.cluster.n_jobs,
     }
-    return Judge(model, shared)
+    return SubsetScorer(model, shared)
 
 
 def _search(
-    table: Prepared, settings: Settings, judge: Judge, splitter: Any, checkpoint: Path | None
+    table: Prepared,
+    settings: Settings,
+    subset_scorer: SubsetScorer,
+    splitter: Any,
+    checkpoint: Path | None,
 ) -> SelectionResult:
-    shared = judge.shared | {
+    shared = subset_scorer.shared | {
         "cv": splitter,
         "feature_groups": table.features.groups,
         "fixed_features": settings.data.keep or None,
         "checkpoint": checkpoint,
     }
     is_evident = looks_like_classes(table.y) == table.classify
-    kit = Kit(judge.model, len(table.names), shared, is_evident, len(table.classes or ()))
-    selector = build_selector(settings.method, settings.search, kit)
+    args = SelectorArgs(
+        subset_scorer.model, len(table.names), shared, is_evident, len(table.classes or ())
+    )
+    selector = build_selector(settings.method, settings.search, args)
     try:
         selector.fit(table.features.X, table.y, **table.by_row)
     except TimeoutError as error:
@@ -193,7 +205,7 @@ def _scored(
     result: SelectionResult,
     table: Prepared,
     split: Split,
-    judge: Judge,
+    subset_scorer: SubsetScorer,
     splitter: Any,
     notes: list[str],
 ) -> SelectionResult:
@@ -201,19 +213,25 @@ def _scored(
     names, tables = [str(name) for name in result.selected], dict(result.tables)
     if math.isnan(result.score):
         with _noting_failure("cross-validated score", notes):
-            score, baseline = judge.score(table.on_rows(split.train), names, splitter)
+            score, baseline = subset_scorer.score(table.on_rows(split.train), names, splitter)
             folds = " ".join(repr(splitter).split()) if result.folds == "none" else result.folds
             result = replace(
-                result, score=score, baseline_score=baseline, scoring=judge.metric, folds=folds
+                result,
+                score=score,
+                baseline_score=baseline,
+                scoring=subset_scorer.metric,
+                folds=folds,
             )
     if len(split.test):
         with _noting_failure("score on the held-out rows", notes):
-            tables["holdout"] = judge.score_holdout(table, names, split)
+            tables["holdout"] = subset_scorer.score_holdout(table, names, split)
     is_cheap = 0 < len(names) <= _MOST_TO_MEASURE and result.stop_reason != "max_time"
     if "importances" not in tables and is_cheap and ("holdout" in tables or not len(split.test)):
         cv = [(split.train, split.test)] if len(split.test) else splitter
         with _noting_failure("table of importances", notes):
-            tables["importances"] = judge.importances(table, names, DEFAULT_MEASURE, cv).to_frame()
+            tables["importances"] = subset_scorer.importances(
+                table, names, DEFAULT_MEASURE, cv
+            ).to_frame()
     return replace(result, tables=tables)
 
 

@@ -190,5 +190,5 @@ def run_case(case, checkpoint):
     """The result, and all the numbers in it."""
     result = case({"checkpoint": checkpoint, "random_state": 0, "n_jobs": 1})
     is_selection = isinstance(result, dfeatsel.SelectionResult)
-    blocks = [sheet.scores for sheet in result.sheets] if is_selection else [result.importances]
+    blocks = [result.evaluations["score"].to_numpy() if is_selection else result.importances]
     return result, np.concatenate([block.ravel() for block in blocks]).tolist()

@@ -11,7 +11,7 @@ from dask.utils import format_bytes, parse_bytes
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import TooLargeError
-from dfeatsel.core.shared import Cache, Resident
+from dfeatsel.core.shared import Cache, SharedObject
 from dfeatsel.core.slots import holding
 from dfeatsel.data.matrices import Matrix, take_rows
 from dfeatsel.data.partitioned.memory import worker_memory
@@ -31,7 +31,7 @@ class LazyTable(Table):
     def __init__(
         self, partitions: Partitions, rows: Indices | None = None, limit: int | None = None
     ):
-        Resident.__init__(self)
+        SharedObject.__init__(self)
         check_unique_names(partitions.names)
         self.partitions, self._rows = partitions, rows
         self.is_frame, self.names = partitions.is_frame, partitions.names
@@ -65,7 +65,7 @@ class LazyTable(Table):
         return "; the table was " + ("streamed" if self.is_streamed else "loaded on each worker")
 
     @property
-    def at_hand(self) -> Matrix:
+    def local_values(self) -> Matrix:
         return np.empty((self.n_rows, 0))
 
     def content(self) -> Any:

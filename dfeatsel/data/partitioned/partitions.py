@@ -12,7 +12,7 @@ from dask.dataframe.utils import make_meta
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import ChangedFileError, listed
-from dfeatsel.core.shared import Cache, Resident
+from dfeatsel.core.shared import Cache, SharedObject
 from dfeatsel.data.matrices import Matrix, is_dask_text, take_columns, with_pandas_text
 from dfeatsel.data.partitioned.graphs import Graph
 
@@ -25,7 +25,7 @@ _MOST_GRAPHS = 2
 class Column:
     """What one pass tells about a column."""
 
-    has_gaps: bool
+    has_missing: bool
     # A typical value of a column of numbers.
     centre: float
     # The distinct values of any other column, unless they are too many.
@@ -56,7 +56,7 @@ class SomeRows:
         return self.frame.__dask_graph__()
 
 
-class Partitions(Resident):
+class Partitions(SharedObject):
     """Reads the table once, for its shape and a hash of each column of each partition.
 
     Every later load is checked against those, so a file that changes is an error.
@@ -199,17 +199,17 @@ def _describe(values: Any) -> Column:
     if values.dtype.kind in "biuf":
         is_series = isinstance(values, pd.Series)
         numbers: Floats = values.to_numpy(np.float64, na_value=np.nan) if is_series else values
-        has_gaps = bool(np.isnan(numbers.min(initial=0)))
-        numbers = numbers[~np.isnan(numbers)] if has_gaps else numbers
+        has_missing = bool(np.isnan(numbers.min(initial=0)))
+        numbers = numbers[~np.isnan(numbers)] if has_missing else numbers
         sample = np.sort(numbers[:: 1 + len(numbers) // 15])
         centre = float(sample[len(sample) // 2]) if len(sample) else np.nan
-        return Column(has_gaps, centre, None, True, 8, values.dtype.kind == "b")
+        return Column(has_missing, centre, None, True, 8, values.dtype.kind == "b")
     column = pd.Series(values, copy=False)
-    has_gaps = bool(column.hasnans)
+    has_missing = bool(column.hasnans)
     levels = column.dropna().unique()
     size = max(column.memory_usage(index=False, deep=True) / max(len(column), 1), 8)
     return Column(
-        has_gaps, np.nan, list(levels) if len(levels) <= _MOST_LEVELS else None, False, size
+        has_missing, np.nan, list(levels) if len(levels) <= _MOST_LEVELS else None, False, size
     )
 
 
@@ -221,7 +221,7 @@ def _merged(parts: list[Column]) -> Column:
         levels = levels if len(levels) <= _MOST_LEVELS else None
     return replace(
         parts[0],
-        has_gaps=any(part.has_gaps for part in parts),
+        has_missing=any(part.has_missing for part in parts),
         centre=centre,
         levels=levels,
         is_numeric=all(part.is_numeric for part in parts),

@@ -14,14 +14,14 @@ from typing import Any, Self
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.core.plans import Job, Kind, Plan
-from dfeatsel.core.shared import Resident, size_in_bytes
+from dfeatsel.core.plans import Job, JobKind, Plan
+from dfeatsel.core.shared import SharedObject, size_in_bytes
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, FastEngine, Unsuitable
+from dfeatsel.engines.base import ANY, EngineUnsuitable, FastEngine
 from dfeatsel.engines.merging import RowMerger
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import STAY, Sheet, moved
-from dfeatsel.scoring.predictions import ProbabilityResponse, RegressionResponse
+from dfeatsel.results.candidate_scores import STAY, CandidateScores, moved
+from dfeatsel.scoring.predictions import ProbabilityPredictions, RegressionPredictions
 
 _UNSET = (None,)
 _PARAMS = {
@@ -45,7 +45,7 @@ _PARAMS = {
 _CERTAIN = 1e30
 
 
-class _Base(Resident):
+class _Base(SharedObject):
     """The base subset's booster on one fold."""
 
     def __init__(self, subset: Subset, booster: Any, first_rounds: Indices) -> None:
@@ -76,7 +76,7 @@ class _Trainer:
         booster, score = self._fit(subset, fold)
         if booster is None:
             return None, score
-        layout = fast.design_of(self.problem, fold).layout
+        layout = fast.fold_data_of(self.problem, fold).layout
         owners = layout.feature_of_column[layout.columns(subset)]
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
         first_rounds = np.full(len(layout.widths), self.n_rounds)
@@ -86,15 +86,15 @@ class _Trainer:
         return _Base(subset, booster.copy(), first_rounds), score
 
     def resumed(self, base: _Base, dropped: int, fold: int) -> Floats:
-        design = fast.design_of(self.problem, fold)
-        columns = design.layout.columns(base.subset)
-        is_kept = design.layout.feature_of_column[columns] != dropped
+        fold_data = fast.fold_data_of(self.problem, fold)
+        columns = fold_data.layout.columns(base.subset)
+        is_kept = fold_data.layout.feature_of_column[columns] != dropped
         if not is_kept.any():
             return fast.left_open()
         # Masks and margins change the matrix, so each thread has its own.
         key, build = ("binned", threading.get_ident()), partial(self._bin, columns, fold)
         matrix = self.problem.cached(key, fold, build, base.subset).matrix
-        test, start = design.take(design.test, columns), int(base.first_rounds[dropped])
+        test, start = fold_data.take(fold_data.test, columns), int(base.first_rounds[dropped])
         matrix.set_info(base_margin=[], feature_weights=is_kept * _CERTAIN)
         test_margin = None
         if start:
@@ -106,17 +106,17 @@ class _Trainer:
         return self._score(self._predict(booster, test, base_margin=test_margin), fold)
 
     def _fit(self, subset: Subset, fold: int) -> tuple[Any, Floats]:
-        design = self.problem.encoded(fold)
-        columns: Any = () if design is None else design.layout.columns(subset)
+        fold_data = self.problem.encoded(fold)
+        columns: Any = () if fold_data is None else fold_data.layout.columns(subset)
         if (
-            design is None
+            fold_data is None
             or not len(columns)
-            or (design.may_be_sparse and self.problem.model.steps)
+            or (fold_data.may_be_sparse and self.problem.model.steps)
         ):
             return None, fast.left_open()
         try:
             booster = _train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
-            predictions = self._predict(booster, design.take(design.test, columns))
+            predictions = self._predict(booster, fold_data.take(fold_data.test, columns))
         except Exception:
             return None, fast.left_open()
         return booster, self._score(predictions, fold)
@@ -124,16 +124,16 @@ class _Trainer:
     def _bin(self, columns: Indices, fold: int) -> _Binned:
         import xgboost
 
-        design, model = fast.design_of(self.problem, fold), self.problem.model
+        fold_data, model = fast.fold_data_of(self.problem, fold), self.problem.model
         rows, weights = self.problem.folds[fold].train, model.routes.fit_weights
-        train, y = design.take(design.train, columns), self.problem.data.y[rows]
+        train, y = fold_data.take(fold_data.train, columns), self.problem.data.y[rows]
         if weights is not None:
             weights = np.asarray(weights)[rows]
-        elif isinstance(design.train, np.ndarray) and design.train.dtype.kind in "biuf":
+        elif isinstance(fold_data.train, np.ndarray) and fold_data.train.dtype.kind in "biuf":
             # With so few values each gets a bin of its own, whatever the weights.
             most_values = min(model.final.max_bin or 256, 256) // 4
             merger = self.problem.cached(
-                "merger", fold, lambda: RowMerger(design.train, y, most_values)
+                "merger", fold, lambda: RowMerger(fold_data.train, y, most_values)
             )
             if merged := merger.merge(columns):
                 train, y, weights = train[merged[0]], y[merged[0]], merged[1]
@@ -153,9 +153,9 @@ class _Trainer:
 
     def _score(self, predicted: Floats, fold: int) -> Floats:
         if not self.problem.model.classifies:
-            return fast.score_block(self.problem, fold, RegressionResponse(predicted[None]))
+            return fast.score_block(self.problem, fold, RegressionPredictions(predicted[None]))
         by_class = np.stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted.T
-        return fast.score_block(self.problem, fold, ProbabilityResponse(by_class[None]))
+        return fast.score_block(self.problem, fold, ProbabilityPredictions(by_class[None]))
 
 
 class Boosting(FastEngine):
@@ -164,7 +164,7 @@ class Boosting(FastEngine):
 
     def __init__(self, trainer: _Trainer) -> None:
         self._trainer = trainer
-        self._kind = Kind("boosting", "processes", trainer.problem.pace)
+        self._kind = JobKind("boosting", "processes", trainer.problem.timing_key)
 
     @classmethod
     def serves(cls, estimator: Any) -> bool:
@@ -183,7 +183,7 @@ class Boosting(FastEngine):
         if problem.model.classifies:
             classes = np.arange(len(data.classes))
             if not np.array_equal(data.classes, classes):
-                raise Unsuitable("XGBoost needs the classes 0, 1, ...")
+                raise EngineUnsuitable("XGBoost needs the classes 0, 1, ...")
             if len(classes) > 2:
                 params |= {"objective": "multi:softprob", "num_class": len(classes)}
         yield []
@@ -197,29 +197,32 @@ class Boosting(FastEngine):
         limits = fast.capped(params, gamma=0.1, reg_alpha=0.1, reg_lambda=2, min_child_weight=2)
         return changes | by_class | limits
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
-        trainer, moves = self._trainer, sheet.moves.tolist()
-        places = sheet.open_places()
-        drops = [(fold, row) for fold, row in places if moves[row] in sheet.base]
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+        trainer, moves = self._trainer, step_scores.moves.tolist()
+        places = step_scores.open_places()
+        drops = [(fold, row) for fold, row in places if moves[row] in step_scores.base]
         # The base costs a fit of its own, which a few drops would not repay.
-        folds = [fold for fold in sheet.open_folds() if sum(f == fold for f, _ in drops) > 3]
+        folds = [fold for fold in step_scores.open_folds() if sum(f == fold for f, _ in drops) > 3]
         answers = yield [
-            Job(self._kind, partial(trainer.base, sheet.base, fold), trainer.n_rounds)
+            Job(self._kind, partial(trainer.base, step_scores.base, fold), trainer.n_rounds)
             for fold in folds
         ]
         bases = {fold: answer for fold, answer in zip(folds, answers, strict=True) if answer[0]}
         jobs = []
         for fold, row in places:
-            move, enter = moves[row], partial(sheet.enter, fold, np.array([row]))
-            call, n_rounds = partial(trainer.from_scratch, sheet.base, move, fold), trainer.n_rounds
-            if fold in bases and (move == STAY or move in sheet.base):
+            move, enter = moves[row], partial(step_scores.enter, fold, np.array([row]))
+            call, n_rounds = (
+                partial(trainer.from_scratch, step_scores.base, move, fold),
+                trainer.n_rounds,
+            )
+            if fold in bases and (move == STAY or move in step_scores.base):
                 base, score = bases[fold]
                 n_rounds -= trainer.n_rounds if move == STAY else base.first_rounds[move]
                 call = partial(trainer.resumed, base, move, fold)
                 if not n_rounds:
                     enter(score)
                     continue
-            if sheet.subset(row):
+            if step_scores.subset(row):
                 jobs.append(Job(self._kind, call, n_rounds + 2, 1, enter, fast.left_open))
         yield jobs
 

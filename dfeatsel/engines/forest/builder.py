@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from dfeatsel.cluster.execution import task_cores
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.engines.merging import equal_rows
-from dfeatsel.problem.fold_data import Design, column_vectors
+from dfeatsel.problem.fold_data import FoldData, column_vectors
 
 # In the kernel's order.
 _CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "squared_error": 2}
@@ -57,7 +57,7 @@ class Rules(NamedTuple):
     min_leaf: int
 
 
-class Grove:
+class ForestBuilder:
     """Each tree is grown by the kernel if asked and if that is sure, and else by scikit-learn."""
 
     def __init__(self, estimator: Any, y: Any, weights: dict[str, Any]) -> None:
@@ -120,7 +120,7 @@ class Grove:
             if len(nodes):
                 yield _with_nodes(tree, len(inputs.columns), nodes, values)
             else:
-                yield tree.fit(inputs.train, self._y, draws, check_input=inputs.has_gaps)
+                yield tree.fit(inputs.train, self._y, draws, check_input=inputs.has_missing)
 
     def _for_kernel(self, inputs: "Inputs") -> tuple[Ranked, Rules]:
         distinct, ranks = zip(*map(inputs.rankings.of, inputs.columns.tolist()), strict=True)
@@ -161,14 +161,14 @@ class Grove:
 class Rankings:
     """For each column of a fold's training rows, its distinct values and each row's rank."""
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, fold_data: FoldData) -> None:
+        self.fold_data = fold_data
         self._known: dict[int, tuple[Any, Any]] = {}
-        self.nbytes = design.nbytes
+        self.nbytes = fold_data.nbytes
 
     def of(self, column: int) -> tuple[Any, Any]:
         if column not in self._known:
-            values = _as_trees_read(self.design.train, np.array([column]))[0]
+            values = _as_trees_read(self.fold_data.train, np.array([column]))[0]
             distinct, ranks = np.unique(values, return_inverse=True)
             self._known[column] = distinct, ranks.astype(np.uint32)
         return self._known[column]
@@ -179,15 +179,15 @@ class Inputs:
 
     def __init__(self, rankings: Rankings, columns: Indices) -> None:
         self.rankings, self.columns = rankings, columns
-        self.has_gaps = not rankings.design.is_finite
+        self.has_missing = not rankings.fold_data.is_finite
 
     @cached_property
     def train(self) -> Any:
-        return _as_trees_read(self.rankings.design.train, self.columns).T
+        return _as_trees_read(self.rankings.fold_data.train, self.columns).T
 
     @cached_property
     def test(self) -> Any:
-        return np.ascontiguousarray(_as_trees_read(self.rankings.design.test, self.columns).T)
+        return np.ascontiguousarray(_as_trees_read(self.rankings.fold_data.test, self.columns).T)
 
 
 def _as_trees_read(values: Any, columns: Indices) -> Any:

@@ -9,16 +9,16 @@ import numpy as np
 from sklearn import ensemble, tree
 
 from dfeatsel.core.arrays import Floats, Subset
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, FastEngine, Unsuitable
-from dfeatsel.engines.forest.builder import Grove, Inputs, Rankings, kernel_can_grow
+from dfeatsel.engines.base import ANY, Block, EngineUnsuitable, FastEngine
+from dfeatsel.engines.forest.builder import ForestBuilder, Inputs, Rankings, kernel_can_grow
 from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.verification import matches_library
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import Sheet, moved
-from dfeatsel.scoring.predictions import ProbabilityResponse, RegressionResponse
+from dfeatsel.results.candidate_scores import CandidateScores, moved
+from dfeatsel.scoring.predictions import ProbabilityPredictions, RegressionPredictions
 
 _PARAMS = {
     **dict.fromkeys(("n_estimators", "bootstrap", "max_samples", "class_weight"), ANY),
@@ -43,36 +43,40 @@ class _Grower:
     compiled: bool
 
     def score(self, base: Subset, move: int, fold: int) -> Floats:
-        means = self._ask(Grove.predict, fold, self._block(moved(base, move), fold))
+        means = self._ask(ForestBuilder.predict, fold, self._block(moved(base, move), fold))
         if means is None:
             return fast.left_open()
         classifies = self.problem.model.classifies
-        response = ProbabilityResponse(means.T[None]) if classifies else RegressionResponse(means.T)
+        response = (
+            ProbabilityPredictions(means.T[None]) if classifies else RegressionPredictions(means.T)
+        )
         return fast.score_block(self.problem, fold, response)
 
-    def fit(self, subset: Subset, fold: int) -> tuple[Fitted, None] | None:
+    def fit(self, subset: Subset, fold: int) -> tuple[FittedModel, None] | None:
         block = self._block(subset, fold)
-        estimator = self._ask(Grove.fit, fold, block)
+        estimator = self._ask(ForestBuilder.fit, fold, block)
         if block is None or estimator is None:
             return None
-        return Fitted(self.problem, fold, estimator, "encoded", block.base), None
+        return FittedModel(self.problem, fold, estimator, "encoded", block.base), None
 
     def _block(self, subset: Subset, fold: int) -> Block | None:
-        return Block.of(subset, fast.design_of(self.problem, fold).layout)
+        return Block.of(subset, fast.fold_data_of(self.problem, fold).layout)
 
     def _ask(self, method: Any, fold: int, block: Block | None) -> Any:
         problem = self.problem
-        rankings = problem.cached("ranks", fold, lambda: Rankings(fast.design_of(problem, fold)))
+        rankings = problem.cached("ranks", fold, lambda: Rankings(fast.fold_data_of(problem, fold)))
         try:
             with problem.model.configured(skip_parameter_validation=True):
-                grove = problem.cached("grove", fold, lambda: self._grove(fold))
-                return block and method(grove, Inputs(rankings, block.base), self.compiled)
+                builder = problem.cached("grove", fold, lambda: self._grove(fold))
+                return block and method(builder, Inputs(rankings, block.base), self.compiled)
         except (OverflowError, TypeError, ValueError):
             return None
 
-    def _grove(self, fold: int) -> Grove:
+    def _grove(self, fold: int) -> ForestBuilder:
         model, rows = self.problem.model, self.problem.folds[fold].train
-        return Grove(model.final_for_fold(fold), self.problem.data.y[rows], model.weights_for(rows))
+        return ForestBuilder(
+            model.final_for_fold(fold), self.problem.data.y[rows], model.weights_for(rows)
+        )
 
 
 class Forest(FastEngine):
@@ -95,21 +99,21 @@ class Forest(FastEngine):
         model, n_rows = problem.model, max(fold.n_train for fold in problem.folds)
         params = fast.require_params(model.final, _PARAMS)
         if "bootstrap" not in params and isinstance(params["random_state"], np.random.RandomState):
-            raise Unsuitable("the tree's random_state is a generator")
+            raise EngineUnsuitable("the tree's random_state is a generator")
         by_class = params.get("class_weight")
         is_weighted = by_class is not None or model.routes.fit_weights is not None
         if by_class == "balanced_subsample" or (is_weighted and not params.get("bootstrap")):
-            raise Unsuitable("weights reach the trees, and do not just steer a bootstrap")
+            raise EngineUnsuitable("weights reach the trees, and do not just steer a bootstrap")
         if 2 * n_rows * params.get("n_estimators", 1) > _MOST_BYTES:
-            raise Unsuitable("the bootstrap samples would take too much memory")
+            raise EngineUnsuitable("the bootstrap samples would take too much memory")
         fast.require_all_classes(problem)
-        surveys = yield from fast.survey_folds(problem, allows_gaps=True)
+        surveys = yield from fast.survey_folds(problem, allows_missing=True)
         # Sparse input has a splitter of its own, which agrees wherever rounding decides nothing.
         may_densify = model.classifies and kernel_can_grow(model.final)
         for report in surveys:
             is_large = 8 * n_rows * len(report.magnitudes) > _MOST_BYTES
             if report.may_be_sparse and (is_large or not may_densify):
-                raise Unsuitable("the trees receive a sparse matrix")
+                raise EngineUnsuitable("the trees receive a sparse matrix")
         return cls(problem)
 
     @classmethod
@@ -122,22 +126,26 @@ class Forest(FastEngine):
     def begin_trial(self, compiled: bool) -> None:
         self._compiled = compiled
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
-        places = [(fold, row) for fold, row in sheet.open_places() if sheet.subset(row)]
-        grower, moves = self._grower_for(len(places), sheet.base), sheet.moves.tolist()
-        kind = Kind("forest", "either" if grower.compiled else "processes", grower.problem.pace)
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+        places = [(fold, row) for fold, row in step_scores.open_places() if step_scores.subset(row)]
+        grower, moves = self._grower_for(len(places), step_scores.base), step_scores.moves.tolist()
+        kind = JobKind(
+            "forest", "either" if grower.compiled else "processes", grower.problem.timing_key
+        )
         yield [
             Job(
                 kind,
-                partial(grower.score, sheet.base, moves[row], fold),
+                partial(grower.score, step_scores.base, moves[row], fold),
                 fits=1,
-                then=partial(sheet.enter, fold, np.array([row])),
+                then=partial(step_scores.enter, fold, np.array([row])),
                 on_crash=fast.left_open,
             )
             for fold, row in places
         ]
 
-    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+    def fitter(
+        self, subset: Subset, fold: int
+    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
         return partial(self._grower_for(1, subset).fit, subset, fold)
 
     def _grower_for(self, n_fits: int, subset: Subset) -> _Grower:

@@ -174,11 +174,11 @@ def _best_cut(
         bitmap[1, rank >> 12] |= _ONE << np.uint64(rank >> 6 & 63)
     n_filled = _drain(bitmap, filled)
     last = filled[n_filled - 1]
-    has_gaps = last == ranked.gap_ranks[column]
+    has_missing = last == ranked.gap_ranks[column]
     varies = n_filled > 1 and not values[column, last] <= values[column, filled[0]] + _CLOSE
 
     best, second, cut = -np.inf, -np.inf, (0, 0.0, False)
-    for gaps_left in range(varies * (1 + has_gaps)):
+    for gaps_left in range(varies * (1 + has_missing)):
         for stat in range(bins.shape[1]):
             sides[0, stat] = gaps_left * bins[last, stat]
         n_left, left = sides[0, ROWS], sides[0, WEIGHT]
@@ -204,7 +204,7 @@ def _best_cut(
                 second = min(best, merit)
                 if merit > best:
                     threshold = np.inf if above != above else below / 2.0 + above / 2.0
-                    is_left = gaps_left > 0 if has_gaps else n_left > n_right
+                    is_left = gaps_left > 0 if has_missing else n_left > n_right
                     best, cut = merit, (rank + 0, threshold, is_left)
     for stat in range(bins.shape[1]):
         for place in range(n_filled):

@@ -11,11 +11,11 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, Ridge
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.core.plans import Job, Kind, Plan
-from dfeatsel.core.shared import Resident
+from dfeatsel.core.plans import Job, JobKind, Plan
+from dfeatsel.core.shared import SharedObject
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, FastEngine, Unsuitable
+from dfeatsel.engines.base import ANY, Block, EngineUnsuitable, FastEngine
 from dfeatsel.engines.linear import all_subsets as sweep
 from dfeatsel.engines.linear.moments import Moments, all_but_each, measure
 from dfeatsel.engines.linear.normal_equations import (
@@ -26,12 +26,12 @@ from dfeatsel.engines.linear.normal_equations import (
     squared_errors,
 )
 from dfeatsel.engines.spot_check import FOLD, spot_check
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.fold_data import PADDING, Layout, column_vectors
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.results.candidate_scores import CandidateScores
 from dfeatsel.scoring.metrics import FROM_SQUARED_ERROR
-from dfeatsel.scoring.predictions import RegressionResponse
+from dfeatsel.scoring.predictions import RegressionPredictions
 
 _PARAMS = {
     **dict.fromkeys(("alpha", "copy_X", "fit_intercept", "max_iter", "n_jobs", "tol"), ANY),
@@ -60,7 +60,7 @@ class _FoldGram:
     test_variance: float
 
 
-class LeastSquares(FastEngine, Resident):
+class LeastSquares(FastEngine, SharedObject):
     name = "least squares"
     estimators = (LinearRegression, Ridge)
 
@@ -69,9 +69,9 @@ class LeastSquares(FastEngine, Resident):
         params = fast.require_params(problem.model.final, _PARAMS)
         alpha = params.get("alpha", 0.0)
         if np.ndim(alpha) or ("alpha" in params and not alpha):
-            raise Unsuitable(f"no fast engine knows Ridge(alpha={alpha!r})")
+            raise EngineUnsuitable(f"no fast engine knows Ridge(alpha={alpha!r})")
         if problem.data.y.dtype.kind not in "biuf":
-            raise Unsuitable("the target is not numeric")
+            raise EngineUnsuitable("the target is not numeric")
         self._problem = problem
         self._solver = Solver(float(alpha), cutoff=0.0 if alpha else params["tol"])
         self._centres = bool(params["fit_intercept"])
@@ -79,7 +79,7 @@ class LeastSquares(FastEngine, Resident):
         self._y = np.asarray(problem.data.y, np.float64)
         weights = problem.model.routes.fit_weights
         self._weights = None if weights is None else np.asarray(weights, np.float64)
-        self._surveys: list[fast.Survey] = []
+        self._surveys: list[fast.FoldSummary] = []
         self._grams: list[_FoldGram] = []
 
     @classmethod
@@ -87,10 +87,10 @@ class LeastSquares(FastEngine, Resident):
         # Workers keep an engine as they first see it, so each stage gets one of its own.
         scout, engine = cls(problem), cls(problem)
         table, folds = problem.data.table, range(len(problem.folds))
-        kind = Kind("gram", "threads", problem.pace)
+        kind = JobKind("gram", "threads", problem.timing_key)
         is_plain = not problem.model.steps and not table.is_sparse
         if is_plain and not table.is_numeric:
-            raise Unsuitable(fast.NOT_NUMBERS)
+            raise EngineUnsuitable(fast.NOT_NUMBERS)
         if is_plain and scout._has_room_for_grams(table.n_columns):
             engine._grams = yield from scout._grams_of_table(kind)
             return engine
@@ -105,31 +105,33 @@ class LeastSquares(FastEngine, Resident):
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
         return {"tol": 1e-12, "max_iter": None}
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
         problem = self._problem
         from_grams = self._scores_from_grams
-        suits = fast.scoring_suits(problem, "threads")
+        runs_on = fast.scoring_runs_on(problem, "threads")
         jobs, blocks = [], {}
-        for number in sheet.open_folds():
+        for number in step_scores.open_folds():
             fold = problem.folds[number]
             n_rows = 1 if from_grams else len(fold.test) if self._grams else fold.n_train
             layout = self._layout(number)
-            key = id(layout), sheet.is_open[:, number].tobytes()
+            key = id(layout), step_scores.is_open[:, number].tobytes()
             if key not in blocks:
                 blocks[key] = list(
-                    fast.cut_blocks(sheet, number, layout, fast.block_columns(n_rows))
+                    fast.cut_blocks(step_scores, number, layout, fast.block_columns(n_rows))
                 )
             for block in blocks[key]:
                 n_base = len(block.base) + 8
                 flops = block.changed.size * n_base * (n_rows + n_base) + n_base**3
                 trivial = from_grams and flops < _TRIVIAL_FLOPS
-                kind = Kind("least-squares", "coordinator" if trivial else suits, self.token)
+                kind = JobKind("least-squares", "coordinator" if trivial else runs_on, self.token)
                 call = partial(self._score, number, block, from_grams)
-                enter = partial(sheet.enter, number, block.rows)
+                enter = partial(step_scores.enter, number, block.rows)
                 jobs.append(Job(kind, call, flops, len(block), enter))
         yield jobs
 
-    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+    def fitter(
+        self, subset: Subset, fold: int
+    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
         block = Block.of(subset, self._layout(fold))
         # Alone, a model with many columns for its rows is fitted sooner from the rows.
         if block is None or not self._grams or len(block.base) > self._problem.folds[fold].n_train:
@@ -194,7 +196,7 @@ class LeastSquares(FastEngine, Resident):
     def _has_room_for_grams(self, n_columns: int) -> bool:
         return 16 * n_columns**2 * len(self._problem.folds) <= _GRAM_BYTES
 
-    def _grams_of_table(self, kind: Kind) -> Plan[list[_FoldGram]]:
+    def _grams_of_table(self, kind: JobKind) -> Plan[list[_FoldGram]]:
         """With no pipeline steps the folds share their columns, and often their rows too."""
         table, folds = self._problem.data.table, self._problem.folds
         tiles = folds.tiling(table.n_rows)
@@ -219,19 +221,19 @@ class LeastSquares(FastEngine, Resident):
     def _measure_table(self, rows: Indices) -> Moments:
         return measure(self._problem.data.table.numbers, self._y, self._weights, rows)
 
-    def _survey(self, number: int) -> tuple[fast.Survey, _FoldGram | None] | str:
+    def _survey(self, number: int) -> tuple[fast.FoldSummary, _FoldGram | None] | str:
         report = fast.survey(self._problem, number)
         if isinstance(report, str):
             return report
         if not self._has_room_for_grams(len(report.magnitudes)):
             return report, None
-        design, fold = fast.design_of(self._problem, number), self._problem.folds[number]
+        fold_data, fold = fast.fold_data_of(self._problem, number), self._problem.folds[number]
         moments = []
-        for values, rows in ((design.train, fold.train), (design.test, fold.test)):
+        for values, rows in ((fold_data.train, fold.train), (fold_data.test, fold.test)):
             values = values.tocsr() if sparse.issparse(values) else as_floats(values)
             weights = None if self._weights is None else self._weights[rows]
             moments.append(measure(values, self._y[rows], weights, np.arange(len(rows))))
-        gram = self._fold_gram(design.layout, *moments)
+        gram = self._fold_gram(fold_data.layout, *moments)
         return gram if isinstance(gram, str) else (report, gram)
 
     def _fold_gram(self, layout: Layout, train: Moments, test: Moments) -> _FoldGram | str:
@@ -261,12 +263,12 @@ class LeastSquares(FastEngine, Resident):
         if self._grams:
             gram = self._grams[fold]
             return self._solver.solve(gram.train, block), gram.centre
-        design, rows = fast.design_of(self._problem, fold), self._problem.folds[fold].train
+        fold_data, rows = fast.fold_data_of(self._problem, fold), self._problem.folds[fold].train
         columns = np.unique(np.concatenate([TARGET, block.base, block.extra.ravel()]))
-        vectors = column_vectors(design.train, columns)
+        vectors = column_vectors(fold_data.train, columns)
         vectors[0] = self._y[rows]
         weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
-        centre = np.zeros(design.train.shape[1] + 1)
+        centre = np.zeros(fold_data.train.shape[1] + 1)
         if self._centres:
             # In two moves, so that a constant column becomes exactly zero.
             shift = vectors[:, weights.argmax()].copy()
@@ -290,10 +292,10 @@ class LeastSquares(FastEngine, Resident):
 
     def _respond(
         self, fold: int, block: Block, coefs: Floats, centre: Floats
-    ) -> RegressionResponse:
+    ) -> RegressionPredictions:
         linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
         test = self._problem.encoded_test_rows(fold)
-        return RegressionResponse(fast.linear_response(test, block, *linear)[:, 0])
+        return RegressionPredictions(fast.linear_response(test, block, *linear)[:, 0])
 
     def _estimator(self, fold: int, block: Block) -> Any:
         coefs, centre = self._solve(fold, block)
@@ -301,10 +303,13 @@ class LeastSquares(FastEngine, Resident):
             return None
         return fast.as_estimator(self._problem, coefs[0], self._offsets(block, coefs, centre)[0])
 
-    def _fit(self, fold: int, block: Block) -> tuple[Fitted, None] | None:
+    def _fit(self, fold: int, block: Block) -> tuple[FittedModel, None] | None:
         estimator = self._estimator(fold, block)
-        return estimator and (Fitted(self._problem, fold, estimator, "encoded", block.base), None)
+        return estimator and (
+            FittedModel(self._problem, fold, estimator, "encoded", block.base),
+            None,
+        )
 
-    def _respond_if_solved(self, fold: int, block: Block) -> RegressionResponse | None:
+    def _respond_if_solved(self, fold: int, block: Block) -> RegressionPredictions | None:
         coefs, centre = self._solve(fold, block)
         return None if np.isnan(coefs).any() else self._respond(fold, block, coefs, centre)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from dfeatsel.core.arrays import Floats, Mask, Subset
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines import base as fast
 from dfeatsel.engines.base import Block, FastEngine
 from dfeatsel.engines.logistic.outliers import dwarfed_columns
@@ -18,11 +18,11 @@ from dfeatsel.engines.logistic.solver import answer
 from dfeatsel.engines.logistic.sums import CompiledRows, Rows
 from dfeatsel.engines.logistic.warm_starts import Hints, Memory, Solved
 from dfeatsel.engines.spot_check import FOLD, spot_check
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.fold_data import PADDING
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import Sheet
-from dfeatsel.scoring.predictions import LogitResponse
+from dfeatsel.results.candidate_scores import CandidateScores
+from dfeatsel.scoring.predictions import LogitPredictions
 
 # Past this many coefficients, Hessians cost more than the estimator's own fits.
 _MOST_COEFFICIENTS = 3000
@@ -54,14 +54,14 @@ class _Solver:
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
 
-    def fit(self, fold: int, block: Block, latest: Latest | None) -> tuple[Fitted, Any] | None:
+    def fit(self, fold: int, block: Block, latest: Latest | None) -> tuple[FittedModel, Any] | None:
         found = answer(self.model.solve_one(fold, block, latest), self._rows(fold, block))
         if found is None:
             return None
         estimator = self.model.as_estimator(found[1])
-        return Fitted(self.problem, fold, estimator, "encoded", block.base), found
+        return FittedModel(self.problem, fold, estimator, "encoded", block.base), found
 
-    def respond(self, block: Block) -> LogitResponse | None:
+    def respond(self, block: Block) -> LogitPredictions | None:
         coefs = answer(self.model.solve(FOLD, block, Hints()), self._rows(FOLD, block)).coefs
         return None if np.isnan(coefs).any() else self._response(FOLD, block, coefs)
 
@@ -71,19 +71,21 @@ class _Solver:
             "labels", fold, lambda: self.model.labels(fold, problem.folds[fold].train)
         )
         kind = CompiledRows if self.compiled and len(block.base) <= _MOST_COMPILED else Rows
-        return self.model.rows(labels, fast.design_of(problem, fold).train, block, kind)
+        return self.model.rows(labels, fast.fold_data_of(problem, fold).train, block, kind)
 
-    def _response(self, fold: int, block: Block, coefs: Floats) -> LogitResponse:
-        return self.model.respond(fast.design_of(self.problem, fold).test, block, coefs)
+    def _response(self, fold: int, block: Block, coefs: Floats) -> LogitPredictions:
+        return self.model.respond(fast.fold_data_of(self.problem, fold).test, block, coefs)
 
 
 class Logistic(FastEngine):
     name = "logistic"
     estimators = (LogisticRegression,)
-    repays_one_fit = False
+    is_worth_one_fit = False
     tolerance = 1e-5
 
-    def __init__(self, solver: _Solver, surveys: list[fast.Survey], dwarfed: list[Mask]) -> None:
+    def __init__(
+        self, solver: _Solver, surveys: list[fast.FoldSummary], dwarfed: list[Mask]
+    ) -> None:
         self._solver = solver
         self._surveys = surveys
         # By fold. The order of predictions from such columns rests on digits that only a refit
@@ -98,7 +100,7 @@ class Logistic(FastEngine):
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         solver = _Solver(LogisticModel.of(problem))
-        kind, folds = Kind("encode", "threads", problem.pace), range(len(problem.folds))
+        kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
         reports = yield [Job(kind, partial(_survey, problem, fold)) for fold in folds]
         surveys, dwarfed = zip(*fast.accepted(reports), strict=True)
         return cls(solver, list(surveys), list(dwarfed))
@@ -109,24 +111,26 @@ class Logistic(FastEngine):
         solver = {"solver": "newton-cholesky", "tol": 1e-10, "max_iter": 100}
         return solver | fast.weights_of_classes(params, classes)
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
         problem = self._solver.problem
-        kind = Kind("logistic", fast.scoring_suits(problem, "either"), problem.pace)
-        places = list(self._blocks(sheet))
+        kind = JobKind("logistic", fast.scoring_runs_on(problem, "either"), problem.timing_key)
+        places = list(self._blocks(step_scores))
         self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places), _STEPS_AHEAD)
         jobs = []
         for fold, block in places:
-            hints = self._memories[fold].hints(sheet.base, block)
+            hints = self._memories[fold].hints(step_scores.base, block)
             call = partial(self._solver.score, fold, block, hints)
-            enter = partial(_enter, sheet, fold, block)
+            enter = partial(_enter, step_scores, fold, block)
             jobs.append(Job(kind, call, self._cost(fold, block), len(block), enter))
         by_fold: list[list[Solved]] = [[] for _ in self._memories]
         for (fold, _), (_, solved) in zip(places, (yield jobs), strict=True):
             by_fold[fold].append(solved)
         for memory, solutions in zip(self._memories, by_fold, strict=True):
-            memory.remember(sheet, solutions)
+            memory.remember(step_scores, solutions)
 
-    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+    def fitter(
+        self, subset: Subset, fold: int
+    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
         block = Block.of(subset, self._surveys[fold].layout)
         latest = self._latest_fits.get(fold)
         if block is None:
@@ -151,13 +155,13 @@ class Logistic(FastEngine):
         layout = self._surveys[FOLD].layout
         yield from spot_check(self._solver.problem, layout, subsets, self._solver.respond)
 
-    def _blocks(self, sheet: Sheet) -> Iterator[tuple[int, Block]]:
+    def _blocks(self, step_scores: CandidateScores) -> Iterator[tuple[int, Block]]:
         problem = self._solver.problem
         n_outputs = len(problem.data.classes) - 1
-        folds = sheet.open_folds()
+        folds = step_scores.open_folds()
         for number in folds:
             most = fast.block_columns(problem.folds[number].n_train * n_outputs)
-            for block in fast.cut_blocks(sheet, number, self._surveys[number].layout, most):
+            for block in fast.cut_blocks(step_scores, number, self._surveys[number].layout, most):
                 block = _without(block, self._dwarfed[number]) if self.revision else block
                 if not len(block) or self._is_too_large(number, block):
                     continue
@@ -188,11 +192,11 @@ class Logistic(FastEngine):
         return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
 
 
-def _survey(problem: Problem, fold: int) -> tuple[fast.Survey, Mask] | str:
+def _survey(problem: Problem, fold: int) -> tuple[fast.FoldSummary, Mask] | str:
     report = fast.survey(problem, fold)
     if isinstance(report, str):
         return report
-    return report, dwarfed_columns(fast.design_of(problem, fold))
+    return report, dwarfed_columns(fast.fold_data_of(problem, fold))
 
 
 def _without(block: Block, is_unwanted: Mask) -> Block:
@@ -202,5 +206,7 @@ def _without(block: Block, is_unwanted: Mask) -> Block:
     return Block(block.rows[kept], block.base, block.changed[kept], block.adds)
 
 
-def _enter(sheet: Sheet, fold: int, block: Block, result: tuple[Floats, Solved]) -> None:
-    sheet.enter(fold, block.rows, result[0])
+def _enter(
+    step_scores: CandidateScores, fold: int, block: Block, result: tuple[Floats, Solved]
+) -> None:
+    step_scores.enter(fold, block.rows, result[0])

@@ -7,16 +7,16 @@ from scipy import sparse
 
 from dfeatsel.core.arrays import Mask
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.problem.fold_data import Design
+from dfeatsel.problem.fold_data import FoldData
 
 _SAMPLE_ROWS = 200
 # As a share of the column's range. A normal column gets there with a value 1e7 deviations out.
 _TINY_STEP = 1e-9
 
 
-def dwarfed_columns(design: Design) -> Mask:
+def dwarfed_columns(fold_data: FoldData) -> Mask:
     """The columns where nearly all steps between neighbouring values are tiny for the range."""
-    parts = [p if sparse.issparse(p) else as_floats(p) for p in (design.train, design.test)]
+    parts = [p if sparse.issparse(p) else as_floats(p) for p in (fold_data.train, fold_data.test)]
     ends: Any = [end(axis=0) for part in parts if part.shape[0] for end in (part.min, part.max)]
     ends = np.vstack([as_floats(end) for end in ends])
     ranges, in_training = np.ptp(ends, axis=0), ends[1] - ends[0]

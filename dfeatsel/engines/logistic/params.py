@@ -8,13 +8,13 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, Unsuitable
+from dfeatsel.engines.base import ANY, Block, EngineUnsuitable
 from dfeatsel.engines.logistic.solver import Objective, Steps, newton, shrink, solve_block
 from dfeatsel.engines.logistic.sums import Labels, Rows
 from dfeatsel.engines.logistic.warm_starts import Hints, Solved
 from dfeatsel.problem.fold_data import PADDING, column_vectors
 from dfeatsel.problem.problem import Problem
-from dfeatsel.scoring.predictions import LogitResponse
+from dfeatsel.scoring.predictions import LogitPredictions
 
 _PARAMS = {
     **dict.fromkeys(("C", "alpha", "class_weight", "fit_intercept", "max_iter", "tol"), ANY),
@@ -52,7 +52,7 @@ class LogisticModel:
             weights = None if given is None else np.asarray(given, np.float64)[rows]
             totals = np.bincount(data.codes[rows], weights, len(data.classes))
             if not totals.all():
-                raise Unsuitable("a training fold lacks a class")
+                raise EngineUnsuitable("a training fold lacks a class")
             try:
                 by_class = compute_class_weight(
                     params["class_weight"],
@@ -61,7 +61,7 @@ class LogisticModel:
                     sample_weight=totals,
                 )
             except ValueError as error:
-                raise Unsuitable(str(error)) from error
+                raise EngineUnsuitable(str(error)) from error
             threshold = tolerance**2 * float(totals @ by_class)
             objectives.append(
                 Objective(len(totals), alpha, int(params["fit_intercept"]), threshold)
@@ -104,9 +104,11 @@ class LogisticModel:
         solution = yield from newton(objective, start)
         return None if solution is None else (block.base, solution.coefs, solution.inverse)
 
-    def respond(self, values: Any, block: Block, coefs: Floats) -> LogitResponse:
+    def respond(self, values: Any, block: Block, coefs: Floats) -> LogitPredictions:
         offsets = coefs[..., : self.first].sum(axis=2)
-        return LogitResponse(fast.linear_response(values, block, offsets, coefs[..., self.first :]))
+        return LogitPredictions(
+            fast.linear_response(values, block, offsets, coefs[..., self.first :])
+        )
 
     def as_estimator(self, coefs: Floats) -> Any:
         if len(coefs) > 1:

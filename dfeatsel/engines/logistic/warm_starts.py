@@ -12,7 +12,7 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.engines.base import Block
 from dfeatsel.engines.logistic.solver import Correction
 from dfeatsel.problem.fold_data import PADDING
-from dfeatsel.results.candidate_scores import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
 
 @dataclass(frozen=True)
@@ -61,20 +61,20 @@ class Memory:
     """One fold's latest solutions. Two sheets reach past a floating search's step back."""
 
     def __init__(self) -> None:
-        self._recent: deque[tuple[Sheet, list[Solved]]] = deque(maxlen=2)
+        self._recent: deque[tuple[CandidateScores, list[Solved]]] = deque(maxlen=2)
 
-    def remember(self, sheet: Sheet, solutions: list[Solved]) -> None:
+    def remember(self, step_scores: CandidateScores, solutions: list[Solved]) -> None:
         if solutions:
-            self._recent.appendleft((sheet, solutions))
+            self._recent.appendleft((step_scores, solutions))
 
     def hints(self, base: Subset, block: Block) -> Hints:
         return Hints(self._solution_of(base), self._similar(block))
 
     def _solution_of(self, subset: Subset) -> tuple[Indices, Floats] | None:
-        for sheet, solutions in self._recent:
-            move, *others = {*subset} ^ {*sheet.base} or {STAY}
+        for step_scores, solutions in self._recent:
+            move, *others = {*subset} ^ {*step_scores.base} or {STAY}
             for solved in () if others else solutions:
-                for at in np.flatnonzero(sheet.moves[solved.block.rows] == move):
+                for at in np.flatnonzero(step_scores.moves[solved.block.rows] == move):
                     if not np.isnan(solved.coefs[at, 0, 0]):
                         return np.append(solved.block.base, solved.block.extra[at]), solved.coefs[
                             at

@@ -16,12 +16,12 @@ from dfeatsel.core.shared import size_in_bytes
 from dfeatsel.data.matrices import as_floats, is_finite, take_columns, take_rows, with_shuffled
 from dfeatsel.engines.base import score_block
 from dfeatsel.engines.permutation import trees
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.predictions import (
     LARGEST_USUAL_LOGIT,
-    FittedResponse,
-    Response,
+    FittedPredictions,
+    Predictions,
     linear_response_of,
 )
 
@@ -38,13 +38,13 @@ class Shortcut(Protocol):
     def outputs(self, columns: Indices, sources: Indices) -> Floats:
         """Repeats x outputs x rows, given repeats x rows of the row each value comes from."""
 
-    def response(self, outputs: Floats) -> Response: ...
+    def response(self, outputs: Floats) -> Predictions: ...
 
 
 class Shuffler:
     """One fitted model and its test rows. `baseline` is their score, or why there is none."""
 
-    def __init__(self, fitted: Fitted, n_shuffles: int, baseline: float | None = None) -> None:
+    def __init__(self, fitted: FittedModel, n_shuffles: int, baseline: float | None = None) -> None:
         """`n_shuffles` is the work ahead, by which shortcuts are judged. 0 rules them out."""
         self._problem, self._fold, self._fitted = fitted.problem, fitted.fold, fitted
         self._X, self._owners = fitted.test(), fitted.owners
@@ -112,7 +112,7 @@ class Shuffler:
         sources[rows] = rows[order]
         ours = shortcut.response(shortcut.outputs(columns, sources[None])[..., rows])
         shuffled = with_shuffled(take_rows(self._X, rows), columns, order)
-        theirs = FittedResponse(self._fitted.estimator, shuffled, self._problem.scorer.classes)
+        theirs = FittedPredictions(self._fitted.estimator, shuffled, self._problem.scorer.classes)
         what = "probabilities" if self._problem.model.classifies else "predictions"
         with self._problem.model.configured():
             expected = getattr(theirs, what)
@@ -135,7 +135,7 @@ class _Linear:
         own = self._coefs[:, columns] @ as_floats(take_columns(self._X, columns)).T
         return self._unshuffled + (own[:, sources].transpose(1, 0, 2) - own)
 
-    def response(self, outputs: Floats) -> Response:
+    def response(self, outputs: Floats) -> Predictions:
         return linear_response_of(outputs, self._classifies)
 
 

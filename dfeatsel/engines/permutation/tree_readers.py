@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.data.matrices import as_floats, is_numeric
-from dfeatsel.scoring.predictions import ProbabilityResponse, RegressionResponse, Response
+from dfeatsel.scoring.predictions import Predictions, ProbabilityPredictions, RegressionPredictions
 
 _SINGLE = (
     *(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor),
@@ -53,7 +53,7 @@ class Trees:
     first_outputs: Indices
     # Outputs x rows, in the precision that the library sums in.
     start: Floats
-    respond: Callable[[Floats], Response]
+    respond: Callable[[Floats], Predictions]
     X: Floats
     goes_right: Any = None
 
@@ -108,12 +108,14 @@ def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
     if boosts:
         start += _prior(model, X[:1], numbers[:1])[:, None]
 
-    def respond(sums: Floats) -> Response:
+    def respond(sums: Floats) -> Predictions:
         if boosts:
             return _of_margins(model, sums)
         means = sums / len(fitted)
         return (
-            ProbabilityResponse(means) if is_classifier(model) else RegressionResponse(means[:, 0])
+            ProbabilityPredictions(means)
+            if is_classifier(model)
+            else RegressionPredictions(means[:, 0])
         )
 
     first_outputs = np.arange(len(fitted)) % members.shape[1]
@@ -285,13 +287,13 @@ def _in_double_precision(
     return Trees(nodes, values, first_outputs, starts, partial(_of_margins, model), numbers)
 
 
-def _of_margins(model: Any, margins: Floats) -> Response:
+def _of_margins(model: Any, margins: Floats) -> Predictions:
     if not is_classifier(model):
-        return RegressionResponse(margins[:, 0])
+        return RegressionPredictions(margins[:, 0])
     if margins.shape[1] > 1:
         probabilities, decisions = softmax(margins, axis=1), margins
     else:
         second, decisions = expit(margins), margins[:, 0]
         probabilities = np.concatenate([1 - second, second], axis=1)
     has_decisions = hasattr(model, "decision_function")
-    return ProbabilityResponse(probabilities, decisions if has_decisions else None)
+    return ProbabilityPredictions(probabilities, decisions if has_decisions else None)

@@ -8,7 +8,7 @@ from scipy import sparse
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.permutation.tree_readers import Trees, reader_for, recodes_categories
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 
 # In walks of one row through one tree.
@@ -30,7 +30,7 @@ def has_recoded_categories(problem: Problem) -> bool:
     is_xgboost = type(model.final).__module__ == "xgboost.sklearn"
     if not (model.is_fitted and is_xgboost) or problem.data.table.is_streamed:
         return False
-    fitted = Fitted.as_given(problem, 0)
+    fitted = FittedModel.as_given(problem, 0)
     return recodes_categories(fitted.estimator, fitted.test())
 
 

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.data.matrices import Matrix, as_floats
-from dfeatsel.engines.base import Unsuitable
+from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.problem.fold_data import PADDING, Layout
 
@@ -29,16 +29,20 @@ class Basis:
         self.columns = table.partitions.columns
         for name, column in zip(table.names, self.columns, strict=True):
             if not column.is_numeric and column.levels is None:
-                raise Unsuitable(f"the column {name!r} has too many distinct values")
-        widths = [(1 if c.is_numeric else len(c.levels or ())) + c.has_gaps for c in self.columns]
+                raise EngineUnsuitable(f"the column {name!r} has too many distinct values")
+        widths = [
+            (1 if c.is_numeric else len(c.levels or ())) + c.has_missing for c in self.columns
+        ]
         self.layout = Layout(np.repeat(np.arange(len(widths)), widths), len(widths))
         self.starts = np.cumsum([0, *widths])
         if self.starts[-1] > _MOST_COLUMNS:
-            raise Unsuitable(f"the table has more than {_MOST_COLUMNS:,} columns after encoding")
+            raise EngineUnsuitable(
+                f"the table has more than {_MOST_COLUMNS:,} columns after encoding"
+            )
 
     def expand(self, values: Matrix, columns: Indices) -> Floats:
         """Basis columns x rows, for rows that hold the given columns of the table."""
-        if all(self.columns[at].is_numeric and not self.columns[at].has_gaps for at in columns):
+        if all(self.columns[at].is_numeric and not self.columns[at].has_missing for at in columns):
             centres = np.array([self.columns[at].centre for at in columns])
             return np.subtract(as_floats(values).T, centres[:, None], order="C")
         vectors = np.empty((self.layout.widths[columns].sum(), len(values)))
@@ -53,7 +57,7 @@ class Basis:
                     else cells
                 )
                 np.subtract(numbers, column.centre, out=vectors[at])
-                if column.has_gaps:
+                if column.has_missing:
                     vectors[at + 1] = gaps = np.isnan(vectors[at])
                     vectors[at, gaps] = 0
             else:

@@ -9,7 +9,7 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.numeric import MOST_LEVELS, Columns
-from dfeatsel.engines.base import Unsuitable
+from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Basis
 from dfeatsel.engines.streaming.passes import Passes
@@ -25,9 +25,9 @@ def compress(problem: Problem, what: str) -> Plan[list["CompressedRows"]]:
     try:
         passes = Passes(problem, table)
         if max(len(column.levels or ()) for column in passes.basis.columns) >= MOST_LEVELS:
-            raise Unsuitable("a column has too many distinct values")
+            raise EngineUnsuitable("a column has too many distinct values")
         summary = yield from summarise(passes, target, weighted=True)
-    except Unsuitable as reason:
+    except EngineUnsuitable as reason:
         raise table.refusal(f"Since {reason}, {what}") from reason
     return [CompressedRows(problem, fold, passes.basis, m) for fold, m in enumerate(summary.train)]
 
@@ -45,7 +45,7 @@ class CompressedRows:
         root = (vectors * np.sqrt(np.where(values > 1e-14, values, 0))).T * lengths
         self._rows = np.concatenate([root, -root]) * np.sqrt(len(root) / moments.weight)
         for start, column in zip(basis.starts, basis.columns, strict=False):
-            if column.is_numeric and column.has_gaps:
+            if column.is_numeric and column.has_missing:
                 present = max(1 - moments.mean[start + 1], 1e-300)
                 self._rows[:, start] += self._rows[:, start + 1] * moments.mean[start] / present
 

@@ -16,10 +16,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import Matrix, as_floats, take_rows
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import Unsuitable
+from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Basis, Encoding
 from dfeatsel.engines.streaming.passes import Passes
@@ -34,13 +34,13 @@ Map = tuple[Floats, Floats]
 
 def encode(passes: Passes, unweighted: list[Moments]) -> Plan[list[Encoding]]:
     problem, basis = passes.problem, passes.basis
-    is_plain = np.array([column.is_numeric and not column.has_gaps for column in basis.columns])
+    is_plain = np.array([column.is_numeric and not column.has_missing for column in basis.columns])
     if not (problem.model.steps or is_plain.all()):
-        raise Unsuitable(fast.NOT_NUMBERS)
+        raise EngineUnsuitable(fast.NOT_NUMBERS)
     plain = np.flatnonzero(is_plain)
     maps = [_from_moments(problem, basis, plain, moments) for moments in unweighted]
     others = [column for column in range(len(is_plain)) if column not in maps[0]]
-    kind = Kind("encode", "threads", problem.pace)
+    kind = JobKind("encode", "threads", problem.timing_key)
     found = yield [Job(kind, partial(_from_rows, problem, basis, column)) for column in others]
     for column, by_fold in zip(others, fast.accepted(found), strict=True):
         for fold_maps, own in zip(maps, by_fold, strict=True):

@@ -13,7 +13,7 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.data.matrices import Matrix, take_columns, take_rows
 from dfeatsel.engines.base import score_block
 from dfeatsel.engines.streaming.basis import Basis, Encoding
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.scoring.predictions import linear_response_of
 
 _METHODS = ("predict", "predict_proba", "decision_function")
@@ -21,7 +21,7 @@ _STEP = 1 << 14
 
 
 @dataclass(frozen=True)
-class StreamedFit(Fitted):
+class StreamedFit(FittedModel):
     """Any estimator, which predicts partition by partition. `columns` are the table's."""
 
     def score(self, X: Any = None) -> float | str:
@@ -35,7 +35,7 @@ class StreamedFit(Fitted):
     def owners(self) -> Indices:
         return self.problem.features.of_column[self.columns]
 
-    def with_no_hint(self) -> tuple[Fitted, None]:
+    def with_no_hint(self) -> tuple[FittedModel, None]:
         """Serves as an engine's `fitter`."""
         return self, None
 

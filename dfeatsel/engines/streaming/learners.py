@@ -15,16 +15,16 @@ from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.errors import ClusterError, FitError, describe
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import as_floats, take_rows
 from dfeatsel.data.seeds import Purpose, derive_seed
 from dfeatsel.engines.base import FastEngine
 from dfeatsel.engines.refit import name_fit
 from dfeatsel.engines.streaming.fitted import StreamedFit
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.model import learns_from_dask
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import Sheet
+from dfeatsel.results.candidate_scores import CandidateScores
 
 _EPOCHS, _ATTEMPTS = 3, 3
 
@@ -54,22 +54,32 @@ class DaskLearner(FastEngine):
         yield []
         return cls(problem)
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
-        kind = Kind("predict", "threads", self._problem.pace)
-        for row in range(len(sheet.moves)):
-            folds = np.flatnonzero(sheet.is_open[row]).tolist() if sheet.subset(row) else []
-            yield from self.fit_ahead(sheet.subset(row), folds)
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+        kind = JobKind("predict", "threads", self._problem.timing_key)
+        for row in range(len(step_scores.moves)):
+            folds = (
+                np.flatnonzero(step_scores.is_open[row]).tolist() if step_scores.subset(row) else []
+            )
+            yield from self.fit_ahead(step_scores.subset(row), folds)
             yield [
-                Job(kind, self._fits[fold].score, 1, 1, partial(sheet.enter_outcome, fold, row))
+                Job(
+                    kind,
+                    self._fits[fold].score,
+                    1,
+                    1,
+                    partial(step_scores.enter_outcome, fold, row),
+                )
                 for fold in folds
             ]
 
     def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
-        kind = Kind("fit", "coordinator")
+        kind = JobKind("fit", "coordinator")
         for fold in folds:
             (self._fits[fold],) = yield [Job(kind, partial(self._fit, subset, fold))]
 
-    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+    def fitter(
+        self, subset: Subset, fold: int
+    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
         return self._fits[fold].with_no_hint
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:

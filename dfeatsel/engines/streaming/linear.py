@@ -8,10 +8,10 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Plan, together
-from dfeatsel.data.resamples import Units
+from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import Block, FastEngine, Unsuitable
+from dfeatsel.engines.base import Block, EngineUnsuitable, FastEngine
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.engines.logistic.engine import Logistic
 from dfeatsel.engines.logistic.params import Latest, LogisticModel
@@ -23,9 +23,9 @@ from dfeatsel.engines.streaming.encoding import encode
 from dfeatsel.engines.streaming.fitted import StreamedLinear
 from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
 from dfeatsel.engines.streaming.summary import summarise
-from dfeatsel.problem.fitted import Fitted
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
-from dfeatsel.results.candidate_scores import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
 T = TypeVar("T")
 _BLOCK_COLUMNS = 256
@@ -37,7 +37,7 @@ class _Folds:
 
     def prepare(self, problem: Problem, target: str) -> Plan[None]:
         if not problem.model.routes.same_weights or problem.model.routes.by_request:
-            raise Unsuitable("metadata requests are not followed over partitions")
+            raise EngineUnsuitable("metadata requests are not followed over partitions")
         scoring.check_metric(problem)
         table = problem.data.table.lazy
         self.passes = Passes(problem, table)
@@ -50,18 +50,24 @@ class _Folds:
         self.train = [e.moments(m) for e, m in zip(self.encodings, weighted.train, strict=True)]
         self.test = [e.moments(m) for e, m in zip(self.encodings, weighted.test, strict=True)]
 
-    def blocks(self, sheet: Sheet) -> list[tuple[int, Block]]:
+    def blocks(self, step_scores: CandidateScores) -> list[tuple[int, Block]]:
         return [
             (fold, block)
-            for fold in sheet.open_folds()
-            for block in fast.cut_blocks(sheet, fold, self.encodings[fold].layout, _BLOCK_COLUMNS)
+            for fold in step_scores.open_folds()
+            for block in fast.cut_blocks(
+                step_scores, fold, self.encodings[fold].layout, _BLOCK_COLUMNS
+            )
         ]
 
-    def score(self, sheet: Sheet, fold: int, block: Block, *linear: Floats) -> Plan[None]:
+    def score(
+        self, step_scores: CandidateScores, fold: int, block: Block, *linear: Floats
+    ) -> Plan[None]:
         facts = self.encodings[fold], self.test[fold], block, linear
-        sheet.enter(fold, block.rows, (yield from scoring.score(self.passes, fold, *facts)))
+        step_scores.enter(fold, block.rows, (yield from scoring.score(self.passes, fold, *facts)))
 
-    def fitter(self, fold: int, block: Block, estimator: Any) -> Callable[[], tuple[Fitted, Any]]:
+    def fitter(
+        self, fold: int, block: Block, estimator: Any
+    ) -> Callable[[], tuple[FittedModel, Any]]:
         encoding, train = self.encodings[fold], self.train[fold]
         covariances = train.products[np.ix_(block.base, block.base)] / train.weight
         columns = np.unique(encoding.sources[block.base])
@@ -89,17 +95,19 @@ class StreamedLeastSquares(LeastSquares):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_folds"}
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
         if self._scores_from_grams:
-            yield from super().fill(sheet)
+            yield from super().fill(step_scores)
         plans = []
-        for fold, block in self._folds.blocks(sheet):
+        for fold, block in self._folds.blocks(step_scores):
             coefs, centre = self._solve(fold, block)
             linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
-            plans.append(self._folds.score(sheet, fold, block, *linear))
+            plans.append(self._folds.score(step_scores, fold, block, *linear))
         yield from together(plans)
 
-    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+    def fitter(
+        self, subset: Subset, fold: int
+    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
         block = Block.of(subset, self._layout(fold))
         if block is None or (estimator := self._estimator(fold, block)) is None:
             return None
@@ -139,18 +147,21 @@ class StreamedLogistic(FastEngine):
         yield from _check_on_sample(problem, folds)
         return cls(model, folds)
 
-    def fill(self, sheet: Sheet) -> Plan[None]:
-        places = self._folds.blocks(sheet)
-        solutions = yield from together(self._fill_block(sheet, *place) for place in places)
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+        places = self._folds.blocks(step_scores)
+        solutions = yield from together(self._fill_block(step_scores, *place) for place in places)
         for fold, memory in enumerate(self._memories):
             memory.remember(
-                sheet, [s for (f, _), s in zip(places, solutions, strict=True) if s and f == fold]
+                step_scores,
+                [s for (f, _), s in zip(places, solutions, strict=True) if s and f == fold],
             )
 
     def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
         yield from together(self._fit(subset, fold) for fold in folds)
 
-    def fitter(self, subset: Subset, fold: int) -> Callable[[], tuple[Fitted, Any] | None] | None:
+    def fitter(
+        self, subset: Subset, fold: int
+    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
         block, coefs = (
             Block.of(subset, self._folds.encodings[fold].layout),
             self._fits.get((subset, fold)),
@@ -162,17 +173,19 @@ class StreamedLogistic(FastEngine):
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         yield from ()
 
-    def _fill_block(self, sheet: Sheet, fold: int, block: Block) -> Plan[Any]:
-        solved, known = None, self._fits.get((sheet.base, fold))
-        if known is not None and sheet.moves[block.rows].tolist() == [STAY]:
+    def _fill_block(self, step_scores: CandidateScores, fold: int, block: Block) -> Plan[Any]:
+        solved, known = None, self._fits.get((step_scores.base, fold))
+        if known is not None and step_scores.moves[block.rows].tolist() == [STAY]:
             coefs = known[None]
         else:
-            steps = self._model.solve(fold, block, self._memories[fold].hints(sheet.base, block))
+            steps = self._model.solve(
+                fold, block, self._memories[fold].hints(step_scores.base, block)
+            )
             solved = yield from self._by_passes(steps, fold, block)
             coefs = solved.coefs
         first = self._model.first
         yield from self._folds.score(
-            sheet, fold, block, coefs[..., :first].sum(2), coefs[..., first:]
+            step_scores, fold, block, coefs[..., :first].sum(2), coefs[..., first:]
         )
         return solved
 
@@ -217,13 +230,15 @@ def _check_on_sample(problem: Problem, folds: _Folds) -> Plan[None]:
     """If columns are badly scaled, see whether the estimator's own solver would stop short."""
     train = folds.train[0]
     magnitudes = np.sqrt(train.products.diagonal() / train.weight + np.square(train.mean))[:-1]
-    risky = fast.extreme_subsets(fast.Survey(folds.encodings[0].layout, magnitudes, False))
+    risky = fast.extreme_subsets(fast.FoldSummary(folds.encodings[0].layout, magnitudes, False))
     if risky:
         table = folds.passes.table
         share = min(
             _CHECKED_ROWS / table.n_rows, 0.9 * table.limit / table.size(range(table.n_columns))
         )
-        drawn = Units(problem.data, True).share(generator(problem.seed, Purpose.SAMPLE), share)
+        drawn = SamplingUnits(problem.data, True).share(
+            generator(problem.seed, Purpose.SAMPLE), share
+        )
         data = problem.data.take(np.flatnonzero(drawn))
         if data.table.n_rows >= 100 and not data.table.is_streamed:
             sample = Problem(data, problem.features, problem.model.template, None, 2, problem.seed)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import as_slice
 from dfeatsel.engines.streaming.basis import Basis, EncodedRows, Encoding
 from dfeatsel.problem.problem import Problem
@@ -92,7 +92,7 @@ class Passes:
         numbers = np.arange(len(self.table.partitions))
         read = partial(_read, self.problem, self.basis, columns, [q.ask for q in questions])
         # No cost is known for a pass, so each is its own kind and its jobs are not packed.
-        kind = Kind("pass", "threads", str(id(questions)))
+        kind = JobKind("pass", "threads", str(id(questions)))
         runs = np.array_split(numbers, min(n_jobs, len(numbers)))
         answers = yield [Job(kind, partial(read, run.tolist())) for run in runs]
         for question, parts in zip(questions, zip(*answers, strict=True), strict=True):

@@ -9,7 +9,7 @@ from dfeatsel.problem.problem import Problem
 
 
 def prepare_streaming_engine(problem: Problem) -> Plan[FastEngine]:
-    """Raises `Unsuitable` if the estimator can only be fitted on each subset's own columns."""
+    """Raises `EngineUnsuitable` if the estimator can only be fitted on each subset's own columns."""
     if DaskLearner.serves(problem.model.final):
         return (yield from DaskLearner.prepare(problem))
     return (yield from prepare_fast_engine(problem, (StreamedLeastSquares, StreamedLogistic)))

@@ -8,13 +8,17 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import Block, Unsuitable
+from dfeatsel.engines.base import Block, EngineUnsuitable
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Encoding
 from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
 from dfeatsel.problem.problem import Problem
-from dfeatsel.scoring.metrics import FROM_SQUARED_ERROR, Truth
-from dfeatsel.scoring.predictions import LogitResponse, ProbabilityResponse, RegressionResponse
+from dfeatsel.scoring.metrics import FROM_SQUARED_ERROR, TrueValues
+from dfeatsel.scoring.predictions import (
+    LogitPredictions,
+    ProbabilityPredictions,
+    RegressionPredictions,
+)
 
 # Up to this many test rows, predictions are gathered and any scorer of predictions works.
 _MOST_GATHERED = 20_000
@@ -27,7 +31,7 @@ def check_metric(problem: Problem) -> None:
     scorer = problem.scorer
     adds_up = scorer.metric is not None and not scorer.name.startswith("roc_auc_ovr")
     if not adds_up and max(len(fold.test) for fold in problem.folds) > _MOST_GATHERED:
-        raise Unsuitable(f"{scorer.name} does not add up over partitions")
+        raise EngineUnsuitable(f"{scorer.name} does not add up over partitions")
 
 
 def score(
@@ -80,7 +84,11 @@ def _on_test_rows(
 
 
 def _response(problem: Problem, outputs: Floats) -> Any:
-    return LogitResponse(outputs) if problem.model.classifies else RegressionResponse(outputs[:, 0])
+    return (
+        LogitPredictions(outputs)
+        if problem.model.classifies
+        else RegressionPredictions(outputs[:, 0])
+    )
 
 
 def _gathered(problem: Problem, rows: Indices, weights: Floats, outputs: Floats) -> tuple[Any]:
@@ -95,9 +103,9 @@ def _summed(problem: Problem, rows: Indices, weights: Floats, outputs: Floats) -
         return None
     classifies = problem.model.classifies
     truth = (
-        Truth(data.codes[rows], weights, len(data.classes))
+        TrueValues(data.codes[rows], weights, len(data.classes))
         if classifies
-        else Truth(data.y[rows], weights, None)
+        else TrueValues(data.y[rows], weights, None)
     )
     return scorer.metric(_response(problem, outputs), truth) * weights.sum(), weights.sum()  # type: ignore[misc]
 
@@ -117,7 +125,7 @@ def _tabulated(
 ) -> tuple[Floats]:
     """Candidates x true class x (predicted class, or bin of the log-odds)."""
     if spread is None:
-        bins = LogitResponse(outputs).predictions
+        bins = LogitPredictions(outputs).predictions
     else:
         # An S-curve with long tails, so that outlying values keep their order too.
         standard = (outputs[:, 0] - spread[:, :1]) / spread[:, 1:]
@@ -130,10 +138,10 @@ def _tabulated(
 def _from_table(problem: Problem, table: Floats) -> float:
     """Each cell stands for its rows, with their total weight."""
     actual, bins = np.nonzero(table)
-    truth = Truth(actual, table[actual, bins], len(table))
+    truth = TrueValues(actual, table[actual, bins], len(table))
     if not truth.is_regular:
         return np.nan
     is_ranked = problem.scorer.name in _RANKS
     one_hot = (bins == np.arange(len(table))[:, None]) * 1.0
-    response = ProbabilityResponse(one_hot[None], bins[None] * 1.0 if is_ranked else None)
+    response = ProbabilityPredictions(one_hot[None], bins[None] * 1.0 if is_ranked else None)
     return float(problem.scorer.metric(response, truth)[0])  # type: ignore[misc]

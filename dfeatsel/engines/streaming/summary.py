@@ -7,7 +7,7 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats
 from dfeatsel.core.plans import Plan
-from dfeatsel.engines.base import NOT_NUMBERS, Unsuitable
+from dfeatsel.engines.base import NOT_NUMBERS, EngineUnsuitable
 from dfeatsel.engines.linear.moments import Moments, all_but_each, measure
 from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
 
@@ -30,7 +30,7 @@ def summarise(passes: Passes, target: str, weighted: bool) -> Plan[Summary]:
     ask = partial(_measure, sides, target, weighted)
     moments = yield from passes.answer(Question(np.arange(passes.table.n_columns), ask, n_bytes))
     if not all(np.isfinite(each.products.trace()) for each in moments):
-        raise Unsuitable(NOT_NUMBERS)
+        raise EngineUnsuitable(NOT_NUMBERS)
     train = dict(zip(others, moments[len(folds) :], strict=True))
     if tiles:
         train.update(zip(tiles, all_but_each([moments[at] for at in tiles]), strict=True))

@@ -15,7 +15,7 @@ TOP_ROWS, TOP_LINES = 25, 8
 
 
 @dataclass(frozen=True)
-class Kind:
+class JobKind:
     table: str
     # Takes the findings, that table, how many features to name, and the axes.
     draw: Callable[[Findings, pd.DataFrame, int, Axes | None], Axes]
@@ -47,7 +47,7 @@ def _frequencies(found: Findings, table: pd.DataFrame, top: int, ax: Axes | None
 
 # A result's default plot is the first here that it has.
 KINDS = {
-    "path": Kind(
+    "path": JobKind(
         "path",
         lambda found, table, top, ax: curves.score_path(
             table, found.n_selected, found.score, found.baseline_score, found.scoring, ax
@@ -57,60 +57,60 @@ KINDS = {
         "the data.",
         has_rows=False,
     ),
-    "votes": Kind(
+    "votes": JobKind(
         "votes",
         lambda found, table, top, ax: bars.votes(table, found.kept_among(table.index), top, ax),
         "A dot means that the method below picked the column on the left.",
     ),
-    "stability": Kind(
+    "stability": JobKind(
         "frequencies",
         _frequencies,
         "The selection was repeated on random halves of the rows. A column that is picked "
         "nearly every time is unlikely to owe its place to luck.",
     ),
-    "decisions": Kind(
+    "decisions": JobKind(
         "decisions",
         lambda found, table, top, ax: bars.decisions(table, top, ax),
         "A confirmed column beat shuffled copies of the columns more often than luck explains.",
     ),
-    "importance": Kind(
+    "importance": JobKind(
         "importances",
         _importances,
         "A longer bar means that the column matters more by this measure. It does not show that "
         "the column causes the outcome.",
     ),
-    "steps": Kind(
+    "steps": JobKind(
         "steps",
         lambda found, table, top, ax: bars.steps(table, top, ax),
         "The columns in the order in which they were added or dropped. The evidence is "
         "overstated, because each step took the most striking of many candidates.",
     ),
-    "ranking": Kind(
+    "ranking": JobKind(
         "ranking",
         lambda found, table, top, ax: bars.ranking(table["rank"], top, ax),
         "The least useful columns were removed in turn. Those with the shortest bars lasted "
         "longest.",
     ),
-    "score_changes": Kind(
+    "score_changes": JobKind(
         "score_changes",
         lambda found, table, top, ax: bars.score_changes(table, found.scoring, top, ax),
         "What happened to the score when each column was taken out. A bar to the left means "
         "that predictions got worse.",
     ),
-    "cumulative": Kind(
+    "cumulative": JobKind(
         "importances",
         lambda found, table, top, ax: curves.cumulative_importance(table["mean"], ax),
         "How much of the total importance the most important columns hold between them.",
         has_rows=False,
     ),
-    "lasso_path": Kind(
+    "lasso_path": JobKind(
         "lasso_path",
         lambda found, table, top, ax: curves.lasso_path(table, top, ax),
         "Columns enter the model as the penalty on using them weakens. Earlier is stronger.",
         top=TOP_LINES,
         has_rows=False,
     ),
-    "explained_variance": Kind(
+    "explained_variance": JobKind(
         "explained_variance",
         lambda found, table, top, ax: curves.explained_variance(table, ax),
         "How much of the table's variation each principal component holds. The target plays "

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
-from dfeatsel.search.choice import Candidate, Ties
+from dfeatsel.search.choice import Candidate, TieRule
 
 # By default, this share of what the best subset gains over no features may be given up.
 DEFAULT_SHARE = 0.005
@@ -36,7 +36,9 @@ class Goal:
         allowed = allowed or [min(candidates, key=lambda c: abs(len(c.subset) - self.max_size))]
         scored = [c for c in allowed if not np.isnan(c.score)] or allowed[:1]
         best = max(scored, key=lambda c: c.score)
-        bar = best.score - self.tolerance(best.score, baseline) - Ties(baseline).margin(best.score)
+        bar = (
+            best.score - self.tolerance(best.score, baseline) - TieRule(baseline).margin(best.score)
+        )
         within = [c for c in scored if c.score + leeway(c, best) >= bar]
         return min(within or [best], key=lambda c: (len(c.subset), -c.score))
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from dfeatsel.core.arrays import Subset
+from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, moved
@@ -22,7 +22,7 @@ class WithOwnModel(FinalRounds[Candidate]):
         super().__init__(goal, screening)
         self._evaluator = evaluator
         # The trees' ranking, and then what the estimator lost without each feature.
-        self._worth = np.zeros(screening.rounds.n_features)
+        self._worth: Floats = np.zeros(screening.rounds.n_features)
 
     def run(self, candidates: Subset) -> Plan[None]:
         goal, cuts = self.goal, self.screening.cuts
@@ -71,7 +71,7 @@ class WithOwnModel(FinalRounds[Candidate]):
             part.score(self.goal.top(standing, cut.size), [STAY])
             for part, standing in zip(parts, cut.standing, strict=True)
         )
-        whole.sheets += [sheet for part in parts for sheet in part.sheets]
+        whole.history += [step_scores for part in parts for step_scores in part.history]
         return Candidate(cut.round.subset, np.array([each.by_fold[0, 0] for each in scores]))
 
     def _step(self, subset: Subset) -> Plan[Subset]:

@@ -12,10 +12,10 @@ from scipy import stats
 from dfeatsel.checkpoint.fingerprint import fingerprint
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import FitError
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.hashing import BLOCK_COLUMNS
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.results.candidate_scores import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, CandidateScores
 from dfeatsel.search.auto.trials import RowFacts, Trials
 from dfeatsel.search.choice import Candidate
 
@@ -59,22 +59,22 @@ class TreeRounds:
         self._evaluator, problem = evaluator, evaluator.problem
         self.trials, self.facts = Trials(problem, facts), facts
         self.folds, self.n_features = evaluator.folds, len(problem.features)
-        self.sheets: list[Sheet] = []
-        ties = facts.places if evaluator.book.ledger.is_kept else None
+        self.history: list[CandidateScores] = []
+        ties = facts.places if evaluator.score_cache.problem_journal.is_kept else None
         flags = facts.is_ordered, facts.is_grouped
         self._key = "auto", _REVISION, lightgbm.__version__, problem.seed, fingerprint(ties), flags
 
     def bin_columns(self) -> Plan[None]:
         """Threads share the work, which the first fits would otherwise each wait for."""
         n_blocks = -(-self.trials.problem.data.table.n_columns // BLOCK_COLUMNS)
-        kind = Kind("bin", "threads", self.trials.problem.pace)
+        kind = JobKind("bin", "threads", self.trials.problem.timing_key)
         yield [Job(kind, partial(self.trials.bin_block, number)) for number in range(n_blocks)]
 
     def run(self, trial: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Plan[list[Any]]:
         """Call a method of `trials` once with each tuple of arguments."""
-        kind = Kind("trees", "threads", self.trials.problem.pace)
+        kind = JobKind("trees", "threads", self.trials.problem.timing_key)
         jobs = [Job(kind, partial(trial, *call), fits=1, on_crash=_report_crash) for call in calls]
-        is_kept = self._evaluator.book.ledger.is_kept
+        is_kept = self._evaluator.score_cache.problem_journal.is_kept
         labels = [fingerprint(trial.__name__, call) if is_kept else "" for call in calls]
         self._on_step()
         return (yield from self._evaluator.compute(self._key, jobs, labels))
@@ -83,12 +83,14 @@ class TreeRounds:
         return (yield from self.run(trial, [(fold, *arguments) for fold in self.folds]))
 
     def gather(self, subset: Subset, found: list[dict[str, Any]]) -> Round:
-        sheet = Sheet(subset, np.array([STAY]), self.folds)
+        step_scores = CandidateScores(subset, np.array([STAY]), self.folds)
         for column, each in enumerate(found):
-            sheet.enter_outcome(column, 0, each["score"])
-        self.sheets.append(sheet)
+            step_scores.enter_outcome(column, 0, each["score"])
+        self.history.append(step_scores)
         losses, weights = (np.concatenate([f[key] for f in found]) for key in ("losses", "weights"))
-        return Round(subset, sheet.scores[0], losses, weights, max(f["n_rows"] for f in found))
+        return Round(
+            subset, step_scores.scores[0], losses, weights, max(f["n_rows"] for f in found)
+        )
 
 
 def _report_crash(cause: str) -> None:

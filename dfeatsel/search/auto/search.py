@@ -9,7 +9,7 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.results.candidate_scores import STAY, Sheet
+from dfeatsel.results.candidate_scores import STAY, CandidateScores
 from dfeatsel.search.auto.final import FinalRounds, WithTrees
 from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.own_model import WithOwnModel
@@ -17,7 +17,7 @@ from dfeatsel.search.auto.rounds import TreeRounds
 from dfeatsel.search.auto.screening import Screening
 from dfeatsel.search.auto.trials import RowFacts
 from dfeatsel.search.choice import Candidate
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 
 
 class AutoSearch:
@@ -30,7 +30,7 @@ class AutoSearch:
         # Why each fold that the metric cannot score was left out.
         self.left_out: dict[int, str] = {}
 
-    def run(self, candidates: Subset, on_step: Callable[[], None]) -> Plan[Outcome]:
+    def run(self, candidates: Subset, on_step: Callable[[], None]) -> Plan[SearchOutcome]:
         folds = yield from self._usable_folds()
         rounds = TreeRounds(self._trees.on_folds(folds), self._facts, on_step)
         self._own = self._own and self._own.on_folds(folds)
@@ -47,7 +47,7 @@ class AutoSearch:
             return (yield from self._finished())
         return self.outcome("max_time")
 
-    def outcome(self, stop_reason: str) -> Outcome:
+    def outcome(self, stop_reason: str) -> SearchOutcome:
         """What the completed rounds give."""
         final, goal = self.final, self.goal
         if not final.is_decided:
@@ -59,31 +59,33 @@ class AutoSearch:
                 if cuts and len(subset) > goal.max_size
                 else subset
             )
-            return Outcome.unscored(subset, stop_reason)
+            return SearchOutcome.unscored(subset, stop_reason)
         chosen = final.choose()
-        return Outcome(chosen, final.path(chosen), final.baseline, stop_reason)
+        return SearchOutcome(chosen, final.path(chosen), final.baseline, stop_reason)
 
     @property
-    def sheets(self) -> list[Sheet]:
-        return self.screening.rounds.sheets if self._own is None else self._own.sheets
+    def history(self) -> list[CandidateScores]:
+        return self.screening.rounds.history if self._own is None else self._own.history
 
-    def _finished(self) -> Plan[Outcome]:
+    def _finished(self) -> Plan[SearchOutcome]:
         outcome = self.outcome("smallest set found" if self.final.has_signal else "no signal")
         if np.isnan(outcome.chosen.score) and outcome.chosen.subset:
-            cause = next(cause for sheet in self.sheets for cause in sheet.causes.values())
+            cause = next(
+                cause for step_scores in self.history for cause in step_scores.causes.values()
+            )
             raise FitError(f"Every size failed. {cause}")
         if self._own is not None:
             yield from self._own.confirm(outcome.chosen.subset)
         return outcome
 
     def _usable_folds(self) -> Plan[list[int]]:
-        """A fold with no score even for no features, such as an AUC of one class, decides nothing."""
+        """Leave out the folds that no model can be scored on, as by AUC on one class."""
         evaluator, scorer = self._own or self._trees, (self._own or self._trees).problem.scorer
         if scorer.is_estimators_own or (self._own is None and scorer.name == "neg_log_loss"):
             return evaluator.folds
         probe = evaluator.on_folds(evaluator.folds)
         yield from probe.score((), [STAY])
-        causes = {fold: cause for (_, fold), cause in probe.sheets[0].causes.items()}
+        causes = {fold: cause for (_, fold), cause in probe.history[0].causes.items()}
         # A scorer that fails on every fold may only need a feature. The search then finds out.
         self.left_out = causes if len(causes) < len(evaluator.folds) else {}
         return [fold for fold in evaluator.folds if fold not in self.left_out]

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.options import is_integer, require_count
-from dfeatsel.core.plans import Job, Kind, Plan
+from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.data.folds import Fold, Folds, make_folds
@@ -26,7 +26,7 @@ _ROWS_FOR_HALF = 10_000
 def read_contents(table: Table) -> Plan[Contents]:
     n_jobs = min(-(-table.n_rows * table.n_columns // _CELLS_PER_JOB), table.n_columns, 16)
     parts = np.array_split(np.arange(table.n_columns), n_jobs)
-    kind = Kind("survey", "threads")
+    kind = JobKind("survey", "threads")
     return reduce(add, (yield [Job(kind, partial(_contents, table, part)) for part in parts]))
 
 

@@ -8,14 +8,14 @@ import pandas as pd
 from dfeatsel.data.features import Features
 from dfeatsel.results.selection import standard_error
 from dfeatsel.search.auto.search import AutoSearch
-from dfeatsel.search.sequential import Outcome
+from dfeatsel.search.sequential import SearchOutcome
 
 # A dropped feature that once had this share of the gain fitted something that did not last.
 _NOTABLE_GAIN = 0.05
 
 
 def reasons(
-    search: AutoSearch, outcome: Outcome, features: Features, useless: dict[int, int | None]
+    search: AutoSearch, outcome: SearchOutcome, features: Features, useless: dict[int, int | None]
 ) -> dict[str, Any]:
     """The columns `reason` and `stand_in`, by feature."""
     chosen, facts = outcome.chosen, search.screening.rounds.facts
@@ -25,7 +25,8 @@ def reasons(
         fleeting = "drifts" if facts.is_ordered else "fits groups only"
         reason[search.screening.top_gain > _NOTABLE_GAIN] = fleeting
     better = [each.subset for each in search.final.tried if each.score > chosen.score]
-    reason[list(min(better, key=len, default=()))] = "adds too little"
+    for subset in sorted(better, key=len)[:1]:
+        reason[list(subset)] = "adds too little"
     if outcome.stop_reason == "max_time":
         reason[:] = "ranked low when time ran out"
     reason[list(chosen.subset)] = "needed"
@@ -40,7 +41,7 @@ def reasons(
     return {"reason": reason, "stand_in": stand_in}
 
 
-def curve(search: AutoSearch, outcome: Outcome) -> pd.DataFrame:
+def curve(search: AutoSearch, outcome: SearchOutcome) -> pd.DataFrame:
     """Score against size. Screening scores each fold's own subset, so it is not optimistic."""
     stages = {"screening": search.final.screened, "final": outcome.path}
     on_path = {id(each) for each in search.final.screened}
@@ -53,7 +54,7 @@ def curve(search: AutoSearch, outcome: Outcome) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["stage", "n_features", "mean_score", "std_error"])
 
 
-def facts_of(search: AutoSearch, outcome: Outcome, n_rows: int) -> pd.DataFrame:
+def facts_of(search: AutoSearch, outcome: SearchOutcome, n_rows: int) -> pd.DataFrame:
     scores = [each.score for each in outcome.path] or [np.nan]
     cuts = search.screening.cuts
     facts = {

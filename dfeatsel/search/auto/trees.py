@@ -126,7 +126,8 @@ class Trees:
             for codes, table in self._as_inputs(column, target, rows):
                 self._inputs.append((number, table))
                 inputs.append(codes)
-        self.n_trees, self._booster = 0, None
+        self.n_trees = 0
+        self._booster: lightgbm.Booster | None = None
         if inputs:
             stopping = self.matrix(columns, rows.stopping.at)
             self._boost(inputs, stopping, target, rows, _settings(inputs, target, seed, rate))

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.core.shared import Resident
+from dfeatsel.core.shared import SharedObject
 from dfeatsel.data.binning import Codes, ColumnBinner, each_column
 from dfeatsel.data.hashing import BLOCK_COLUMNS
 from dfeatsel.data.matrices import take_columns, take_rows
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
 from dfeatsel.data.splitting import stratified_sample
 from dfeatsel.problem.problem import Problem
-from dfeatsel.scoring.metrics import Truth
-from dfeatsel.scoring.predictions import ProbabilityResponse, RegressionResponse
+from dfeatsel.scoring.metrics import TrueValues
+from dfeatsel.scoring.predictions import ProbabilityPredictions, RegressionPredictions
 from dfeatsel.search.auto.residuals import single_effects
 from dfeatsel.search.auto.trees import Rows, Target, TrainingRows, Trees
 
@@ -81,7 +81,7 @@ class _Fit:
     predicted: Floats
 
 
-class Trials(Resident):
+class Trials(SharedObject):
     """Its public methods are jobs. They return plain values, which a checkpoint can hold."""
 
     def __init__(self, problem: Problem, facts: RowFacts) -> None:
@@ -175,11 +175,11 @@ class Trials(Resident):
             # Unlike scikit-learn's, it has a value where the test rows lack a rare class.
             return -float(np.average(target.losses(fit.predicted, test.at), weights=test.weights))
         y = target.values[test.at] if target.n_classes else problem.data.y[test.at].astype(float)
-        truth = Truth(y, test.weights, target.n_classes or None)
+        truth = TrueValues(y, test.weights, target.n_classes or None)
         if scorer.metric is not None and truth.is_regular:
             if target.n_classes:
-                return float(scorer.metric(ProbabilityResponse(predicted.T[None]), truth)[0])
-            return float(scorer.metric(RegressionResponse(predicted[None]), truth)[0])
+                return float(scorer.metric(ProbabilityPredictions(predicted.T[None]), truth)[0])
+            return float(scorer.metric(RegressionPredictions(predicted[None]), truth)[0])
         columns = problem.features.columns(subset)
         model = problem.model.for_fold(fold)
         model.classes_ = scorer.classes
