@@ -35,10 +35,12 @@ class Dataset(SharedObject):
         groups: Any = None,
         sample_weight: Any = None,
         params: Mapping[str, Any] | None = None,
+        times: Any = None,
     ) -> None:
         super().__init__()
         given = {"y": y, "groups": groups, "sample_weight": sample_weight}
-        self.table, (y, groups, sample_weight), params = _paired(X, given, dict(params or {}))
+        params = dict(params or {}) | ({} if times is None else {"times": times})
+        self.table, (y, groups, sample_weight), params = _paired(X, given, params)
         self.y: Any = None if y is None else self._checked_target(y)
         self.groups: Any = None if groups is None else self._per_row(groups, "groups")
         self.weights = None if sample_weight is None else self._checked_weights(sample_weight)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import TimeSeriesSplit
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import Purpose, derive_seed
-from dfeatsel.data.splitting import TimeSplit
+from dfeatsel.data.splitting import TimeSplit, default_splitter
 
 
 class Fold:
@@ -104,9 +104,7 @@ def make_folds(
     if hasattr(cv, "split") and not isinstance(cv, str):
         splitter = _seeded(cv, derive_seed(seed, Purpose.FOLDS))
         description = " ".join(repr(splitter).split())
-        if isinstance(splitter, TimeSplit):
-            split_params = {**split_params, "times": data.times}
-        pairs = splitter.split(data.table.local_values, data.y, **split_params)
+        pairs = _pairs(splitter, data, split_params)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
         description, pairs = "the given splits", cv
     else:
@@ -125,17 +123,30 @@ def make_folds(
     return Folds(folds, description)
 
 
+def runs_forward(cv: Any) -> bool:
+    """Whether it is a splitter that learns from earlier rows and scores on later ones."""
+    return isinstance(cv, TimeSplit | TimeSeriesSplit)
+
+
 def _default_splitter(n_folds: int, data: Dataset, classify: bool) -> Any:
-    if n_folds < 2:
-        raise ValueError(f"cv must be at least 2 folds, got {n_folds}.")
-    if data.times is not None:
-        return TimeSplit(n_folds)
     stratify = classify and data.y is not None and data.y.ndim == 1
-    if data.groups is not None:
-        return (StratifiedGroupKFold if stratify else GroupKFold)(n_folds)
-    if stratify:
-        return StratifiedKFold(n_folds)
-    return KFold(n_folds, shuffle=_is_sorted(data.y))
+    has_groups, has_times = data.groups is not None, data.times is not None
+    # Unshuffled folds of a sorted target would each score on values that they never saw.
+    shuffle = not (stratify or has_groups) and _is_sorted(data.y)
+    return default_splitter(
+        n_folds, stratify=stratify, has_groups=has_groups, has_times=has_times, shuffle=shuffle
+    )
+
+
+def _pairs(splitter: Any, data: Dataset, split_params: Mapping[str, Any]) -> Iterable[Any]:
+    X = data.table.local_values
+    if isinstance(splitter, TimeSplit):
+        return splitter.split(X, groups=data.groups, times=data.times)
+    if data.times is not None and runs_forward(splitter):
+        # scikit-learn's splitter takes the order of the rows for that of time.
+        order = np.argsort(data.times, kind="stable")
+        return ([np.sort(order[rows]) for rows in pair] for pair in splitter.split(order))
+    return splitter.split(X, data.y, **split_params)
 
 
 def _is_sorted(y: Any) -> bool:

@@ -1,13 +1,19 @@
-"""The splits that dfeatsel makes for itself, which groups, time order and repeated rows bind."""
+"""How rows are split: the one place that says what time order, groups and classes demand.
+
+Time order comes first: models learn from earlier rows and are scored on later ones. Groups and
+copies of a row stay on one side. Classes keep their shares where neither decides.
+"""
 
 import datetime
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.core.options import is_integer, require, require_count
@@ -15,12 +21,83 @@ from dfeatsel.data.binning import each_column, seconds
 from dfeatsel.data.hashing import hash_values, mixed
 
 
+def default_splitter(
+    n_folds: int,
+    *,
+    stratify: bool,
+    has_groups: bool,
+    has_times: bool,
+    gap: Any = 0,
+    shuffle: bool = False,
+    seed: int | None = None,
+) -> Any:
+    """The splitter that a number of folds stands for."""
+    if n_folds < 2:
+        raise ValueError(f"cv must be at least 2 folds, got {n_folds}.")
+    if has_times:
+        return TimeSplit(n_folds, gap=gap)
+    plain, stratified = (
+        (GroupKFold, StratifiedGroupKFold) if has_groups else (KFold, StratifiedKFold)
+    )
+    return (stratified if stratify else plain)(n_folds, shuffle=shuffle, random_state=seed)
+
+
+def hold_out(
+    n_rows: int,
+    share: float,
+    seed: Any,
+    *,
+    classes: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    row_keys: Indices | None = None,
+    gap: Any = 0,
+    n_kept: int = 1,
+) -> tuple[Mask, Mask]:
+    """The training rows, and about a share of the rows to score on. Some may be in neither.
+
+    `classes` are labels to stratify by, and each keeps at least `n_kept` distinct training rows.
+    `row_keys` are equal for copies of a row. With both `times` and `groups`, it scores on the
+    latest rows of groups that it does not learn from, which are fewer than `share`.
+    """
+    rng = np.random.default_rng(seed)
+    units = None if groups is None else unit_keys(row_keys, groups)
+    if times is not None:
+        start = n_rows - max(round(share * n_rows), 2)
+        train, test = split_in_time(n_rows, times, start, n_rows, gap)
+        return (train, test) if units is None else _apart(train, test, units, 0)
+    if units is not None:
+        codes, labels = pd.factorize(units)
+        test = np.isin(codes, rng.permutation(len(labels))[: max(round(share * len(labels)), 1)])
+        return ~test, test
+    unit = np.arange(n_rows) if row_keys is None else pd.factorize(row_keys)[0]
+    first_rows = np.unique(unit, return_index=True)[1]
+    strata = np.zeros(len(first_rows)) if classes is None else np.asarray(classes)[first_rows]
+    is_held = np.zeros(len(first_rows), bool)
+    for stratum in np.unique(strata):
+        members = rng.permutation(np.flatnonzero(strata == stratum))
+        wanted = max(round(share * len(members)), 2 if classes is None else 1)
+        is_held[members[: max(min(wanted, len(members) - n_kept), 0)]] = True
+    return ~is_held[unit], is_held[unit]
+
+
+def _apart(train: Mask, test: Mask, units: Indices, turn: int) -> tuple[Mask, Mask]:
+    """Of the groups with rows on both sides, score on a third and learn from the others."""
+    units = mixed(units, 1)
+    shared = np.intersect1d(units[train], units[test])
+    scored = shared[turn % max(min(len(shared), 3), 1) :: 3]
+    return train & ~np.isin(units, scored), test & ~np.isin(units, np.setdiff1d(shared, scored))
+
+
 def unit_keys(row_keys: Indices | None, groups: Any) -> Indices:
     """Equal for rows that must stay on one side of a split: a group, or copies of one row."""
     if groups is None:
         assert row_keys is not None
         return row_keys
-    keys = hash_values(_one_column(groups))
+    labels = np.asarray(groups)
+    # As floats, identifiers of 17 digits or more would run together.
+    is_long = labels.dtype.kind in "iu" and np.abs(labels).max() > 2**53
+    keys = labels.astype(np.uint64) if is_long else hash_values(_one_column(groups))
     if row_keys is None:
         return keys
     group, distinct = pd.factorize(keys, sort=True)
@@ -120,24 +197,55 @@ class TimeSplit:
         return f"TimeSplit(n_splits={self.n_splits}, gap={self.gap!r})"
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : ignored
+
+        Returns
+        -------
+        int
+        """
         return self.n_splits
 
     def split(
         self, X: Any, y: Any = None, groups: Any = None, times: Any = None
     ) -> Iterator[tuple[Indices, Indices]]:
-        """Yield training and test positions. With no `times`, the rows are in time order."""
+        """Generate the folds, from the earliest to the latest.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Only its length is used.
+        y : ignored
+        groups : array-like of shape (n_rows,), optional
+            Of the groups with both earlier and later rows, a third are scored on in turn, and
+            the others are learnt from.
+        times : array-like of shape (n_rows,), optional
+            Dates or numbers, in any order. By default the rows are in time order.
+
+        Yields
+        ------
+        train, test : ndarray
+            Row positions.
+        """
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         size = n_rows // (self.n_splits + 1)
         if not size:
             raise ValueError(f"{n_rows} rows are too few for {self.n_splits} folds in time order.")
-        places = None if groups is None else shuffled_places(unit_keys(None, groups), None, 0)
-        for number in range(self.n_splits):
-            start = n_rows - (self.n_splits - number) * size
-            train, test = split_in_time(n_rows, times, start, start + size, self.gap)
-            if places is not None:
-                # A third of the groups are scored on, in turn.
-                is_scored = (3 * places).astype(int) == number % 3
-                train, test = train & ~is_scored, test & is_scored
+        times = None if times is None else as_times(times)
+        units = None if groups is None else unit_keys(None, groups)
+        for name, values in {"times": times, "groups": units}.items():
+            if values is not None and len(values) != n_rows:
+                raise ValueError(f"X has {n_rows} rows and {name} has length {len(values)}.")
+        bounds = n_rows - size * np.arange(self.n_splits, -1, -1)
+        if times is not None:
+            bounds = _between_times(bounds, np.sort(times))
+        for number, (start, stop) in enumerate(pairwise(bounds.tolist())):
+            train, test = split_in_time(n_rows, times, start, stop, self.gap)
+            if units is not None:
+                train, test = _apart(train, test, units, number)
             if not (train.any() and test.any()):
                 raise ValueError(
                     f"Fold {number} of {self!r} has no rows to learn from or none to score on. "
@@ -146,11 +254,23 @@ class TimeSplit:
             yield np.flatnonzero(train), np.flatnonzero(test)
 
 
+def _between_times(bounds: Indices, ordered: Any) -> Indices:
+    """Move the folds' bounds to where the time changes, leaving each fold a time of its own."""
+    changes = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    starts, steps = changes.searchsorted(bounds[:-1], "right") - 1, np.arange(len(bounds) - 1)
+    if len(changes) < len(bounds):
+        return bounds
+    rising = np.maximum.accumulate(np.maximum(starts - steps, 1))
+    return np.append(changes[np.minimum(rising, len(changes) - len(steps)) + steps], bounds[-1])
+
+
 def split_in_time(n_rows: int, times: Any, start: int, stop: int, gap: Any) -> tuple[Mask, Mask]:
     """The rows from `start` to `stop` in time order, and before them those a `gap` earlier."""
     times = np.arange(n_rows) if times is None else as_times(times)
     are_dates = times.dtype.kind == "M"
     numbers = seconds(pd.Series(times)) if are_dates else times
+    # Ranks, because floats cannot tell apart large integers such as nanoseconds since 1970.
+    numbers = numbers if are_dates else np.sort(numbers).searchsorted(numbers)
     ordered = np.append(np.sort(numbers), np.inf)
     if is_integer(gap):
         last = ordered[max(start - gap, 0)]
