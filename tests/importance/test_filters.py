@@ -29,7 +29,7 @@ def in_input_order(X, y, method, **options):
 @pytest.mark.parametrize(
     ("method", "test"), [("pearson", stats.pearsonr), ("spearman", stats.spearmanr)]
 )
-def test_correlations_skip_the_gaps_of_each_column(method, test):
+def test_correlations_skip_the_missing_values_of_each_column(method, test):
     X, y = DIABETES[0].copy(), DIABETES[1]
     X.loc[::7, "bmi"] = np.nan
     found = in_input_order(X, y, method)

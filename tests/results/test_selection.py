@@ -1,3 +1,5 @@
+"""A selection's result: its history, its file and how it is shown."""
+
 import json
 import pickle
 
