@@ -11,8 +11,10 @@ from sklearn.naive_bayes import GaussianNB
 from dfeatsel.core.arrays import Floats
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, EngineUnsuitable, FastEngine
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine
+from dfeatsel.engines.blocks import Block, block_columns, cut_blocks, score_block, scoring_runs_on
+from dfeatsel.engines.folds import FoldSummary, fold_data_of, summarise_folds
+from dfeatsel.engines.params import ANY, require_all_classes, require_params
 from dfeatsel.problem.fold_data import column_vectors
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
@@ -34,14 +36,14 @@ class NaiveBayes(FastEngine):
     name = "naive Bayes"
     estimators = (GaussianNB,)
 
-    def __init__(self, problem: Problem, surveys: list[fast.FoldSummary]) -> None:
+    def __init__(self, problem: Problem, surveys: list[FoldSummary]) -> None:
         self._problem, self._surveys = problem, surveys
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
-        fast.require_params(problem.model.final, {"priors": ANY, "var_smoothing": ANY})
-        fast.require_all_classes(problem)
-        surveys = yield from fast.survey_folds(problem)
+        require_params(problem.model.final, {"priors": ANY, "var_smoothing": ANY})
+        require_all_classes(problem)
+        surveys = yield from summarise_folds(problem)
         if any(report.may_be_sparse or report.is_single_precision for report in surveys):
             raise EngineUnsuitable("naive Bayes receives sparse or float32 columns")
         return cls(problem, surveys)
@@ -55,10 +57,10 @@ class NaiveBayes(FastEngine):
 
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
         problem, jobs = self._problem, []
-        kind = JobKind("naive-bayes", fast.scoring_runs_on(problem, "either"), problem.timing_key)
+        kind = JobKind("naive-bayes", scoring_runs_on(problem, "either"), problem.timing_key)
         for fold in step_scores.open_folds():
-            most = fast.block_columns(32 * len(problem.folds[fold].test))
-            for block in fast.cut_blocks(step_scores, fold, self._surveys[fold].layout, most):
+            most = block_columns(32 * len(problem.folds[fold].test))
+            for block in cut_blocks(step_scores, fold, self._surveys[fold].layout, most):
                 cost = len(block) * (len(block.base) + 20)
                 enter = partial(step_scores.enter, fold, block.rows)
                 jobs.append(
@@ -69,7 +71,7 @@ class NaiveBayes(FastEngine):
 
 def _fit(problem: Problem, fold: int) -> GaussianParams | None:
     model, rows = problem.model, problem.folds[fold].train
-    X = as_floats(fast.fold_data_of(problem, fold).train)
+    X = as_floats(fold_data_of(problem, fold).train)
     try:
         fitted = clone(model.final).set_params(var_smoothing=0.0)
         fitted.fit(X, problem.data.y[rows], **model.weights_for(rows))
@@ -84,8 +86,8 @@ def _score(problem: Problem, fold: int, block: Block) -> Floats:
         bells = problem.cached("bells", fold, partial(_fit, problem, fold))
         if bells is None:
             return np.full(len(block), np.nan)
-        logs = _log_likelihoods(bells, fast.fold_data_of(problem, fold).test, block)
-        scores = fast.score_block(problem, fold, LikelihoodPredictions(logs))
+        logs = _log_likelihoods(bells, fold_data_of(problem, fold).test, block)
+        scores = score_block(problem, fold, LikelihoodPredictions(logs))
     return np.where(np.isfinite(logs).all(axis=(1, 2)), scores, np.nan)
 
 

@@ -55,6 +55,12 @@ class Refit:
         return report_crash(self._problem, step_scores.subset(row), fold, cause, self._skip_errors)
 
 
+def can_load(problem: Problem, columns: list[int]) -> bool:
+    """Whether a worker can hold these columns of the table, as refitting needs."""
+    table = problem.data.table.lazy
+    return not table.is_streamed or len(columns) <= 1 or table.has_room(columns)
+
+
 def report_crash(
     problem: Problem, subset: Subset, fold: int, cause: str, skip: bool = False
 ) -> str:

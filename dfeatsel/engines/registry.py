@@ -1,30 +1,41 @@
-"""Picks the engine for a problem. A new engine is named here, and nowhere else."""
+"""Lists the engines, and picks one for each problem. A new engine is named here, and nowhere else.
 
+A streamed table is one that no worker can hold. Callers need not know which kind they have.
+"""
+
+from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan
+from dfeatsel.engines import refit
 from dfeatsel.engines.base import EngineUnsuitable, FastEngine
 from dfeatsel.engines.boosting.engine import Boosting
 from dfeatsel.engines.forest.engine import Forest
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.engines.logistic.engine import Logistic
 from dfeatsel.engines.naive_bayes import NaiveBayes
+from dfeatsel.engines.permutation.linear import linear_engine
+from dfeatsel.engines.permutation.shufflers import Shuffler
+from dfeatsel.engines.permutation.trees import tree_engine
+from dfeatsel.engines.streaming.fitted import StreamedFit, StreamedShuffler
+from dfeatsel.engines.streaming.learners import DaskLearner
+from dfeatsel.engines.streaming.linear import StreamedLeastSquares, StreamedLogistic
 from dfeatsel.engines.verification import matches_library
+from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 
-FAST_ENGINES: tuple[type[FastEngine], ...] = (LeastSquares, Logistic, Boosting, Forest, NaiveBayes)
+# In each list, the first engine that serves the model is taken.
+FAST_ENGINES: list[type[FastEngine]] = [LeastSquares, Logistic, Boosting, Forest, NaiveBayes]
+STREAMING_ENGINES: list[type[FastEngine]] = [DaskLearner, StreamedLeastSquares, StreamedLogistic]
+PERMUTATION_ENGINES = [linear_engine, tree_engine]
 
 
-def is_worth_one_fit(problem: Problem) -> bool:
-    return all(e.is_worth_one_fit for e in FAST_ENGINES if e.serves(problem.model.final))
-
-
-def prepare_fast_engine(
-    problem: Problem, engines: tuple[type[FastEngine], ...] = FAST_ENGINES
-) -> Plan[FastEngine]:
-    """Return the engine that can stand in for the estimator, or raise `EngineUnsuitable`."""
-    model, y = problem.model, problem.data.y
-    engine = next((e for e in engines if e.serves(model.final)), None)
+def prepare_fast_engine(problem: Problem) -> Plan[FastEngine]:
+    """Return the engine that can replace refitting, or raise `EngineUnsuitable`."""
+    model, y, engine = problem.model, problem.data.y, _engine_for(problem)
     if engine is None:
         raise EngineUnsuitable(f"no fast engine serves {type(model.final).__name__}")
+    if engine is DaskLearner:
+        # It fits the user's own estimator, so there is nothing to check.
+        return (yield from engine.prepare(problem))
     if not model.routes.weights_only:
         raise EngineUnsuitable("fit has parameters other than the final step's sample_weight")
     if not model.has_columnwise_steps:
@@ -34,10 +45,51 @@ def prepare_fast_engine(
     if y is None or y.ndim != 1:
         raise EngineUnsuitable("the target is not one column")
     prepared = yield from engine.prepare(problem)
-    # An engine for partitions shares its mathematics with the one for a table in memory.
+    # A streaming engine is checked through the in-memory engine whose solver it shares.
     if not all(matches_library(e, problem) for e in FAST_ENGINES if e.serves(model.final)):
         raise EngineUnsuitable(
             f"the installed {type(model.final).__name__} and the {engine.name} engine "
             "disagree on a small trial table"
         )
     return prepared
+
+
+def is_worth_one_fit(problem: Problem) -> bool:
+    """Whether to prepare the engine even if only one subset may be fitted."""
+    engine = _engine_for(problem)
+    return engine is None or engine.is_worth_one_fit
+
+
+def can_refit(problem: Problem) -> bool:
+    """False for an estimator that learns from Dask collections, which needs its engine."""
+    return _engine_for(problem) is not DaskLearner
+
+
+def reason_for_engine(problem: Problem) -> str:
+    """Why a fast engine was used, for `engine_reason`."""
+    if problem.data.table.is_streamed:
+        return "it reads one partition at a time"
+    return f"it gives the same scores as {type(problem.model.final).__name__}, sooner"
+
+
+def fitted_model(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> FittedModel:
+    """The user's estimator, fitted on the fold unless it came fitted. Raises `FitError`."""
+    if problem.model.is_fitted and problem.data.table.is_streamed:
+        columns = problem.features.columns(subset)
+        return StreamedFit(problem, fold, problem.model.template, "as_given", columns)
+    return refit.fit_or_raise(problem, subset, fold, whole)
+
+
+def shuffler_for(
+    fitted: FittedModel, n_shuffles: int, baseline: float | None = None
+) -> Shuffler | StreamedShuffler:
+    """What scores the model with one feature shuffled. `n_shuffles` is the work ahead, and 0
+    rules out the fast engines. `baseline` is the unshuffled score, if it is known."""
+    if isinstance(fitted, StreamedFit):
+        return StreamedShuffler(fitted, baseline)
+    return Shuffler(fitted, n_shuffles, baseline, PERMUTATION_ENGINES)
+
+
+def _engine_for(problem: Problem) -> type[FastEngine] | None:
+    engines = STREAMING_ENGINES if problem.data.table.is_streamed else FAST_ENGINES
+    return next((engine for engine in engines if engine.serves(problem.model.final)), None)

@@ -9,7 +9,9 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import listed
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines import refit
-from dfeatsel.engines.base import Block, accepted, score_block
+from dfeatsel.engines.base import results_or_raise
+from dfeatsel.engines.blocks import Block, score_block
+from dfeatsel.engines.folds import FoldSummary
 from dfeatsel.problem.fold_data import Layout
 from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.predictions import FittedPredictions, Predictions
@@ -19,6 +21,22 @@ FOLD = 0
 PREDICTION_GAP = 0.002
 # Relative to a score of at least 1, and on top of what two test rows can change.
 SCORE_GAP = 0.002
+
+
+def extreme_subsets(report: FoldSummary) -> list[Subset]:
+    """The features of the largest and the smallest magnitude, alone and among the others."""
+    used = np.flatnonzero(report.magnitudes)
+    by_magnitude = used[np.argsort(report.magnitudes[used], kind="stable")]
+    if not len(used) or 0.01 < report.magnitudes[used].min() <= report.magnitudes.max() < 10:
+        return []
+    features = list(dict.fromkeys(report.layout.feature_of_column[by_magnitude].tolist()))
+    choices = (
+        features[:1],
+        features[-1:],
+        features[:1] + features[-1:],
+        features[:5] + features[-5:],
+    )
+    return list(dict.fromkeys(tuple(sorted(set(choice))) for choice in choices))
 
 
 def spot_check(
@@ -34,7 +52,7 @@ def spot_check(
         for subset in subsets
         if (block := Block.of(subset, layout)) is not None
     ]
-    accepted((yield jobs))
+    results_or_raise((yield jobs))
 
 
 def _compare(

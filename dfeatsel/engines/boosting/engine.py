@@ -16,9 +16,11 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.core.shared import SharedObject, size_in_bytes
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, EngineUnsuitable, FastEngine
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine
+from dfeatsel.engines.blocks import left_to_refit, score_block
+from dfeatsel.engines.folds import fold_data_of
 from dfeatsel.engines.merging import RowMerger
+from dfeatsel.engines.params import ANY, capped, require_all_classes, require_params
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import STAY, CandidateScores, moved
 from dfeatsel.scoring.predictions import ProbabilityPredictions, RegressionPredictions
@@ -76,7 +78,7 @@ class _Trainer:
         booster, score = self._fit(subset, fold)
         if booster is None:
             return None, score
-        layout = fast.fold_data_of(self.problem, fold).layout
+        layout = fold_data_of(self.problem, fold).layout
         owners = layout.feature_of_column[layout.columns(subset)]
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
         first_rounds = np.full(len(layout.widths), self.n_rounds)
@@ -86,11 +88,11 @@ class _Trainer:
         return _Base(subset, booster.copy(), first_rounds), score
 
     def resumed(self, base: _Base, dropped: int, fold: int) -> Floats:
-        fold_data = fast.fold_data_of(self.problem, fold)
+        fold_data = fold_data_of(self.problem, fold)
         columns = fold_data.layout.columns(base.subset)
         is_kept = fold_data.layout.feature_of_column[columns] != dropped
         if not is_kept.any():
-            return fast.left_open()
+            return left_to_refit()
         # Masks and margins change the matrix, so each thread has its own.
         key, build = ("binned", threading.get_ident()), partial(self._bin, columns, fold)
         matrix = self.problem.cached(key, fold, build, base.subset).matrix
@@ -113,18 +115,18 @@ class _Trainer:
             or not len(columns)
             or (fold_data.may_be_sparse and self.problem.model.steps)
         ):
-            return None, fast.left_open()
+            return None, left_to_refit()
         try:
             booster = _train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
             predictions = self._predict(booster, fold_data.take(fold_data.test, columns))
         except Exception:
-            return None, fast.left_open()
+            return None, left_to_refit()
         return booster, self._score(predictions, fold)
 
     def _bin(self, columns: Indices, fold: int) -> _Binned:
         import xgboost
 
-        fold_data, model = fast.fold_data_of(self.problem, fold), self.problem.model
+        fold_data, model = fold_data_of(self.problem, fold), self.problem.model
         rows, weights = self.problem.folds[fold].train, model.routes.fit_weights
         train, y = fold_data.take(fold_data.train, columns), self.problem.data.y[rows]
         if weights is not None:
@@ -153,9 +155,9 @@ class _Trainer:
 
     def _score(self, predicted: Floats, fold: int) -> Floats:
         if not self.problem.model.classifies:
-            return fast.score_block(self.problem, fold, RegressionPredictions(predicted[None]))
+            return score_block(self.problem, fold, RegressionPredictions(predicted[None]))
         by_class = np.stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted.T
-        return fast.score_block(self.problem, fold, ProbabilityPredictions(by_class[None]))
+        return score_block(self.problem, fold, ProbabilityPredictions(by_class[None]))
 
 
 class Boosting(FastEngine):
@@ -177,8 +179,8 @@ class Boosting(FastEngine):
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         final, data = problem.model.final, problem.data
-        fast.require_params(final, _PARAMS)
-        fast.require_all_classes(problem)
+        require_params(final, _PARAMS)
+        require_all_classes(problem)
         params = {**final.get_xgb_params(), "n_jobs": 1}
         if problem.model.classifies:
             classes = np.arange(len(data.classes))
@@ -194,7 +196,7 @@ class Boosting(FastEngine):
         # Stumps that learn fast use one feature after another, so that training is resumed.
         changes = {"n_estimators": 6, "max_depth": 1, "learning_rate": 0.8}
         by_class = {"base_score": None} if np.ndim(params["base_score"]) else {}
-        limits = fast.capped(params, gamma=0.1, reg_alpha=0.1, reg_lambda=2, min_child_weight=2)
+        limits = capped(params, gamma=0.1, reg_alpha=0.1, reg_lambda=2, min_child_weight=2)
         return changes | by_class | limits
 
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
@@ -223,7 +225,7 @@ class Boosting(FastEngine):
                     enter(score)
                     continue
             if step_scores.subset(row):
-                jobs.append(Job(self._kind, call, n_rounds + 2, 1, enter, fast.left_open))
+                jobs.append(Job(self._kind, call, n_rounds + 2, 1, enter, left_to_refit))
         yield jobs
 
 

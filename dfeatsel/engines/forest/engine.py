@@ -10,10 +10,18 @@ from sklearn import ensemble, tree
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, EngineUnsuitable, FastEngine
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine
+from dfeatsel.engines.blocks import Block, left_to_refit, score_block
+from dfeatsel.engines.folds import fold_data_of, summarise_folds
 from dfeatsel.engines.forest.builder import ForestBuilder, Inputs, Rankings, kernel_can_grow
 from dfeatsel.engines.kernels import Kernel
+from dfeatsel.engines.params import (
+    ANY,
+    capped,
+    require_all_classes,
+    require_params,
+    weights_of_classes,
+)
 from dfeatsel.engines.verification import matches_library
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
@@ -45,12 +53,12 @@ class _Grower:
     def score(self, base: Subset, move: int, fold: int) -> Floats:
         means = self._ask(ForestBuilder.predict, fold, self._block(moved(base, move), fold))
         if means is None:
-            return fast.left_open()
+            return left_to_refit()
         classifies = self.problem.model.classifies
         response = (
             ProbabilityPredictions(means.T[None]) if classifies else RegressionPredictions(means.T)
         )
-        return fast.score_block(self.problem, fold, response)
+        return score_block(self.problem, fold, response)
 
     def fit(self, subset: Subset, fold: int) -> tuple[FittedModel, None] | None:
         block = self._block(subset, fold)
@@ -60,11 +68,11 @@ class _Grower:
         return FittedModel(self.problem, fold, estimator, "encoded", block.base), None
 
     def _block(self, subset: Subset, fold: int) -> Block | None:
-        return Block.of(subset, fast.fold_data_of(self.problem, fold).layout)
+        return Block.of(subset, fold_data_of(self.problem, fold).layout)
 
     def _ask(self, method: Any, fold: int, block: Block | None) -> Any:
         problem = self.problem
-        rankings = problem.cached("ranks", fold, lambda: Rankings(fast.fold_data_of(problem, fold)))
+        rankings = problem.cached("ranks", fold, lambda: Rankings(fold_data_of(problem, fold)))
         try:
             with problem.model.configured(skip_parameter_validation=True):
                 builder = problem.cached("grove", fold, lambda: self._grove(fold))
@@ -97,7 +105,7 @@ class Forest(FastEngine):
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         model, n_rows = problem.model, max(fold.n_train for fold in problem.folds)
-        params = fast.require_params(model.final, _PARAMS)
+        params = require_params(model.final, _PARAMS)
         if "bootstrap" not in params and isinstance(params["random_state"], np.random.RandomState):
             raise EngineUnsuitable("the tree's random_state is a generator")
         by_class = params.get("class_weight")
@@ -106,8 +114,8 @@ class Forest(FastEngine):
             raise EngineUnsuitable("weights reach the trees, and do not just steer a bootstrap")
         if 2 * n_rows * params.get("n_estimators", 1) > _MOST_BYTES:
             raise EngineUnsuitable("the bootstrap samples would take too much memory")
-        fast.require_all_classes(problem)
-        surveys = yield from fast.survey_folds(problem, allows_missing=True)
+        require_all_classes(problem)
+        surveys = yield from summarise_folds(problem, allows_missing=True)
         # Sparse input has a splitter of its own, which agrees wherever rounding decides nothing.
         may_densify = model.classifies and kernel_can_grow(model.final)
         for report in surveys:
@@ -118,10 +126,10 @@ class Forest(FastEngine):
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
-        changes = fast.capped(params, max_features=2, min_samples_leaf=3, min_samples_split=8)
+        changes = capped(params, max_features=2, min_samples_leaf=3, min_samples_split=8)
         if (n_drawn := params.get("max_samples")) is not None:
             changes["max_samples"] = 0.7 if isinstance(n_drawn, float) else 70
-        return {"n_estimators": 2} | changes | fast.weights_of_classes(params, classes)
+        return {"n_estimators": 2} | changes | weights_of_classes(params, classes)
 
     def begin_trial(self, compiled: bool) -> None:
         self._compiled = compiled
@@ -138,7 +146,7 @@ class Forest(FastEngine):
                 partial(grower.score, step_scores.base, moves[row], fold),
                 fits=1,
                 then=partial(step_scores.enter, fold, np.array([row])),
-                on_crash=fast.left_open,
+                on_crash=left_to_refit,
             )
             for fold, row in places
         ]

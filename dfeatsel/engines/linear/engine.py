@@ -14,8 +14,16 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.core.shared import SharedObject
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, EngineUnsuitable, FastEngine
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine, results_or_raise
+from dfeatsel.engines.blocks import (
+    Block,
+    block_columns,
+    cut_blocks,
+    linear_response,
+    score_block,
+    scoring_runs_on,
+)
+from dfeatsel.engines.folds import NOT_NUMBERS, FoldSummary, fold_data_of, summarise_fold
 from dfeatsel.engines.linear import all_subsets as sweep
 from dfeatsel.engines.linear.moments import Moments, all_but_each, measure
 from dfeatsel.engines.linear.normal_equations import (
@@ -25,7 +33,8 @@ from dfeatsel.engines.linear.normal_equations import (
     VectorProducts,
     squared_errors,
 )
-from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.engines.params import ANY, as_estimator, require_params
+from dfeatsel.engines.spot_check import FOLD, extreme_subsets, spot_check
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.fold_data import PADDING, Layout, column_vectors
 from dfeatsel.problem.problem import Problem
@@ -66,7 +75,7 @@ class LeastSquares(FastEngine, SharedObject):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        params = fast.require_params(problem.model.final, _PARAMS)
+        params = require_params(problem.model.final, _PARAMS)
         alpha = params.get("alpha", 0.0)
         if np.ndim(alpha) or ("alpha" in params and not alpha):
             raise EngineUnsuitable(f"no fast engine knows Ridge(alpha={alpha!r})")
@@ -79,7 +88,7 @@ class LeastSquares(FastEngine, SharedObject):
         self._y = np.asarray(problem.data.y, np.float64)
         weights = problem.model.routes.fit_weights
         self._weights = None if weights is None else np.asarray(weights, np.float64)
-        self._surveys: list[fast.FoldSummary] = []
+        self._surveys: list[FoldSummary] = []
         self._grams: list[_FoldGram] = []
 
     @classmethod
@@ -90,12 +99,12 @@ class LeastSquares(FastEngine, SharedObject):
         kind = JobKind("gram", "threads", problem.timing_key)
         is_plain = not problem.model.steps and not table.is_sparse
         if is_plain and not table.is_numeric:
-            raise EngineUnsuitable(fast.NOT_NUMBERS)
+            raise EngineUnsuitable(NOT_NUMBERS)
         if is_plain and scout._has_room_for_grams(table.n_columns):
             engine._grams = yield from scout._grams_of_table(kind)
             return engine
         reports = yield [Job(kind, partial(scout._survey, fold)) for fold in folds]
-        surveys, grams = zip(*fast.accepted(reports), strict=True)
+        surveys, grams = zip(*results_or_raise(reports), strict=True)
         engine._surveys = list(surveys)
         engine._grams = list(grams) if all(grams) else []
         engine._iterates |= any(report.may_be_sparse for report in surveys)
@@ -108,7 +117,7 @@ class LeastSquares(FastEngine, SharedObject):
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
         problem = self._problem
         from_grams = self._scores_from_grams
-        runs_on = fast.scoring_runs_on(problem, "threads")
+        runs_on = scoring_runs_on(problem, "threads")
         jobs, blocks = [], {}
         for number in step_scores.open_folds():
             fold = problem.folds[number]
@@ -116,9 +125,7 @@ class LeastSquares(FastEngine, SharedObject):
             layout = self._layout(number)
             key = id(layout), step_scores.is_open[:, number].tobytes()
             if key not in blocks:
-                blocks[key] = list(
-                    fast.cut_blocks(step_scores, number, layout, fast.block_columns(n_rows))
-                )
+                blocks[key] = list(cut_blocks(step_scores, number, layout, block_columns(n_rows)))
             for block in blocks[key]:
                 n_base = len(block.base) + 8
                 flops = block.changed.size * n_base * (n_rows + n_base) + n_base**3
@@ -139,7 +146,7 @@ class LeastSquares(FastEngine, SharedObject):
         return partial(self._fit, fold, block)
 
     def risky_subsets(self) -> list[Subset]:
-        return fast.extreme_subsets(self._surveys[FOLD]) if self._surveys else []
+        return extreme_subsets(self._surveys[FOLD]) if self._surveys else []
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         if self._iterates:
@@ -216,18 +223,20 @@ class LeastSquares(FastEngine, SharedObject):
         if tiles:
             trains.update(zip(tiles, all_but_each([tests[at] for at in tiles]), strict=True))
         layout = self._problem.input_layout
-        return fast.accepted([self._fold_gram(layout, trains[at], t) for at, t in enumerate(tests)])
+        return results_or_raise(
+            [self._fold_gram(layout, trains[at], t) for at, t in enumerate(tests)]
+        )
 
     def _measure_table(self, rows: Indices) -> Moments:
         return measure(self._problem.data.table.numbers, self._y, self._weights, rows)
 
-    def _survey(self, number: int) -> tuple[fast.FoldSummary, _FoldGram | None] | str:
-        report = fast.survey(self._problem, number)
+    def _survey(self, number: int) -> tuple[FoldSummary, _FoldGram | None] | str:
+        report = summarise_fold(self._problem, number)
         if isinstance(report, str):
             return report
         if not self._has_room_for_grams(len(report.magnitudes)):
             return report, None
-        fold_data, fold = fast.fold_data_of(self._problem, number), self._problem.folds[number]
+        fold_data, fold = fold_data_of(self._problem, number), self._problem.folds[number]
         moments = []
         for values, rows in ((fold_data.train, fold.train), (fold_data.test, fold.test)):
             values = values.tocsr() if sparse.issparse(values) else as_floats(values)
@@ -238,7 +247,7 @@ class LeastSquares(FastEngine, SharedObject):
 
     def _fold_gram(self, layout: Layout, train: Moments, test: Moments) -> _FoldGram | str:
         if not np.isfinite(train.products.trace() + test.products.trace()):
-            return fast.NOT_NUMBERS
+            return NOT_NUMBERS
         if not (train.weight and test.weight):
             return "a fold has no weight"
         centre = train.mean if self._centres else np.zeros_like(train.mean)
@@ -263,7 +272,7 @@ class LeastSquares(FastEngine, SharedObject):
         if self._grams:
             gram = self._grams[fold]
             return self._solver.solve(gram.train, block), gram.centre
-        fold_data, rows = fast.fold_data_of(self._problem, fold), self._problem.folds[fold].train
+        fold_data, rows = fold_data_of(self._problem, fold), self._problem.folds[fold].train
         columns = np.unique(np.concatenate([TARGET, block.base, block.extra.ravel()]))
         vectors = column_vectors(fold_data.train, columns)
         vectors[0] = self._y[rows]
@@ -283,7 +292,7 @@ class LeastSquares(FastEngine, SharedObject):
     def _score_by_predicting(
         self, fold: int, block: Block, coefs: Floats, centre: Floats
     ) -> Floats:
-        return fast.score_block(self._problem, fold, self._respond(fold, block, coefs, centre))
+        return score_block(self._problem, fold, self._respond(fold, block, coefs, centre))
 
     def _offsets(self, block: Block, coefs: Floats, centre: Floats) -> Floats:
         n_base = len(block.base)
@@ -295,13 +304,13 @@ class LeastSquares(FastEngine, SharedObject):
     ) -> RegressionPredictions:
         linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
         test = self._problem.encoded_test_rows(fold)
-        return RegressionPredictions(fast.linear_response(test, block, *linear)[:, 0])
+        return RegressionPredictions(linear_response(test, block, *linear)[:, 0])
 
     def _estimator(self, fold: int, block: Block) -> Any:
         coefs, centre = self._solve(fold, block)
         if np.isnan(coefs).any():
             return None
-        return fast.as_estimator(self._problem, coefs[0], self._offsets(block, coefs, centre)[0])
+        return as_estimator(self._problem, coefs[0], self._offsets(block, coefs, centre)[0])
 
     def _fit(self, fold: int, block: Block) -> tuple[FittedModel, None] | None:
         estimator = self._estimator(fold, block)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dfeatsel.core.arrays import Floats, Indices, Mask
-from dfeatsel.engines.base import Block
+from dfeatsel.engines.blocks import Block
 from dfeatsel.problem.fold_data import PADDING
 
 # Shares of a column's variance that the other columns leave unexplained.

@@ -10,14 +10,16 @@ from sklearn.linear_model import LogisticRegression
 
 from dfeatsel.core.arrays import Floats, Mask, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import Block, FastEngine
+from dfeatsel.engines.base import FastEngine, results_or_raise
+from dfeatsel.engines.blocks import Block, block_columns, cut_blocks, score_block, scoring_runs_on
+from dfeatsel.engines.folds import FoldSummary, fold_data_of, summarise_fold
 from dfeatsel.engines.logistic.outliers import dwarfed_columns
 from dfeatsel.engines.logistic.params import Latest, LogisticModel
 from dfeatsel.engines.logistic.solver import answer
 from dfeatsel.engines.logistic.sums import CompiledRows, Rows
 from dfeatsel.engines.logistic.warm_starts import Hints, Memory, Solved
-from dfeatsel.engines.spot_check import FOLD, spot_check
+from dfeatsel.engines.params import weights_of_classes
+from dfeatsel.engines.spot_check import FOLD, extreme_subsets, spot_check
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.fold_data import PADDING
 from dfeatsel.problem.problem import Problem
@@ -50,7 +52,7 @@ class _Solver:
 
     def score(self, fold: int, block: Block, hints: Hints) -> tuple[Floats, Solved]:
         solved = answer(self.model.solve(fold, block, hints), self._rows(fold, block))
-        scores = fast.score_block(self.problem, fold, self._response(fold, block, solved.coefs))
+        scores = score_block(self.problem, fold, self._response(fold, block, solved.coefs))
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
 
@@ -71,10 +73,10 @@ class _Solver:
             "labels", fold, lambda: self.model.labels(fold, problem.folds[fold].train)
         )
         kind = CompiledRows if self.compiled and len(block.base) <= _MOST_COMPILED else Rows
-        return self.model.rows(labels, fast.fold_data_of(problem, fold).train, block, kind)
+        return self.model.rows(labels, fold_data_of(problem, fold).train, block, kind)
 
     def _response(self, fold: int, block: Block, coefs: Floats) -> LogitPredictions:
-        return self.model.respond(fast.fold_data_of(self.problem, fold).test, block, coefs)
+        return self.model.respond(fold_data_of(self.problem, fold).test, block, coefs)
 
 
 class Logistic(FastEngine):
@@ -83,9 +85,7 @@ class Logistic(FastEngine):
     is_worth_one_fit = False
     tolerance = 1e-5
 
-    def __init__(
-        self, solver: _Solver, surveys: list[fast.FoldSummary], dwarfed: list[Mask]
-    ) -> None:
+    def __init__(self, solver: _Solver, surveys: list[FoldSummary], dwarfed: list[Mask]) -> None:
         self._solver = solver
         self._surveys = surveys
         # By fold. The order of predictions from such columns rests on digits that only a refit
@@ -102,18 +102,18 @@ class Logistic(FastEngine):
         solver = _Solver(LogisticModel.of(problem))
         kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
         reports = yield [Job(kind, partial(_survey, problem, fold)) for fold in folds]
-        surveys, dwarfed = zip(*fast.accepted(reports), strict=True)
+        surveys, dwarfed = zip(*results_or_raise(reports), strict=True)
         return cls(solver, list(surveys), list(dwarfed))
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
         # The trial is about which optimum is meant. The spot check sees whether it is reached.
         solver = {"solver": "newton-cholesky", "tol": 1e-10, "max_iter": 100}
-        return solver | fast.weights_of_classes(params, classes)
+        return solver | weights_of_classes(params, classes)
 
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
         problem = self._solver.problem
-        kind = JobKind("logistic", fast.scoring_runs_on(problem, "either"), problem.timing_key)
+        kind = JobKind("logistic", scoring_runs_on(problem, "either"), problem.timing_key)
         places = list(self._blocks(step_scores))
         self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places), _STEPS_AHEAD)
         jobs = []
@@ -149,7 +149,7 @@ class Logistic(FastEngine):
         self._latest_fits[fold] = hint
 
     def risky_subsets(self) -> list[Subset]:
-        return fast.extreme_subsets(self._surveys[FOLD])
+        return extreme_subsets(self._surveys[FOLD])
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         layout = self._surveys[FOLD].layout
@@ -160,8 +160,8 @@ class Logistic(FastEngine):
         n_outputs = len(problem.data.classes) - 1
         folds = step_scores.open_folds()
         for number in folds:
-            most = fast.block_columns(problem.folds[number].n_train * n_outputs)
-            for block in fast.cut_blocks(step_scores, number, self._surveys[number].layout, most):
+            most = block_columns(problem.folds[number].n_train * n_outputs)
+            for block in cut_blocks(step_scores, number, self._surveys[number].layout, most):
                 block = _without(block, self._dwarfed[number]) if self.revision else block
                 if not len(block) or self._is_too_large(number, block):
                     continue
@@ -192,11 +192,11 @@ class Logistic(FastEngine):
         return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
 
 
-def _survey(problem: Problem, fold: int) -> tuple[fast.FoldSummary, Mask] | str:
-    report = fast.survey(problem, fold)
+def _survey(problem: Problem, fold: int) -> tuple[FoldSummary, Mask] | str:
+    report = summarise_fold(problem, fold)
     if isinstance(report, str):
         return report
-    return report, dwarfed_columns(fast.fold_data_of(problem, fold))
+    return report, dwarfed_columns(fold_data_of(problem, fold))
 
 
 def _without(block: Block, is_unwanted: Mask) -> Block:

@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import ANY, Block, EngineUnsuitable
+from dfeatsel.engines.base import EngineUnsuitable
+from dfeatsel.engines.blocks import Block, linear_response
 from dfeatsel.engines.logistic.solver import Objective, Steps, newton, shrink, solve_block
 from dfeatsel.engines.logistic.sums import Labels, Rows
 from dfeatsel.engines.logistic.warm_starts import Hints, Solved
+from dfeatsel.engines.params import ANY, as_estimator, require_params
 from dfeatsel.problem.fold_data import PADDING, column_vectors
 from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.predictions import LogitPredictions
@@ -38,7 +39,7 @@ class LogisticModel:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        params = fast.require_params(problem.model.final, _PARAMS)
+        params = require_params(problem.model.final, _PARAMS)
         # scikit-learn 1.9 has C; 1.10 has alpha, and C wins where it is set.
         C = params.get("C", "deprecated")
         alpha = params["alpha"] if C == "deprecated" else 1 / C
@@ -106,13 +107,11 @@ class LogisticModel:
 
     def respond(self, values: Any, block: Block, coefs: Floats) -> LogitPredictions:
         offsets = coefs[..., : self.first].sum(axis=2)
-        return LogitPredictions(
-            fast.linear_response(values, block, offsets, coefs[..., self.first :])
-        )
+        return LogitPredictions(linear_response(values, block, offsets, coefs[..., self.first :]))
 
     def as_estimator(self, coefs: Floats) -> Any:
         if len(coefs) > 1:
             coefs = np.concatenate([np.zeros_like(coefs[:1]), coefs])
             coefs -= coefs.mean(axis=0)
         parts = coefs[:, self.first :], coefs[:, : self.first].sum(axis=1)
-        return fast.as_estimator(self.problem, *parts, classes_=self.problem.data.classes)
+        return as_estimator(self.problem, *parts, classes_=self.problem.data.classes)

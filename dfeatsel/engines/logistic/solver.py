@@ -18,7 +18,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dfeatsel.core.arrays import Floats, Indices, Mask
-from dfeatsel.engines.base import Block
+from dfeatsel.engines.blocks import Block
 from dfeatsel.engines.logistic.sums import Rows
 from dfeatsel.problem.fold_data import PADDING
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.engines.base import times_own_columns
+from dfeatsel.engines.blocks import times_own_columns
 
 _TILE_CELLS = 1 << 16
 

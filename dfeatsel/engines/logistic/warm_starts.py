@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.engines.base import Block
+from dfeatsel.engines.blocks import Block
 from dfeatsel.engines.logistic.solver import Correction
 from dfeatsel.problem.fold_data import PADDING
 from dfeatsel.results.candidate_scores import STAY, CandidateScores

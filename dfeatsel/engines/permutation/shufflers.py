@@ -5,24 +5,22 @@ predictions, which work out only what the shuffled feature changes.
 """
 
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.shared import size_in_bytes
-from dfeatsel.data.matrices import as_floats, is_finite, take_columns, take_rows, with_shuffled
-from dfeatsel.engines.base import score_block
-from dfeatsel.engines.permutation import trees
+from dfeatsel.data.matrices import take_rows, with_shuffled
+from dfeatsel.engines.blocks import score_block
+from dfeatsel.engines.permutation.linear import linear_engine
+from dfeatsel.engines.permutation.trees import tree_engine
 from dfeatsel.problem.fitted import FittedModel
-from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.predictions import (
-    LARGEST_USUAL_LOGIT,
     FittedPredictions,
     Predictions,
-    linear_response_of,
 )
 
 # A shortcut whose unshuffled score is further than this from the model's own is not used.
@@ -44,7 +42,16 @@ class Shortcut(Protocol):
 class Shuffler:
     """One fitted model and its test rows. `baseline` is their score, or why there is none."""
 
-    def __init__(self, fitted: FittedModel, n_shuffles: int, baseline: float | None = None) -> None:
+    def __init__(
+        self,
+        fitted: FittedModel,
+        n_shuffles: int,
+        baseline: float | None = None,
+        engines: Sequence[Callable[[Any, Any, int], Shortcut | None]] = (
+            linear_engine,
+            tree_engine,
+        ),
+    ) -> None:
         """`n_shuffles` is the work ahead, by which shortcuts are judged. 0 rules them out."""
         self._problem, self._fold, self._fitted = fitted.problem, fitted.fold, fitted
         self._X, self._owners = fitted.test(), fitted.owners
@@ -58,8 +65,8 @@ class Shuffler:
             model, X = fitted.estimator, self._X
             # Shortcuts read a library's fitted state, which a release may change in any way.
             with suppress(Exception):
-                found = _linear(model, X, self._problem) or trees.shortcut(model, X, n_shuffles)
-                self._try(found, self.baseline)
+                offers = (engine_for(model, X, n_shuffles) for engine_for in engines)
+                self._try(next(filter(None, offers), None), self.baseline)
         self.nbytes = size_in_bytes(self._X) + size_in_bytes(self._shortcut)
 
     @property
@@ -117,30 +124,3 @@ class Shuffler:
         with self._problem.model.configured():
             expected = getattr(theirs, what)
         return np.allclose(getattr(ours, what), expected, _TRIAL_GAP, _TRIAL_GAP * expected.std())
-
-
-class _Linear:
-    name = "linear"
-
-    def __init__(self, model: Any, X: Any, classifies: bool) -> None:
-        self._X, self._classifies = X, classifies
-        self._coefs = np.atleast_2d(as_floats(model.coef_))
-        values = X if hasattr(X, "nnz") else as_floats(X)
-        self._unshuffled = (values @ self._coefs.T + model.intercept_).T
-        self.nbytes = self._unshuffled.nbytes
-        # Taking an outlier's term out of its row's sum would leave rounding error for the rest.
-        self.has_outlier = classifies and np.abs(self._unshuffled).max() > 100 * LARGEST_USUAL_LOGIT
-
-    def outputs(self, columns: Indices, sources: Indices) -> Floats:
-        own = self._coefs[:, columns] @ as_floats(take_columns(self._X, columns)).T
-        return self._unshuffled + (own[:, sources].transpose(1, 0, 2) - own)
-
-    def response(self, outputs: Floats) -> Predictions:
-        return linear_response_of(outputs, self._classifies)
-
-
-def _linear(model: Any, X: Any, problem: Problem) -> Shortcut | None:
-    if type(model) in (LinearRegression, Ridge, LogisticRegression) and is_finite(X):
-        shortcut = _Linear(model, X, problem.model.classifies)
-        return None if shortcut.has_outlier else shortcut
-    return None

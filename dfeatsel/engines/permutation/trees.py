@@ -16,7 +16,7 @@ _kernel = Kernel(worth=5e7)
 _MOST_LEAF_BYTES = 512 << 20
 
 
-def shortcut(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | None":
+def tree_engine(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | None":
     read, n_trees = reader_for(model) or (None, 0)
     if read is None or sparse.issparse(X) or 4 * n_trees * len(X) > _MOST_LEAF_BYTES:
         return None

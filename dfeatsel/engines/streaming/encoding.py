@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import Matrix, as_floats, take_rows
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import EngineUnsuitable
+from dfeatsel.engines.base import EngineUnsuitable, results_or_raise
+from dfeatsel.engines.folds import NOT_NUMBERS
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Basis, Encoding
 from dfeatsel.engines.streaming.passes import Passes
@@ -36,13 +36,13 @@ def encode(passes: Passes, unweighted: list[Moments]) -> Plan[list[Encoding]]:
     problem, basis = passes.problem, passes.basis
     is_plain = np.array([column.is_numeric and not column.has_missing for column in basis.columns])
     if not (problem.model.steps or is_plain.all()):
-        raise EngineUnsuitable(fast.NOT_NUMBERS)
+        raise EngineUnsuitable(NOT_NUMBERS)
     plain = np.flatnonzero(is_plain)
     maps = [_from_moments(problem, basis, plain, moments) for moments in unweighted]
     others = [column for column in range(len(is_plain)) if column not in maps[0]]
     kind = JobKind("encode", "threads", problem.timing_key)
     found = yield [Job(kind, partial(_from_rows, problem, basis, column)) for column in others]
-    for column, by_fold in zip(others, fast.accepted(found), strict=True):
+    for column, by_fold in zip(others, results_or_raise(found), strict=True):
         for fold_maps, own in zip(maps, by_fold, strict=True):
             fold_maps[column] = own
     return [assemble(problem, [fold_maps[at] for at in range(len(is_plain))]) for fold_maps in maps]
@@ -131,7 +131,7 @@ def _from_rows(problem: Problem, basis: Basis, column: int) -> list[Map] | str:
         except Exception as error:
             return f"the column {table.names[column]!r} does not pass the pipeline: {error}"
         if not np.isfinite(output).all():
-            return fast.NOT_NUMBERS
+            return NOT_NUMBERS
         # Dummies sum to one, so they need no offset, and their map is then exact.
         used = (
             inputs

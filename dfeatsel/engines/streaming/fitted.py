@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.data.matrices import Matrix, take_columns, take_rows
-from dfeatsel.engines.base import score_block
+from dfeatsel.engines.blocks import score_block
 from dfeatsel.engines.streaming.basis import Basis, Encoding
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.scoring.predictions import linear_response_of

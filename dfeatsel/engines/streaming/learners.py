@@ -6,9 +6,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
-import dask
-import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -124,6 +121,11 @@ class _Training:
         ]
 
     def X(self, as_frame: bool) -> Any:
+        # Not at the top, because these are slow to import and the registry loads this module.
+        import dask
+        import dask.array as da
+        import dask.dataframe as dd
+
         source = dask.delayed(
             self.partitions, traverse=False, name=f"dfeatsel-source-{self.partitions.token}"
         )
@@ -141,6 +143,8 @@ class _Training:
         )
 
     def per_row(self, values: Any) -> Any:
+        import dask.array as da
+
         if values is None:
             return None
         rows = [rows for *_, rows in self.pieces]
@@ -158,6 +162,7 @@ def _is_xgboost(estimator: Any) -> bool:
 
 def _refuse_plain_traffic() -> None:
     """XGBoost's workers talk over sockets of their own, which Dask's TLS does not cover."""
+    import dask
     from distributed import Client
 
     if dask.config.get("dfeatsel.allow-plain-traffic", False) is True:

@@ -10,13 +10,15 @@ from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, generator
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import Block, EngineUnsuitable, FastEngine
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine, results_or_raise
+from dfeatsel.engines.blocks import Block, cut_blocks
+from dfeatsel.engines.folds import FoldSummary
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.engines.logistic.engine import Logistic
 from dfeatsel.engines.logistic.params import Latest, LogisticModel
 from dfeatsel.engines.logistic.solver import Steps
 from dfeatsel.engines.logistic.warm_starts import Memory
+from dfeatsel.engines.spot_check import extreme_subsets
 from dfeatsel.engines.streaming import scoring
 from dfeatsel.engines.streaming.basis import Encoding
 from dfeatsel.engines.streaming.encoding import encode
@@ -54,9 +56,7 @@ class _Folds:
         return [
             (fold, block)
             for fold in step_scores.open_folds()
-            for block in fast.cut_blocks(
-                step_scores, fold, self.encodings[fold].layout, _BLOCK_COLUMNS
-            )
+            for block in cut_blocks(step_scores, fold, self.encodings[fold].layout, _BLOCK_COLUMNS)
         ]
 
     def score(
@@ -87,7 +87,7 @@ class StreamedLeastSquares(LeastSquares):
         engine._folds = folds = _Folds()
         yield from folds.prepare(problem, "numbers")
         each = zip(folds.encodings, folds.train, folds.test, strict=True)
-        engine._grams = fast.accepted([engine._fold_gram(e.layout, *pair) for e, *pair in each])
+        engine._grams = results_or_raise([engine._fold_gram(e.layout, *pair) for e, *pair in each])
         return engine
 
     _folds: _Folds
@@ -230,7 +230,7 @@ def _check_on_sample(problem: Problem, folds: _Folds) -> Plan[None]:
     """If columns are badly scaled, see whether the estimator's own solver would stop short."""
     train = folds.train[0]
     magnitudes = np.sqrt(train.products.diagonal() / train.weight + np.square(train.mean))[:-1]
-    risky = fast.extreme_subsets(fast.FoldSummary(folds.encodings[0].layout, magnitudes, False))
+    risky = extreme_subsets(FoldSummary(folds.encodings[0].layout, magnitudes, False))
     if risky:
         table = folds.passes.table
         share = min(

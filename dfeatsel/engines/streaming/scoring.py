@@ -7,8 +7,8 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.plans import Plan
-from dfeatsel.engines import base as fast
-from dfeatsel.engines.base import Block, EngineUnsuitable
+from dfeatsel.engines.base import EngineUnsuitable
+from dfeatsel.engines.blocks import Block, linear_response, score_block
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Encoding
 from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
@@ -37,7 +37,7 @@ def check_metric(problem: Problem) -> None:
 def score(
     passes: Passes, fold: int, encoding: Encoding, test: Moments, block: Block, linear: Any
 ) -> Plan[Floats]:
-    """`linear` holds the offsets and coefficients that `fast.linear_response` takes, and `test`
+    """`linear` holds the offsets and coefficients that `linear_response` takes, and `test`
     the moments of the fold's encoded test rows."""
     problem, name = passes.problem, passes.problem.scorer.name
     columns = np.concatenate([block.base, block.extra.ravel()])
@@ -55,7 +55,7 @@ def score(
         seen, outputs = (np.concatenate(part, axis=-1) for part in zip(*pieces, strict=True))
         order = seen.argsort()
         outputs = outputs[..., order[seen.searchsorted(rows, sorter=order)]]
-        scores = fast.score_block(problem, fold, _response(problem, outputs))
+        scores = score_block(problem, fold, _response(problem, outputs))
     elif name in _MEANS or name in FROM_SQUARED_ERROR:
         total, weight = yield from ask(_summed, 1)
         scores = total / weight
@@ -77,7 +77,7 @@ def _on_test_rows(
     if not counts.any():
         return None
     tested = chunk.where(np.flatnonzero(counts))
-    outputs = fast.linear_response(tested.encoded(encoding), block, *linear)
+    outputs = linear_response(tested.encoded(encoding), block, *linear)
     given = chunk.problem.model.routes.score.get("sample_weight")
     weights = counts[counts > 0] * (1.0 if given is None else np.asarray(given)[tested.rows])
     return summarise(chunk.problem, tested.rows, weights, outputs)

@@ -7,7 +7,8 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats
 from dfeatsel.core.plans import Plan
-from dfeatsel.engines.base import NOT_NUMBERS, EngineUnsuitable
+from dfeatsel.engines.base import EngineUnsuitable
+from dfeatsel.engines.folds import NOT_NUMBERS
 from dfeatsel.engines.linear.moments import Moments, all_but_each, measure
 from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
 

@@ -14,8 +14,8 @@ from dfeatsel.engines.forest import builder as growing
 from dfeatsel.engines.forest import engine as forest
 from dfeatsel.engines.kernels import Kernel
 from dfeatsel.problem.fold_data import FoldData, Layout
+from tests.engines.serving import mostly_served
 from tests.helpers import assert_same_result, mixed_pipeline, select
-from tests.serving import mostly_served
 
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),

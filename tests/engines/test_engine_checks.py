@@ -33,8 +33,8 @@ from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.logistic import engine as logistic
 from dfeatsel.engines.naive_bayes import NaiveBayes
 from dfeatsel.engines.permutation import trees
+from tests.engines.serving import mostly_served
 from tests.helpers import assert_same_result, scores_by_subset, select
-from tests.serving import mostly_served
 
 Forest = ensemble.RandomForestClassifier
 

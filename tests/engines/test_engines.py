@@ -25,8 +25,8 @@ from dfeatsel.engines.linear import engine as least_squares
 from dfeatsel.engines.logistic.sums import CompiledRows, Labels, Rows
 from dfeatsel.scoring import metrics
 from dfeatsel.scoring.predictions import LogitPredictions, RegressionPredictions, replay
+from tests.engines.serving import mostly_served
 from tests.helpers import assert_same_result, logistic, mixed_pipeline, scores_by_subset, select
-from tests.serving import mostly_served
 
 SEEDS = st.integers(0, 2**30)
 DIRECTIONS = st.sampled_from(["forward", "backward"])

@@ -1,0 +1,62 @@
+"""Prepares each fold's design matrix: the numbers that the pipeline's final step receives."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from dfeatsel.core.arrays import Floats
+from dfeatsel.core.plans import Job, JobKind, Plan
+from dfeatsel.data.matrices import as_floats, is_numeric
+from dfeatsel.engines.base import results_or_raise
+from dfeatsel.problem.fold_data import FoldData, Layout
+from dfeatsel.problem.problem import Problem
+
+NOT_NUMBERS = "the model receives text, missing or infinite values"
+
+
+@dataclass(frozen=True)
+class FoldSummary:
+    """What the coordinator needs to know about one fold's design."""
+
+    layout: Layout
+    # Root mean square of each column, on a sample of the training rows.
+    magnitudes: Floats
+    may_be_sparse: bool
+    is_single_precision: bool = False
+
+
+def summarise_folds(problem: Problem, allows_missing: bool = False) -> Plan[list[FoldSummary]]:
+    kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
+    return results_or_raise(
+        (yield [Job(kind, partial(summarise_fold, problem, f, allows_missing)) for f in folds])
+    )
+
+
+def summarise_fold(problem: Problem, fold: int, allows_missing: bool = False) -> FoldSummary | str:
+    """Describe the fold's design, or say why no fast engine can use it."""
+    fold_data = problem.encoded(fold)
+    if fold_data is None:
+        return "some column does not pass the pipeline's first steps"
+    train = fold_data.train
+    if not (
+        fold_data.is_finite
+        or (allows_missing and is_numeric(train) and not fold_data.may_be_sparse)
+    ):
+        return NOT_NUMBERS
+    if sparse.issparse(train):
+        squares = np.asarray(train.astype(float).power(2).mean(axis=0)).ravel()
+    else:
+        sample = as_floats(train[:: 1 + train.shape[0] // 2000])
+        squares = np.square(sample).mean(axis=0)
+    dtypes = set(train.dtypes) if hasattr(train, "dtypes") else {train.dtype}
+    is_single = any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes)
+    return FoldSummary(fold_data.layout, np.sqrt(squares), fold_data.may_be_sparse, is_single)
+
+
+def fold_data_of(problem: Problem, fold: int) -> FoldData:
+    """The design of a fold that has passed its summarise_fold."""
+    fold_data = problem.encoded(fold)
+    assert fold_data is not None
+    return fold_data

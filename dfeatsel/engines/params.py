@@ -1,0 +1,68 @@
+"""Checks that an engine can reproduce the user's model, and helpers to copy that model."""
+
+import copy
+from collections.abc import Collection, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dfeatsel.core.arrays import Floats
+from dfeatsel.engines.base import EngineUnsuitable
+from dfeatsel.problem.narrowing.column_params import is_list
+from dfeatsel.problem.problem import Problem
+
+# In a table of known parameters: every value is allowed.
+ANY: Any = object()
+
+
+def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict[str, Any]:
+    """Return the parameters if each has a value whose effect the engine reproduces."""
+    params = estimator.get_params()
+    for name, value in params.items():
+        if name not in known or not (
+            known[name] is ANY or (not is_list(value) and value in known[name])
+        ):
+            raise EngineUnsuitable(
+                f"no fast engine knows {type(estimator).__name__}({name}={value!r})"
+            )
+    if not type(estimator).__module__.startswith("sklearn."):
+        return params
+    try:
+        # On made-up rows, so that the estimator itself reports a parameter that is not valid.
+        type(estimator)(**params).fit(np.eye(4)[:, :1], None)
+    except ValueError as error:
+        if type(error).__name__ == "InvalidParameterError":
+            raise EngineUnsuitable(str(error)) from error
+    return params
+
+
+def require_all_classes(problem: Problem) -> None:
+    data = problem.data
+    for fold in problem.folds if problem.model.classifies else ():
+        if not np.bincount(data.codes[fold.train], minlength=len(data.classes)).all():
+            raise EngineUnsuitable("a training fold lacks a class")
+
+
+def capped(params: dict[str, Any], **limits: float) -> dict[str, Any]:
+    """The limits that the parameters of the same names exceed."""
+    return {
+        name: limit
+        for name, limit in limits.items()
+        if isinstance(params.get(name), Real) and params[name] > limit
+    }
+
+
+def weights_of_classes(params: dict[str, Any], classes: Any) -> dict[str, Any]:
+    """`class_weight` for some of the classes, if it names them."""
+    given = params.get("class_weight")
+    if not isinstance(given, dict):
+        return {}
+    return {"class_weight": {label: given.get(label) or 1 for label in classes.tolist()}}
+
+
+def as_estimator(problem: Problem, coef: Floats, intercept: Any, **more: Any) -> Any:
+    """The user's linear model, as if it had been fitted and had found these coefficients."""
+    estimator = copy.copy(problem.model.final)
+    vars(estimator).update(coef_=coef, intercept_=intercept, n_features_in_=coef.shape[-1], **more)
+    return estimator
