@@ -7,17 +7,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import SlowEngineWarning
 from dfeatsel.core.options import require_choice
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
+from dfeatsel.data.folds import NO_FOLDS, Folds
 from dfeatsel.data.resamples import sample
 from dfeatsel.evaluation.coordinator import Coordinator, RunOptions
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.evaluation.score_cache import EngineRejected, EvaluationCounts
-from dfeatsel.problem.model import learns_from_dask
+from dfeatsel.problem.model import GuessedClassifier, learns_from_dask
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.storage import as_json
@@ -62,6 +65,24 @@ class Context:
         problem = Problem(self.data, self.features, estimator, scoring, cv, self.seed, and_all_rows)
         score_cache = self.coordinator.score_cache(problem, self._why_refit, self._skip_errors)
         return Evaluator(score_cache, self.evaluation_counts, self.coordinator)
+
+    def without_estimator(self, cv: Any = None, classifies: bool | None = False) -> Evaluator:
+        """For a method that fits no estimator, but runs jobs and keeps them in the checkpoint.
+
+        `cv` is by default one fold of all rows. `classifies` says whether the target is a class,
+        and None guesses that from its values.
+        """
+        # Checkpoint keys hash an estimator, and these are the ones that stand for none.
+        if classifies is None and self.data.looks_like_classes():
+            placeholder = GuessedClassifier()
+        else:
+            placeholder = DummyClassifier() if classifies else DummyRegressor()
+        return self.evaluator(placeholder, None, self.all_rows if cv is None else cv)
+
+    @property
+    def all_rows(self) -> Folds:
+        """A `cv` of one fold, which trains on every row."""
+        return NO_FOLDS.and_all_rows(self.data.table.n_rows)
 
     def publish(self, result: Callable[[], SelectionResult], is_final: bool = False) -> None:
         """Let others read the best result so far from the checkpoint."""

@@ -20,7 +20,7 @@ from dfeatsel.core.options import is_integer, is_number, require, require_count
 from dfeatsel.core.plans import Job, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import root_seed
-from dfeatsel.evaluation.limits import LATE, Deadline
+from dfeatsel.evaluation.limits import LATE, Deadline, MaxTimeError
 from dfeatsel.evaluation.problem_journal import ProblemJournal
 from dfeatsel.evaluation.progress import Progress
 from dfeatsel.evaluation.score_cache import ScoreCache
@@ -138,7 +138,7 @@ class Coordinator:
         except StopIteration as finished:
             return finished.value
         except OutOfTime:
-            raise TimeoutError(
+            raise MaxTimeError(
                 f"max_time={self._options.max_time} ran out before there was any result. With a "
                 "checkpoint, running again continues from here."
             ) from None

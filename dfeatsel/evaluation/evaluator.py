@@ -79,8 +79,14 @@ class Evaluator:
                 widest = sorted(self.problem.features.members, key=len, reverse=True)[:n_features]
                 self._require_room([column for columns in widest for column in columns])
 
-    def compressed(self, what: str) -> Plan[list[Any]]:
-        """Rows that stand in for each fold's training rows of a streamed table."""
+    def compressed(self, what: str, is_possible: bool = True) -> Plan[list[Any]]:
+        """By fold: a few rows with the means and cross-products of its training rows, or None
+        if workers hold the table. `is_possible` says whether such rows are enough for `what`."""
+        table = self.problem.data.table.lazy
+        if not table.is_streamed:
+            return [None] * len(self.problem.folds)
+        if not is_possible:
+            raise table.refusal(what[0].upper() + what[1:])
         if self.score_cache.compressed is None:
             self.score_cache.compressed = yield from compress(self.problem, what)
         return self.score_cache.compressed

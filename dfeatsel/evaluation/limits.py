@@ -14,6 +14,10 @@ T = TypeVar("T")
 LATE = object()
 
 
+class MaxTimeError(TimeoutError):
+    """`max_time` ran out before there was any result."""
+
+
 class Deadline:
     """When `max_time` runs out. `outer` is the deadline of the algorithm around this one."""
 

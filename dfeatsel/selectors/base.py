@@ -18,7 +18,7 @@ from dfeatsel.data.resamples import sample
 from dfeatsel.data.seeds import root_seed
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
-from dfeatsel.evaluation.limits import Deadline, limited
+from dfeatsel.evaluation.limits import Deadline, MaxTimeError, limited
 from dfeatsel.problem.columnwise import flat_steps
 from dfeatsel.problem.routing import make_router
 from dfeatsel.results.selection import SelectionResult
@@ -120,7 +120,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         except OutOfTime:
             if outer.deadline.has_passed:
                 raise
-            raise TimeoutError(
+            raise MaxTimeError(
                 f"The max_time={options.max_time} of {type(self).__name__} ran out before there "
                 "was any result."
             ) from None

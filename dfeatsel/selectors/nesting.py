@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.dummy import DummyRegressor
 
 from dfeatsel.core.arrays import Mask
 from dfeatsel.core.options import require
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import leaf_name
-from dfeatsel.data.folds import NO_FOLDS, make_folds
+from dfeatsel.data.folds import make_folds
 from dfeatsel.evaluation.context import Context
 from dfeatsel.problem.cloning import clone
 from dfeatsel.problem.routing import asks_for_groups
@@ -33,8 +32,7 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
         selected = set(result.selected)
         support = np.array([name in selected for name in result.columns])
         return support, result.stop_reason != "max_time"
-    all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
-    evaluator = context.evaluator(DummyRegressor(), None, all_rows)
+    evaluator = context.without_estimator()
     unset = [
         k for k, v in selector.get_params().items() if leaf_name(k) == "random_state" and v is None
     ]

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from dfeatsel.core.errors import OutOfTime
-from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
+from dfeatsel.core.options import is_number, require, require_choice, require_count
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.features import Features
 from dfeatsel.evaluation.context import Context
@@ -13,6 +13,7 @@ from dfeatsel.search.racing import Race
 from dfeatsel.search.sequential import SequentialSearch
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import make_result, publisher
+from dfeatsel.selectors.sizes import size_range
 
 
 class SequentialFeatureSelector(Selector):
@@ -150,7 +151,7 @@ class SequentialFeatureSelector(Selector):
             choice = "last"
         elif word == "auto":
             wanted = max(len(features) // 2, len(features.fixed), 1)
-        min_size, max_size = _size_range(wanted, features)
+        min_size, max_size = size_range(wanted, features)
         return SequentialSearch(
             len(features),
             forward,
@@ -164,26 +165,5 @@ class SequentialFeatureSelector(Selector):
         )
 
 
-def _size_range(wanted: Any, features: Features) -> tuple[int, int]:
-    n_features, n_fixed = len(features), len(features.fixed)
-    if isinstance(wanted, str) and wanted in ("auto", "best", "parsimonious"):
-        return n_fixed, n_features
-    if is_number(wanted) and not is_integer(wanted) and 0 < wanted <= 1:
-        wanted = max(int(n_features * wanted), 1)
-    bounds = wanted if isinstance(wanted, tuple | list) else (wanted, wanted)
-    require(
-        "n_features_to_select",
-        wanted,
-        len(bounds) == 2 and all(map(is_integer, bounds)) and 0 <= bounds[0] <= bounds[1] > 0,
-        "a count, a share up to 1.0, (min, max), 'auto', 'best' or 'parsimonious'",
-    )
-    if bounds[1] > n_features:
-        raise ValueError(
-            f"n_features_to_select must be <= n_features: it is {wanted}, and X has "
-            f"{n_features} feature(s)."
-        )
-    if bounds[1] < n_fixed:
-        raise ValueError(
-            f"n_features_to_select is {wanted}, but it includes the {n_fixed} fixed_features."
-        )
-    return max(int(bounds[0]), n_fixed), int(bounds[1])
+# Until selectors/auto.py imports it from selectors/sizes.py.
+_size_range = size_range

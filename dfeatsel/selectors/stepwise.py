@@ -3,11 +3,9 @@
 from typing import Any
 
 import pandas as pd
-from sklearn.dummy import DummyRegressor
 
 from dfeatsel.core.options import is_number, require, require_choice
 from dfeatsel.core.plans import Plan
-from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.evaluation.context import Context
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.search.sequential import SearchOutcome
@@ -85,8 +83,7 @@ class StepwiseSelector(Selector):
                 f"two classes for family='binomial', and it has {n_values} distinct {data.y.dtype} "
                 "values. For more classes, use SequentialFeatureSelector."
             )
-        all_rows = NO_FOLDS.and_all_rows(data.table.n_rows)
-        evaluator = context.evaluator(DummyRegressor(), None, all_rows)
+        evaluator = context.without_estimator()
         search = Stepwise(evaluator, binomial, self.criterion, self.p_enter, self.p_remove)
         reason = yield from search.run(context.features.fixed)
         index = feature_index(context, (feature for feature, _ in search.steps))

@@ -1,4 +1,4 @@
-"""RFE, RFECV, ImportanceSelector and PruningSelector."""
+"""Recursive feature elimination, and the measures that it works with."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ from sklearn.datasets import load_diabetes, load_wine
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, scale
@@ -24,6 +23,14 @@ DIABETES = load_diabetes(return_X_y=True, as_frame=True)
 WINE = scale(load_wine().data), load_wine().target
 
 
+MODELS = [
+    (LinearRegression(), DIABETES),
+    (LogisticRegression(tol=1e-8), WINE),
+    (SVC(kernel="linear"), WINE),
+    (RandomForestClassifier(20, random_state=0), WINE),
+]
+
+
 @parametrize_with_checks(
     [
         RFE(LogisticRegression()),
@@ -35,14 +42,6 @@ WINE = scale(load_wine().data), load_wine().target
 @pytest.mark.filterwarnings("ignore")
 def test_estimator_checks(estimator, check):
     check(estimator)
-
-
-MODELS = [
-    (LinearRegression(), DIABETES),
-    (LogisticRegression(tol=1e-8), WINE),
-    (SVC(kernel="linear"), WINE),
-    (RandomForestClassifier(20, random_state=0), WINE),
-]
 
 
 @pytest.mark.parametrize(("model", "table"), MODELS)
@@ -168,55 +167,3 @@ def test_elimination_that_runs_out_of_time_keeps_its_steps(rng, kind):
     assert selector.result_.stop_reason == "max_time"
     assert selector.support_[7]
     assert selector.predict(X) == pytest.approx(X[:, 7])
-
-
-@pytest.mark.parametrize(
-    ("limits", "kept"),
-    [
-        ({}, "ab"),
-        ({"threshold": 2.5}, "ab"),
-        ({"threshold": 0}, "abc"),
-        ({"threshold": "median"}, "ab"),
-        ({"threshold": 9}, ""),
-        ({"cumulative": 0.5}, "a"),
-        ({"cumulative": 0.6}, "ab"),
-        ({"n_features_to_select": 0.75}, "abc"),
-        ({"n_features_to_select": 1, "threshold": 0}, "a"),
-        ({"n_features_to_select": 2, "fixed_features": ["d"]}, "ad"),
-    ],
-)
-def test_the_limits_of_importance_selector(X, limits, kept):
-    X = (X / X.std(ddof=0)).assign(d=1.0)
-    selector = ImportanceSelector("model", estimator=LinearRegression(), **limits)
-    assert selector.fit(X, 5 * X.a + 3 * X.b + 1 * X.c).result_.selected == list(kept)
-
-
-@pytest.mark.parametrize(("rerank", "patience"), [(False, None), (True, 1), (True, None)])
-def test_pruning_matches_a_plain_loop(rerank, patience):
-    X, y = DIABETES
-
-    def score(names):
-        return cross_val_score(LinearRegression(), X[names], y).mean()
-
-    def least_important_first(names):
-        return [names[at] for at in np.abs(LinearRegression().fit(X[names], y).coef_).argsort()]
-
-    kept, changes = list(X), {}
-    order = least_important_first(kept)
-    while untried := [name for name in order if name not in changes]:
-        without = [name for name in kept if name != untried[0]]
-        changes[untried[0]] = score(without) - score(kept)
-        if changes[untried[0]] >= -0.003:
-            kept, order = without, least_important_first(without) if rerank else order
-        elif patience:
-            break
-    options = {"method": "model", "tol": 0.003, "rerank": rerank, "patience": patience}
-    selector = PruningSelector(LinearRegression(), **options).fit(X, y)
-    assert selector.result_.selected == kept
-    assert selector.score_changes_["score_change"].to_dict() == pytest.approx(changes)
-
-
-def test_pruning_by_default_keeps_the_signal_and_may_keep_nothing(X, noise):
-    selector = PruningSelector(LinearRegression(), random_state=0)
-    assert selector.fit(X, X.a + X.c + noise).result_.selected == ["a", "c"]
-    assert selector.set_params(tol=0.05).fit(X, noise).result_.selected == []
