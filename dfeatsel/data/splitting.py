@@ -94,7 +94,7 @@ def unit_keys(row_keys: Indices | None, groups: Any) -> Indices:
     if groups is None:
         assert row_keys is not None
         return row_keys
-    labels = np.asarray(groups)
+    labels = np.ravel(groups)
     # As floats, identifiers of 17 digits or more would run together.
     is_long = labels.dtype.kind in "iu" and np.abs(labels).max() > 2**53
     keys = labels.astype(np.uint64) if is_long else hash_values(_one_column(groups))
@@ -155,6 +155,8 @@ def stratified_sample(
 def as_times(times: Any) -> Any:
     """An array of numbers, or of dates in UTC."""
     column = _one_column(times)
+    if getattr(times, "dtype", np.dtype(float)).kind in "iu" and not pd.isna(column).any():
+        return np.ravel(times)
     if isinstance(column, pd.Series) and column.dtype.kind != "M":
         raise ValueError(f"times must hold dates or numbers, not text such as {column.iloc[0]!r}.")
     if pd.isna(column).any():
@@ -163,7 +165,9 @@ def as_times(times: Any) -> Any:
 
 
 def _one_column(values: Any) -> Any:
-    return next(each_column(pd.DataFrame({"values": values}), np.zeros(1, np.intp)))
+    if np.ndim(values) != 1 and np.shape(values)[1:] != (1,):
+        raise ValueError(f"times and groups need one value per row, got shape {np.shape(values)}.")
+    return next(each_column(pd.DataFrame(values), np.zeros(1, np.intp)))
 
 
 class TimeSplit:
