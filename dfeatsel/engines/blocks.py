@@ -49,10 +49,12 @@ class Block:
         lacks = (self.base[:, None] == self.changed[:, None]).any(axis=2)
         return np.hstack([~lacks, self.extra != PADDING])
 
+    def only(self, candidates: Mask | slice) -> "Block":
+        return Block(self.rows[candidates], self.base, self.changed[candidates], self.adds)
+
     def split(self, n_parts: int) -> list["Block"]:
         step = -(-len(self) // n_parts)
-        parts = (slice(start, start + step) for start in range(0, len(self), step))
-        return [Block(self.rows[part], self.base, self.changed[part], self.adds) for part in parts]
+        return [self.only(slice(start, start + step)) for start in range(0, len(self), step)]
 
 
 def cut_blocks(

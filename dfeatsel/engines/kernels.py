@@ -21,16 +21,20 @@ def compiler(**options: Any) -> Callable[[F], F]:
 
 
 class Kernel:
-    """One per kernel and process. `worth` is the work that takes about as long as loading it.
+    """Decides when a process loads a kernel. `worth` is the work that takes as long as loading.
 
-    It counts the work of earlier jobs too, so it is only for kernels that repeat the library's
-    own sums in the same order, and not for one that steers a solver.
+    Work from earlier runs counts too, so that repeated runs get the kernel. Use this only where
+    the kernel and the code that it replaces give the same result.
     """
 
     def __init__(self, worth: float) -> None:
         self._owed, self._small = worth, worth / 10
 
+    def is_small(self, work: float) -> bool:
+        """Whether a job is too small to count towards loading the kernel."""
+        return work <= self._small
+
     def repays(self, work: float, done_before: float = 0.0) -> bool:
-        """Count work that the kernel could do, unless the whole job so far is small."""
-        self._owed -= work if done_before + work > self._small else 0
+        """Count this work, and say whether the total now justifies the kernel."""
+        self._owed -= 0 if self.is_small(done_before + work) else work
         return self._owed <= 0

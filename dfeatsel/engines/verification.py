@@ -4,7 +4,9 @@ An engine repeats what one release of a library does, and a later release may do
 So before it serves, it and `Refit` score the same subsets with a small copy of the user's model.
 """
 
+import logging
 import warnings
+from contextlib import suppress
 from inspect import isfunction
 from typing import Any, TypeVar
 
@@ -17,7 +19,7 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.engines import refit
-from dfeatsel.engines.base import FastEngine
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
@@ -46,29 +48,42 @@ def matches_library(engine: type[FastEngine], problem: Problem, compiled: bool =
         with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
             warnings.simplefilter("ignore")
             try:
-                trial = _made_up_problem(kind(**params), classes, is_weighted)
-                _verdicts[key] = _agrees(engine, trial, compiled)
+                _verdicts[key] = _passes(engine, kind(**params), classes, is_weighted, compiled)
             except Exception:
+                logging.getLogger("dfeatsel").debug("An engine's trial failed.", exc_info=True)
                 # A changed library may fail in any way. If the model is at fault, refit says how.
                 return False
     return _verdicts[key]
 
 
-def _made_up_problem(estimator: Any, classes: Any, is_weighted: bool) -> Problem:
+def _passes(
+    engine: type[FastEngine], estimator: Any, classes: Any, is_weighted: bool, compiled: bool
+) -> bool:
+    if get_tags(estimator).input_tags.allow_nan:
+        # An engine need not accept the missing values that its estimator does.
+        with suppress(EngineUnsuitable):
+            return _agrees(
+                engine, _made_up_problem(estimator, classes, is_weighted, True), compiled
+            )
+    return _agrees(engine, _made_up_problem(estimator, classes, is_weighted, False), compiled)
+
+
+def _made_up_problem(estimator: Any, classes: Any, is_weighted: bool, has_missing: bool) -> Problem:
     """Has what engines take shortcuts on: equal rows, few values, and weak and strong features."""
     rng, n_rows = np.random.default_rng(0), _N_DISTINCT_ROWS + _N_TEST_ROWS
     X = rng.integers(9, size=(n_rows, len(_MOVES))) * 1.0
     y = X @ [4, 3, 2, 1, 2] + rng.integers(30, size=n_rows)
     if classes is not None:
         y = classes[y.argsort(kind="stable").argsort() * len(classes) // n_rows]
-    if get_tags(estimator).input_tags.allow_nan:
+    if has_missing:
         X[::7, 1] = np.nan
     rows = np.arange(n_rows)
     rows = rows.repeat(np.where(rows < _N_TEST_ROWS, 1, rng.integers(1, 6, n_rows)))
     weights = rng.uniform(0.2, 3, len(rows)) if is_weighted else None
     data = Dataset(X[rows], y[rows], None, weights, {})
     test, train = np.split(np.arange(len(rows)), [_N_TEST_ROWS])
-    scoring = "r2" if classes is None else "neg_log_loss"
+    of_classes = "neg_log_loss" if hasattr(estimator, "predict_proba") else "accuracy"
+    scoring = "r2" if classes is None else of_classes
     return Problem(data, Features(data.table, None, None), estimator, scoring, [(train, test)], 0)
 
 
@@ -90,7 +105,7 @@ def _agrees(kind: type[FastEngine], trial: Problem, compiled: bool) -> bool:
 def _readings(fitted: FittedModel) -> Floats:
     """What searches read off a fitted model."""
     name = "coef_" if hasattr(fitted.estimator, "coef_") else "feature_importances_"
-    return np.append(getattr(fitted.estimator, name), float(fitted.score()))
+    return np.append(getattr(fitted.estimator, name, ()), float(fitted.score()))
 
 
 def _run_here(plan: Plan[T]) -> T:

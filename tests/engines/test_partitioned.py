@@ -18,9 +18,15 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDClassifier
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import RobustScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from dfeatsel import (
@@ -38,7 +44,7 @@ from dfeatsel.data.partitioned.sources import open_partitioned
 from dfeatsel.engines.streaming import scoring
 from dfeatsel.importance import MRMR, Permutation
 from tests.conftest import local_cluster
-from tests.helpers import assert_same_result, mixed_pipeline, select
+from tests.helpers import assert_same_result, mixed_pipeline, scores_by_subset, select
 
 N_ROWS = 300
 
@@ -120,6 +126,24 @@ def test_ranking_metrics_come_from_histograms(rng, scoring):
         select(LogisticRegression(), X, y, 2, **options),
         2e-5 if scoring == "roc_auc" else 5e-4,
     )
+
+
+@pytest.mark.parametrize("by_histogram", [False, True])
+@pytest.mark.parametrize("cv", [5, TimeSeriesSplit(3)], ids=["k-fold", "always in training"])
+@pytest.mark.parametrize("outlier", [1e13, -1e10])
+def test_one_huge_cell_does_not_blur_streamed_logistic_regression(rng, outlier, cv, by_histogram):
+    X = pd.DataFrame(rng.normal(size=(500, 3)), columns=[*"abc"])
+    y = 2 * X.a + X.b + rng.logistic(size=len(X)) > 0
+    X.loc[np.flatnonzero(y == (outlier > 0))[0], "a"] = outlier
+    model = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-10, max_iter=1000))
+    options = {"scoring": "roc_auc", "cv": cv}
+    with streaming(), summing(by_histogram):
+        result = select(model, partitioned(X), y, 1, **options)
+        # Two columns cannot be loaded here, so the engine must go on serving them.
+        assert len(select(model, partitioned(X), y, 2, **options).selected) == 2
+    assert result.engine == "logistic over partitions"
+    expected = cross_val_score(model, X[["a"]], y, **options)
+    np.testing.assert_allclose(scores_by_subset(result)["a",], expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("limit", [1, 10**9])

@@ -25,7 +25,7 @@ from dfeatsel.engines.blocks import (
 )
 from dfeatsel.engines.folds import NOT_NUMBERS, FoldSummary, fold_data_of, summarise_fold
 from dfeatsel.engines.linear import all_subsets as sweep
-from dfeatsel.engines.linear.moments import Moments, all_but_each, measure
+from dfeatsel.engines.linear.moments import FoldMoments, Moments, measure
 from dfeatsel.engines.linear.normal_equations import (
     TARGET,
     GramProducts,
@@ -206,9 +206,8 @@ class LeastSquares(FastEngine, SharedObject):
     def _grams_of_table(self, kind: JobKind) -> Plan[list[_FoldGram]]:
         """With no pipeline steps the folds share their columns, and often their rows too."""
         table, folds = self._problem.data.table, self._problem.folds
-        tiles = folds.tiling(table.n_rows)
-        others = sorted({*range(len(folds))} - {*tiles})
-        row_sets = [*(fold.test for fold in folds), *(folds[at].train for at in others)]
+        fold_moments = FoldMoments(folds, table.n_rows)
+        row_sets = [getattr(folds[fold], side) for fold, side in fold_moments.needed]
         step = int(_FLOPS_PER_JOB // (table.n_columns + 16) ** 2) + 4 * table.n_columns
         pieces = [np.array_split(rows, -(-len(rows) // step)) for rows in row_sets]
         jobs = [
@@ -218,14 +217,8 @@ class LeastSquares(FastEngine, SharedObject):
         ]
         measured = iter((yield jobs))
         moments = [reduce(add, [next(measured) for _ in piece]) for piece in pieces]
-        tests = moments[: len(folds)]
-        trains = dict(zip(others, moments[len(folds) :], strict=True))
-        if tiles:
-            trains.update(zip(tiles, all_but_each([tests[at] for at in tiles]), strict=True))
-        layout = self._problem.input_layout
-        return results_or_raise(
-            [self._fold_gram(layout, trains[at], t) for at, t in enumerate(tests)]
-        )
+        layout, pairs = self._problem.input_layout, fold_moments.by_fold(moments)
+        return results_or_raise([self._fold_gram(layout, *pair) for pair in pairs])
 
     def _measure_table(self, rows: Indices) -> Moments:
         return measure(self._problem.data.table.numbers, self._y, self._weights, rows)

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.data.folds import Folds
 from dfeatsel.data.matrices import Matrix, as_floats, as_slice
 
 _TILE_CELLS = 1 << 17
@@ -66,7 +67,31 @@ def measure(X: Matrix, y: Floats, weights: Floats | None, rows: Indices) -> Mome
         return Moments(weight, shift + offset, sums[:-1, :-1] - np.outer(offset, offset * weight))
 
 
-def all_but_each(parts: Sequence[Moments]) -> list[Moments]:
+class FoldMoments:
+    """Gets every fold's training and test moments from as few sets of rows as possible.
+
+    Where the test rows of some folds partition the table, as in k-fold, each one's training
+    moments are the sum of the others' test moments. Other training rows have to be measured.
+    """
+
+    def __init__(self, folds: Folds, n_rows: int) -> None:
+        self._n_folds, self._partition = len(folds), folds.tiling(n_rows)
+        self._others = sorted({*range(len(folds))} - {*self._partition})
+        # The sets of rows to measure: a fold, and "train" or "test".
+        self.needed = [(fold, "test") for fold in range(len(folds))]
+        self.needed += [(fold, "train") for fold in self._others]
+
+    def by_fold(self, measured: Sequence[Moments]) -> list[tuple[Moments, Moments]]:
+        """Each fold's training and test moments, given those of the `needed` rows."""
+        tests = measured[: self._n_folds]
+        trains = dict(zip(self._others, measured[self._n_folds :], strict=True))
+        if self._partition:
+            sums = _all_but_each([tests[fold] for fold in self._partition])
+            trains.update(zip(self._partition, sums, strict=True))
+        return [(trains[fold], test) for fold, test in enumerate(tests)]
+
+
+def _all_but_each(parts: Sequence[Moments]) -> list[Moments]:
     """For each part, the sum of the others. Subtracting from the total would let one outlier
     in a part wipe out the digits of the rest."""
     before = list(accumulate(parts[:-1]))

@@ -13,7 +13,7 @@ from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines.base import FastEngine, results_or_raise
 from dfeatsel.engines.blocks import Block, block_columns, cut_blocks, score_block, scoring_runs_on
 from dfeatsel.engines.folds import FoldSummary, fold_data_of, summarise_fold
-from dfeatsel.engines.logistic.outliers import dwarfed_columns
+from dfeatsel.engines.logistic import outliers
 from dfeatsel.engines.logistic.params import Latest, LogisticModel
 from dfeatsel.engines.logistic.solver import answer
 from dfeatsel.engines.logistic.sums import CompiledRows, Rows
@@ -21,7 +21,6 @@ from dfeatsel.engines.logistic.warm_starts import Hints, Memory, Solved
 from dfeatsel.engines.params import weights_of_classes
 from dfeatsel.engines.spot_check import FOLD, extreme_subsets, spot_check
 from dfeatsel.problem.fitted import FittedModel
-from dfeatsel.problem.fold_data import PADDING
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
 from dfeatsel.scoring.predictions import LogitPredictions
@@ -85,13 +84,14 @@ class Logistic(FastEngine):
     is_worth_one_fit = False
     tolerance = 1e-5
 
-    def __init__(self, solver: _Solver, surveys: list[FoldSummary], dwarfed: list[Mask]) -> None:
+    def __init__(
+        self, solver: _Solver, surveys: list[FoldSummary], has_outlier: list[Mask]
+    ) -> None:
         self._solver = solver
         self._surveys = surveys
-        # By fold. The order of predictions from such columns rests on digits that only a refit
-        # repeats, so candidates that have one are left to it.
-        self._dwarfed = dwarfed
-        self.revision = " with outliers" if any(each.any() for each in dwarfed) else ""
+        # By fold and design column. Candidates with such a column are left to refit.
+        self._has_outlier = has_outlier
+        self.revision = outliers.revision(has_outlier)
         self._memories = [Memory() for _ in surveys]
         self._latest_fits: dict[int, Any] = {}
         self._latest_sizes: dict[int, int] = {}
@@ -102,8 +102,8 @@ class Logistic(FastEngine):
         solver = _Solver(LogisticModel.of(problem))
         kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
         reports = yield [Job(kind, partial(_survey, problem, fold)) for fold in folds]
-        surveys, dwarfed = zip(*results_or_raise(reports), strict=True)
-        return cls(solver, list(surveys), list(dwarfed))
+        surveys, has_outlier = zip(*results_or_raise(reports), strict=True)
+        return cls(solver, list(surveys), list(has_outlier))
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
@@ -162,7 +162,8 @@ class Logistic(FastEngine):
         for number in folds:
             most = block_columns(problem.folds[number].n_train * n_outputs)
             for block in cut_blocks(step_scores, number, self._surveys[number].layout, most):
-                block = _without(block, self._dwarfed[number]) if self.revision else block
+                if self.revision:
+                    block = block.only(~outliers.affects(block, self._has_outlier[number]))
                 if not len(block) or self._is_too_large(number, block):
                     continue
                 # An odd fold would leave half of an even number of workers idle at the end.
@@ -196,14 +197,7 @@ def _survey(problem: Problem, fold: int) -> tuple[FoldSummary, Mask] | str:
     report = summarise_fold(problem, fold)
     if isinstance(report, str):
         return report
-    return report, dwarfed_columns(fold_data_of(problem, fold))
-
-
-def _without(block: Block, is_unwanted: Mask) -> Block:
-    """The candidates that add no unwanted column, and none if the base has one."""
-    adds_one = (is_unwanted[block.extra] & (block.extra != PADDING)).any(axis=1)
-    kept = ~(adds_one | is_unwanted[block.base].any())
-    return Block(block.rows[kept], block.base, block.changed[kept], block.adds)
+    return report, outliers.columns_by_values(fold_data_of(problem, fold))
 
 
 def _enter(

@@ -1,4 +1,8 @@
-"""Finds columns in which an outlier leaves the other values to the last digits of a prediction."""
+"""Finds columns with an outlier so large that the other values look almost equal beside it.
+
+Predictions for the other rows then differ only in their last digits. An AUC depends on those
+digits, which only a refit reproduces.
+"""
 
 from typing import Any
 
@@ -7,14 +11,18 @@ from scipy import sparse
 
 from dfeatsel.core.arrays import Mask
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.problem.fold_data import FoldData
+from dfeatsel.engines.blocks import Block
+from dfeatsel.engines.linear.moments import Moments
+from dfeatsel.problem.fold_data import PADDING, FoldData
 
 _SAMPLE_ROWS = 200
 # As a share of the column's range. A normal column gets there with a value 1e7 deviations out.
 _TINY_STEP = 1e-9
+# Between the variances of training and test rows: a million times the standard deviation.
+_HUGE_RATIO = 1e12
 
 
-def dwarfed_columns(fold_data: FoldData) -> Mask:
+def columns_by_values(fold_data: FoldData) -> Mask:
     """The columns where nearly all steps between neighbouring values are tiny for the range."""
     parts = [p if sparse.issparse(p) else as_floats(p) for p in (fold_data.train, fold_data.test)]
     ends: Any = [end(axis=0) for part in parts if part.shape[0] for end in (part.min, part.max)]
@@ -26,3 +34,23 @@ def dwarfed_columns(fold_data: FoldData) -> Mask:
     are_tiny = (steps > _TINY_STEP * ranges).sum(axis=0) < (steps > 0).sum(axis=0) / 10
     # The sample may show no step at all of a column that is nearly constant.
     return are_tiny | ((in_training > 0) & (in_training < 100 * _TINY_STEP * ranges))
+
+
+def columns_by_moments(train: Moments, test: Moments) -> Mask:
+    """For a streamed table: the columns with such an outlier in either training or test rows."""
+    variances = train.products.diagonal() / train.weight
+    in_test = (test.about(train.mean).diagonal() > _HUGE_RATIO * variances) & (variances > 0)
+    test_squares = test.products.diagonal()
+    in_train = (variances * test.weight > _HUGE_RATIO * test_squares) & (test_squares > 0)
+    return (in_test | in_train)[:-1]
+
+
+def affects(block: Block, has_outlier: Mask) -> Mask:
+    """By candidate: whether the base subset or an added column has an outlier."""
+    adds_one = (has_outlier[block.extra] & (block.extra != PADDING)).any(axis=1)
+    return adds_one | has_outlier[block.base].any()
+
+
+def revision(by_fold: list[Mask]) -> str:
+    """Version 0.1.0 scored such columns wrongly, so its checkpoints must not supply scores."""
+    return " with outliers" if any(each.any() for each in by_fold) else ""

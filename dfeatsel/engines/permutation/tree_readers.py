@@ -72,6 +72,21 @@ def reader_for(model: Any) -> tuple[Callable[[Any, Any], Trees | None], int] | N
     return None
 
 
+def sums_by_library(model: Any, X: Any, start: Floats) -> Floats:
+    """Outputs x rows: the start plus each tree's leaf value, as the model's library adds them."""
+    if type(model) in (*_SINGLE, *_FORESTS):
+        numbers = np.ascontiguousarray(_as_array(X), np.float32)
+        sums = sum(each.tree_.predict(numbers) for each in getattr(model, "estimators_", [model]))
+    elif type(model).__name__ in _XGBOOST:
+        # Left to itself, XGBoost may round the logit of its base score differently.
+        sums = model.predict(X, output_margin=True, base_margin=np.ascontiguousarray(start.T))
+    elif type(model).__name__ in _LIGHTGBM:
+        sums = model.predict(X, raw_score=True)
+    else:
+        sums = getattr(model, "decision_function", model.predict)(X)
+    return np.reshape(sums, (len(X), -1)).T
+
+
 def _nodes(left: Any, right: Any, column: Any, threshold: Any, missing_left: Any) -> Any:
     nodes = np.empty(len(left), NODE)
     nodes["left"], nodes["right"], nodes["column"] = left, right, np.maximum(column, 0)
@@ -103,10 +118,10 @@ def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
         for t in fitted
     ]
     values = [t.value[:, 0] * (model.learning_rate if boosts else 1) for t in fitted]
-    numbers = X.to_numpy(np.float32, na_value=np.nan) if isinstance(X, pd.DataFrame) else X
+    numbers = _as_array(X)
     start = np.zeros((members.shape[1] if boosts else values[0].shape[1], len(X)))
     if boosts:
-        start += _prior(model, X[:1], numbers[:1])[:, None]
+        start += model._raw_predict_init(numbers[:1]).T
 
     def respond(sums: Floats) -> Predictions:
         if boosts:
@@ -120,13 +135,6 @@ def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
 
     first_outputs = np.arange(len(fitted)) % members.shape[1]
     return Trees(nodes, values, first_outputs, start, respond, numbers)
-
-
-def _prior(booster: Any, row: Any, numbers: Any) -> Floats:
-    """What gradient boosting predicts before its first tree."""
-    staged = booster.staged_decision_function if is_classifier(booster) else booster.staged_predict
-    first = [member.predict(np.asarray(numbers))[0] for member in booster.estimators_[0]]
-    return np.ravel(next(staged(row))) - booster.learning_rate * np.array(first)
 
 
 def _read_xgboost(model: Any, X: Any) -> Trees | None:
@@ -214,8 +222,12 @@ def _as_xgboost_reads(model: Any, X: Any) -> Floats | None:
         return _category_codes(model, X)
     if not is_numeric(X):
         return None
-    numbers = X.to_numpy(np.float32, na_value=np.nan) if isinstance(X, pd.DataFrame) else X
+    numbers = _as_array(X)
     return np.where(numbers == model.missing, np.nan, numbers)
+
+
+def _as_array(X: Any) -> Any:
+    return X.to_numpy(np.float32, na_value=np.nan) if isinstance(X, pd.DataFrame) else X
 
 
 def _read_histogram_boosting(model: Any, X: Any) -> Trees | None:

@@ -1,4 +1,9 @@
-"""The tree engine: predictions of a fitted forest or booster when one feature is shuffled."""
+"""Permutation of a fitted tree, forest or booster.
+
+A compiled kernel sums the trees once the process has had enough work to repay loading it. Until
+then the model's own library does. The sums are equal to the last bit and are scored by the same
+code, so a result does not depend on what the process ran before.
+"""
 
 from typing import Any
 
@@ -6,22 +11,33 @@ import numpy as np
 from scipy import sparse
 
 from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.data.matrices import with_shuffled
 from dfeatsel.engines.kernels import Kernel
-from dfeatsel.engines.permutation.tree_readers import Trees, reader_for, recodes_categories
+from dfeatsel.engines.permutation.tree_readers import (
+    Trees,
+    reader_for,
+    recodes_categories,
+    sums_by_library,
+)
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 
-# In walks of one row through one tree.
+# Work is counted in walks of one row through one tree.
 _kernel = Kernel(worth=5e7)
+# A call of `predict` has an overhead of about this many rows.
+_ROWS_PER_CALL = 2000
 _MOST_LEAF_BYTES = 512 << 20
 
 
-def tree_engine(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | None":
+def tree_engine(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | LibrarySums | None":
     read, n_trees = reader_for(model) or (None, 0)
     if read is None or sparse.issparse(X) or 4 * n_trees * len(X) > _MOST_LEAF_BYTES:
         return None
-    trees = read(model, X) if _kernel.repays(n_shuffles * n_trees * (len(X) + 2000)) else None
-    return TreeWalk(trees) if trees is not None and _can_be_walked(trees) else None
+    work = n_shuffles * n_trees * (len(X) + _ROWS_PER_CALL)
+    trees = None if _kernel.is_small(work) else read(model, X)
+    if trees is None or not _can_be_walked(trees):
+        return None
+    return TreeWalk(trees) if _kernel.repays(work) else LibrarySums(trees, model, X)
 
 
 def has_recoded_categories(problem: Problem) -> bool:
@@ -50,7 +66,23 @@ def _can_be_walked(trees: Trees) -> bool:
     )
 
 
+class LibrarySums:
+    """Has the library sum the trees for each shuffle."""
+
+    name = "trees"
+
+    def __init__(self, trees: Trees, model: Any, X: Any) -> None:
+        self._model, self._X, self._start = model, X, trees.start
+        self.response, self.nbytes = trees.respond, trees.start.nbytes
+
+    def outputs(self, columns: Indices, sources: Indices) -> Floats:
+        shuffles = (with_shuffled(self._X, columns, each) for each in sources)
+        return np.array([sums_by_library(self._model, X, self._start) for X in shuffles], order="C")
+
+
 class TreeWalk:
+    """Has the kernel walk only the parts of the trees that a shuffle can change."""
+
     name = "trees"
 
     def __init__(self, trees: Trees) -> None:

@@ -14,8 +14,8 @@ from dfeatsel.data.numeric import MOST_LEVELS, Columns
 from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Basis
+from dfeatsel.engines.streaming.moments import measure_folds
 from dfeatsel.engines.streaming.passes import Passes
-from dfeatsel.engines.streaming.summary import summarise
 from dfeatsel.problem.problem import Problem
 
 
@@ -31,15 +31,15 @@ def compress(problem: Problem, what: str, adds_up: bool = True) -> Plan[list[Any
     if not adds_up:
         raise table.refusal(what.capitalize())
     y = problem.data.y
-    target = "numbers" if y is not None and y.ndim == 1 and y.dtype.kind in "biuf" else "none"
+    with_target = y is not None and y.ndim == 1 and y.dtype.kind in "biuf"
     try:
         passes = Passes(problem, table)
         if max(len(column.levels or ()) for column in passes.basis.columns) >= MOST_LEVELS:
             raise EngineUnsuitable("a column has too many distinct values")
-        summary = yield from summarise(passes, target, weighted=True)
+        moments = yield from measure_folds(passes, with_target, weighted=True)
     except EngineUnsuitable as reason:
         raise table.refusal(f"Since {reason}, {what}") from reason
-    return [CompressedRows(problem, fold, passes.basis, m) for fold, m in enumerate(summary.train)]
+    return [CompressedRows(problem, fold, passes.basis, m[0]) for fold, m in enumerate(moments)]
 
 
 class CompressedRows:

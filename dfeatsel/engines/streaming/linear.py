@@ -14,17 +14,19 @@ from dfeatsel.engines.base import EngineUnsuitable, FastEngine, results_or_raise
 from dfeatsel.engines.blocks import Block, cut_blocks
 from dfeatsel.engines.folds import FoldSummary
 from dfeatsel.engines.linear.engine import LeastSquares
+from dfeatsel.engines.logistic import outliers
 from dfeatsel.engines.logistic.engine import Logistic
 from dfeatsel.engines.logistic.params import Latest, LogisticModel
 from dfeatsel.engines.logistic.solver import Steps
 from dfeatsel.engines.logistic.warm_starts import Memory
+from dfeatsel.engines.refit import can_load
 from dfeatsel.engines.spot_check import extreme_subsets
 from dfeatsel.engines.streaming import scoring
 from dfeatsel.engines.streaming.basis import Encoding
 from dfeatsel.engines.streaming.encoding import encode
 from dfeatsel.engines.streaming.fitted import StreamedLinear
+from dfeatsel.engines.streaming.moments import measure_folds
 from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
-from dfeatsel.engines.streaming.summary import summarise
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import STAY, CandidateScores
@@ -37,20 +39,21 @@ _CHECKED_ROWS = 20_000
 class _Folds:
     """Each fold's encoding, and the moments of its encoded training and test rows."""
 
-    def prepare(self, problem: Problem, target: str) -> Plan[None]:
+    def prepare(self, problem: Problem, with_target: bool) -> Plan[None]:
         if not problem.model.routes.same_weights or problem.model.routes.by_request:
             raise EngineUnsuitable("metadata requests are not followed over partitions")
         scoring.check_metric(problem)
-        table = problem.data.table.lazy
-        self.passes = Passes(problem, table)
-        # Pipeline steps get no weights.
-        kinds = {True, problem.data.weights is None or not problem.model.steps}
-        *others, weighted = yield from together(
-            summarise(self.passes, target, w) for w in sorted(kinds)
+        self.passes = Passes(problem, problem.data.table.lazy)
+        # Pipeline steps are fitted without weights, so they may need unweighted moments too.
+        needs_both = problem.data.weights is not None and problem.model.steps
+        measured = yield from together(
+            measure_folds(self.passes, with_target, weighted)
+            for weighted in ([False, True] if needs_both else [True])
         )
-        self.encodings = yield from encode(self.passes, [*others, weighted][0].train)
-        self.train = [e.moments(m) for e, m in zip(self.encodings, weighted.train, strict=True)]
-        self.test = [e.moments(m) for e, m in zip(self.encodings, weighted.test, strict=True)]
+        self.encodings = yield from encode(self.passes, [train for train, _ in measured[0]])
+        by_fold = list(zip(self.encodings, measured[-1], strict=True))
+        self.train = [encoding.moments(train) for encoding, (train, _) in by_fold]
+        self.test = [encoding.moments(test) for encoding, (_, test) in by_fold]
 
     def blocks(self, step_scores: CandidateScores) -> list[tuple[int, Block]]:
         return [
@@ -85,7 +88,7 @@ class StreamedLeastSquares(LeastSquares):
     def prepare(cls, problem: Problem) -> Plan[Self]:
         engine = cls(problem)
         engine._folds = folds = _Folds()
-        yield from folds.prepare(problem, "numbers")
+        yield from folds.prepare(problem, with_target=True)
         each = zip(folds.encodings, folds.train, folds.test, strict=True)
         engine._grams = results_or_raise([engine._fold_gram(e.layout, *pair) for e, *pair in each])
         return engine
@@ -134,21 +137,21 @@ class StreamedLogistic(FastEngine):
         self._memories = [Memory() for _ in model.objectives]
         self._latest: dict[int, Latest | None] = {}
         self._fits: dict[tuple[Subset, int], Floats] = {}
-        for train, test in zip(folds.train, folds.test, strict=True):
-            # A test row that lies a million of the training rows' deviations out.
-            variances = train.products.diagonal() / train.weight
-            if ((test.about(train.mean).diagonal() > 1e12 * variances) & (variances > 0)).any():
-                self.revision = " with outliers"
+        self._has_outlier = [*map(outliers.columns_by_moments, folds.train, folds.test)]
+        self.revision = outliers.revision(self._has_outlier)
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         model, folds = LogisticModel.of(problem), _Folds()
-        yield from folds.prepare(problem, "none")
+        yield from folds.prepare(problem, with_target=False)
         yield from _check_on_sample(problem, folds)
         return cls(model, folds)
 
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
         places = self._folds.blocks(step_scores)
+        if self.revision:
+            places = [(f, self._without_outliers(step_scores, f, block)) for f, block in places]
+            places = [(fold, block) for fold, block in places if len(block)]
         solutions = yield from together(self._fill_block(step_scores, *place) for place in places)
         for fold, memory in enumerate(self._memories):
             memory.remember(
@@ -172,6 +175,14 @@ class StreamedLogistic(FastEngine):
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         yield from ()
+
+    def _without_outliers(self, step_scores: CandidateScores, fold: int, block: Block) -> Block:
+        """Leave candidates with an outlier to refit, unless their columns cannot be loaded."""
+        problem, is_left = self._model.problem, outliers.affects(block, self._has_outlier[fold])
+        for at in np.flatnonzero(is_left).tolist():
+            columns = problem.features.columns(step_scores.subset(block.rows[at]))
+            is_left[at] = can_load(problem, columns.tolist())
+        return block.only(~is_left)
 
     def _fill_block(self, step_scores: CandidateScores, fold: int, block: Block) -> Plan[Any]:
         solved, known = None, self._fits.get((step_scores.base, fold))
@@ -218,7 +229,7 @@ class StreamedLogistic(FastEngine):
 def _on_training_rows(
     model: LogisticModel, fold: int, encoding: Encoding, block: Block, question: Any, chunk: Chunk
 ) -> tuple[Any, ...] | None:
-    counts = chunk.train_counts(fold)
+    counts = chunk.counts(fold, "train")
     if not counts.any():
         return None
     # Other rows get weight 0, which costs less than copying these out.

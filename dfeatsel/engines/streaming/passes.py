@@ -30,12 +30,10 @@ class Chunk:
     basis_columns: Indices
     vectors: Floats
 
-    def train_counts(self, fold: int) -> Indices:
-        """How often the fold trains on each row."""
-        return _counts(self.problem, fold, "train")[self.rows]
-
-    def test_counts(self, fold: int) -> Indices:
-        return _counts(self.problem, fold, "test")[self.rows]
+    def counts(self, fold: int, side: str) -> Indices:
+        """How often each row occurs among the fold's "train" or "test" rows."""
+        count = partial(self.problem.folds[fold].counts, side)
+        return self.problem.cached(side, fold, count)[self.rows]
 
     def where(self, places: Indices) -> "Chunk":
         places = as_slice(places)  # type: ignore[assignment]
@@ -48,10 +46,6 @@ class Chunk:
 
     def encoded(self, encoding: Encoding) -> EncodedRows:
         return EncodedRows(encoding, self.basis_columns, np.ascontiguousarray(self.vectors))
-
-
-def _counts(problem: Problem, fold: int, side: str) -> Indices:
-    return problem.cached(side, fold, partial(problem.folds[fold].counts, side))
 
 
 @dataclass

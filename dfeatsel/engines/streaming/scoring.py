@@ -73,7 +73,7 @@ def score(
 def _on_test_rows(
     fold: int, encoding: Encoding, block: Block, linear: Any, summarise: Any, chunk: Chunk
 ) -> tuple[Any, ...] | None:
-    counts = chunk.test_counts(fold)
+    counts = chunk.counts(fold, "test")
     if not counts.any():
         return None
     tested = chunk.where(np.flatnonzero(counts))
