@@ -1,57 +1,125 @@
-"""One HTML page that needs no network and no script."""
+"""The report, as one HTML page that needs no network and no script, and its notebook summary."""
 
 import base64
 import io
 import warnings
-from importlib.resources import files
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import jinja2
 import matplotlib
 import matplotlib.style
-import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dfeatsel.core.version import __version__
-from dfeatsel.render.findings import Findings
+from dfeatsel.render import columns, tables
+from dfeatsel.render.metrics import counted
+from dfeatsel.render.notes import sorted_notes
 from dfeatsel.render.plots import canvas
-from dfeatsel.render.plots.kinds import KINDS, JobKind, sources
-from dfeatsel.render.tables import text_tables
-from dfeatsel.render.verdict import headline, verdict, warnings_for
+from dfeatsel.render.plots.kinds import KINDS, sources
+from dfeatsel.render.plots.size_curve import size_curve
+from dfeatsel.render.verdict import verdict
+from dfeatsel.render.view import SelectionView
 
 # Text stays text, so the browser's fonts supply the letters that matplotlib's lack.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "dfeatsel"}
+_WIDE, _NARROW = (7.6, 3.8), (3.9, 3.6)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("dfeatsel.render"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
 
 
-def report_page(found: Findings) -> str:
-    source = files("dfeatsel.render").joinpath("report.html").read_text(encoding="utf-8")
-    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    kept = set(found.selected)
-    run = found.tables["run"]["value"].items() if "run" in found.tables else ()
-    return template.render(
-        headline=headline(found),
-        selected=found.selected,
-        dropped=[name for name in found.columns if name not in kept],
-        notes=warnings_for(found),
-        verdict=verdict(found),
-        plots=[_plot(found, KINDS[name], table) for name, table in sources(found).items()],
-        tables=text_tables(found),
-        facts=[*run, *(fact for fact in found.summary.items() if fact[0] != "Selected")],
+def report_page(view: SelectionView) -> str:
+    run = view.tables["run"]["value"].items() if "run" in view.tables else ()
+    return _TEMPLATES.get_template("report.html").render(
+        **_summary(view),
+        dropped=columns.dropped_columns(view),
+        plots=_method_plots(view),
+        tables=tables.text_tables(view),
+        facts=[*run, *(fact for fact in view.summary.items() if fact[0] != "Selected")],
         version=__version__,
     )
 
 
-def _plot(found: Findings, kind: JobKind, table: pd.DataFrame) -> dict[str, str]:
+def summary_html(view: SelectionView) -> str:
+    """The report's opening, for a notebook: the target, the verdict, the curve and what to keep."""
+    return _TEMPLATES.get_template("notebook.html").render(_summary(view))
+
+
+def _summary(view: SelectionView) -> dict[str, Any]:
+    curve = None
+    if view.curve["n_features"].any():
+        draw = partial(size_curve, view)
+        curve = _picture(draw, _WIDE) | {
+            "narrow_svg": _picture(draw, _NARROW)["svg"],
+            "caption": _curve_caption(view),
+            "table": tables.other_sizes(view),
+        }
+    return {
+        "verdict": verdict(view),
+        "notes": sorted_notes(view),
+        "curve": curve,
+        "kept": columns.kept_columns(view),
+        "importance_caption": columns.importance_caption(view),
+    }
+
+
+def _curve_caption(view: SelectionView) -> str:
+    final = view.curve[view.curve["stage"] == "final"]
+    sentences = [
+        "Where the line goes flat, more columns add little. These scores are from the search, "
+        "which scored each set on several parts of the rows; the thin lines show their uncertainty."
+    ]
+    if len(final) < len(view.curve):
+        sentences.append(
+            "The screening chose columns afresh for each part, so compare its points only with "
+            "one another."
+        )
+    if view.band is not None:
+        smaller = final[final["n_features"] < view.n_selected]
+        if view.score < view.band[0]:
+            sentences.append(
+                "The chosen set is outside the green band: the better scores may be luck, or "
+                "their sizes were not allowed."
+            )
+        elif (smaller["mean_score"] >= view.band[0]).any():
+            sentences.append(
+                "A smaller set reaches the green band too, but its score may be luck, or its size "
+                "was not allowed."
+            )
+    if n_left_out := len(view.tables.get("folds_left_out", ())):
+        sentences.append(f"Left out: {counted(n_left_out, 'part')} that could not be scored.")
+    return " ".join(sentences)
+
+
+def _method_plots(view: SelectionView) -> list[dict[str, str]]:
+    """The plots whose content the size curve and the list of kept columns do not already show."""
+    shown = {"curve", "path"}
+    if columns.later_importances(view) is not None:
+        shown.add("importances")
+    plots = []
+    for name, table in sources(view).items():
+        if (kind := KINDS[name]).table not in shown:
+            draw = partial(kind.draw, view, table, kind.top)
+            picture = _picture(draw, (canvas.WIDTH, canvas.HEIGHT), kind.has_rows)
+            plots.append(picture | {"caption": kind.caption})
+    return plots
+
+
+def _picture(
+    draw: Callable[[Axes], Axes], size: tuple[float, float], has_rows: bool = False
+) -> dict[str, Any]:
     image = io.BytesIO()
     with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         # A figure made without pyplot needs no display, and is not shown in a notebook.
-        figure = Figure(figsize=(canvas.WIDTH, canvas.HEIGHT), layout="constrained")
-        ax = kind.draw(found, table, kind.top, figure.add_subplot())
-        if kind.has_rows:
+        figure = Figure(figsize=size, layout="constrained")
+        ax = draw(figure.add_subplot())
+        if has_rows:
             figure.set_figheight(canvas.height_for(len(ax.get_yticks()) + 1))
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
-    return {
-        "title": ax.get_title("left"),
-        "caption": kind.caption,
-        "svg": base64.b64encode(image.getvalue()).decode(),
-    }
+    return {"title": ax.get_title("left"), "svg": base64.b64encode(image.getvalue()).decode()}

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dfeatsel.render.findings import Findings
-from dfeatsel.render.metrics import number
+from dfeatsel.render.metrics import Metric, number, rounded
+from dfeatsel.render.view import SelectionView
 
 MOST_ROWS, MOST_COLUMNS, MOST_NAMES = 1000, 16, 12
-_SHOWN_ELSEWHERE = ("holdout", "notes", "run")
-_TITLES = {"bound": "Bound on false picks", "fold_ranking": "Ranking by fold"}
-_HEADINGS = {"mean_score": "CV score (optimistic)", "n_features": "size"}
+_SHOWN_ELSEWHERE = ("holdout", "notes", "reasons", "run", "verdict")
+_TITLES = {
+    "auto": "Limit and rows used",
+    "bound": "Bound on false picks",
+    "curve": "Score by stage and size",
+    "fold_ranking": "Ranking by fold",
+}
+_HEADINGS = {"mean_score": "CV score", "n_features": "size"}
 _ORDERS = {"frequency": False, "votes": False, "rank": True, "mean_importance": False}
 
 
@@ -23,14 +28,35 @@ class TextTable:
     left_out: str
 
 
-def text_tables(found: Findings) -> list[TextTable]:
-    tables = {"score_by_size": _with_changes(found.scored_path)} | found.tables
-    tables["failures"] = found.failures
+def text_tables(view: SelectionView) -> list[TextTable]:
+    tables = {"score_by_size": _with_changes(view.scored_path)} | view.tables
+    tables["failures"] = view.failures
     return [
         _as_text(name, table)
         for name, table in tables.items()
         if len(table) and name not in _SHOWN_ELSEWHERE
     ]
+
+
+def other_sizes(view: SelectionView) -> TextTable:
+    """What each size scored, and which columns to add or remove to get it."""
+    metric, chosen = Metric(view.scoring), tuple(view.selected)
+    rows = []
+    for step in view.scored_path.sort_values("n_features").itertuples():
+        changes = {
+            "Add": _without(step.features, chosen),
+            "Remove": _without(chosen, step.features),
+        }
+        how = " ".join(f"{verb} {_cell(names)}." for verb, names in changes.items() if names)
+        gain = step.mean_score - view.score
+        change = f"{rounded(abs(gain))} {'better' if gain > 0 else 'worse'}" if how and gain else ""
+        rows.append(
+            [f"{step.n_features:,}", metric.shown(step.mean_score), change, how or "Chosen"]
+        )
+    headings = [f"{view.unit.capitalize()}s", metric.title, "Change", "From the chosen set"]
+    left_out = f"Showing the {MOST_ROWS:,} smallest sizes." if len(rows) > MOST_ROWS else ""
+    title = "What a smaller or larger set would give"
+    return TextTable(title, headings, [True, True, True, False], rows[:MOST_ROWS], left_out)
 
 
 def _with_changes(path: pd.DataFrame) -> pd.DataFrame:

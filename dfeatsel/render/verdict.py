@@ -1,118 +1,176 @@
-"""The report's opening in plain words: what to keep, and what that costs or gains."""
+"""The answer in plain words: what to keep, and what that costs or gains.
+
+The report, the notebook summary and the command share this wording. It loads no plotting library.
+"""
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal
 
-import pandas as pd
+from dfeatsel.render.metrics import Metric, counted, rounded
+from dfeatsel.render.view import SelectionView
 
-from dfeatsel.render.findings import Findings
-from dfeatsel.render.metrics import Metric, number
-
-_SETS = {"selected": "Selected columns", "all features": "All columns", "no features": "No columns"}
+Outcome = Literal["within", "beyond", "unclear", "no limit", "unreliable", "not measured"]
+# An outcome, its title, and the sentences that follow the scores.
+_Ruling = tuple[Outcome, str, list[str]]
+_SETS = ("selected", "all features", "no features")
 
 
 @dataclass(frozen=True)
 class Verdict:
+    headline: str
+    outcome: Outcome
+    title: str
     sentences: list[str]
     # The score of each set of columns, by its label.
     scores: dict[str, str] = field(default_factory=dict)
     footnote: str = ""
 
+    @property
+    def text(self) -> str:
+        return " ".join([self.title, *self.sentences])
 
-def headline(found: Findings) -> str:
-    n_kept, n_all = len(found.selected), len(found.columns)
+    @property
+    def is_warning(self) -> bool:
+        return self.outcome in ("beyond", "unreliable")
+
+
+def verdict(view: SelectionView) -> Verdict:
+    if "holdout" in view.tables:
+        return _from_holdout(view)
+    if not math.isnan(view.score):
+        return _from_search(view)
+    passed = "The selected columns" if view.selected else "No column"
+    sentence = f"{passed} passed the method's test, but the method does not score predictions."
+    title = "What this choice costs or gains was not measured."
+    return Verdict(_headline(view), "not measured", title, [sentence])
+
+
+def _headline(view: SelectionView) -> str:
+    n_kept, n_all = len(view.selected), len(view.input_columns)
+    target = view.fact("run", "Target")
+    purpose = "" if target is None else f" to predict {target}"
     if not n_kept:
-        return "No column was selected"
+        return f"No column was selected{purpose}"
     if n_kept == n_all:
-        return f"Keep all {n_all:,} columns" if n_all > 1 else "Keep the one column"
-    return f"Keep {n_kept:,} of the {n_all:,} columns"
+        return (f"Keep all {n_all:,} columns" if n_all > 1 else "Keep the one column") + purpose
+    return f"Keep {n_kept:,} of the {n_all:,} columns{purpose}"
 
 
-def warnings_for(found: Findings) -> list[str]:
-    notes = [*map(str, found.tables["notes"]["note"])] if "notes" in found.tables else []
-    if "max_time" in found.stop_reason:
-        notes.append("Time ran out before the search ended. This is the best answer until then.")
-    if found.stop_reason == "interrupted":
-        notes.append("The search was interrupted. This is the best answer until then.")
-    if len(found.failures):
-        notes.append("Some sets of columns could not be scored. They are listed under Failures.")
-    return notes
+def _from_holdout(view: SelectionView) -> Verdict:
+    holdout = view.tables["holdout"]
+    metric = Metric(str(holdout.index.name or view.scoring))
+    scores = [float(holdout["score"].get(name, math.nan)) for name in _SETS]
+    n_rows = view.number("verdict", "n_rows")
+    rows = "rows" if math.isnan(n_rows) else counted(int(n_rows), "row")
+    where = f"On {rows} that the selection never saw"
+    sentences = _compared(view, metric, scores, where)
+    outcome, title, advice = _special_case(view, scores) or _against_limit(view, scores)
+    footnote = f"{metric.explanation} {_on_cross_validation(view, metric, scores[0])}".strip()
+    labelled = _labelled(view, metric, scores)
+    return Verdict(_headline(view), outcome, title, sentences + advice, labelled, footnote)
 
 
-def verdict(found: Findings) -> Verdict:
-    if "holdout" in found.tables:
-        return _from_holdout(found, found.tables["holdout"])
-    if not math.isnan(found.score):
-        return _from_search(found)
-    outcome = "These columns" if found.selected else "No column"
-    return Verdict(
-        [
-            f"{outcome} passed the method's test ({found.method}). The method does not score "
-            "predictions, so what this choice costs or gains was not measured. To find out, "
-            "score it on other rows, for example with dfeatsel.nested_score."
-        ]
-    )
-
-
-def _from_holdout(found: Findings, holdout: pd.DataFrame) -> Verdict:
-    metric = Metric(str(holdout.index.name or found.scoring))
-    scores = {name: float(holdout["score"].get(name, math.nan)) for name in _SETS}
-    footnote = f"{metric.explanation} Small differences can be chance."
-    if not math.isnan(found.score):
-        searched = Metric(found.scoring)
-        footnote += (
-            f" The cross-validated {searched.name}, {searched.shown(found.score)}, "
-            "is optimistic, because the columns were chosen on the same rows."
-        )
-    sentences = _compared(found, metric, scores, "On rows that the selection never saw")
-    return Verdict(sentences, _labelled(found, metric, scores), footnote)
-
-
-def _from_search(found: Findings) -> Verdict:
-    metric, path = Metric(found.scoring), found.scored_path
-    with_all = path.loc[path["n_features"] == found.n_features, "mean_score"].max()
-    scores = dict(zip(_SETS, (found.score, float(with_all), found.baseline_score), strict=True))
-    sentences = _compared(found, metric, scores, "In cross-validation")
-    if math.isnan(with_all):
-        sentences.append("The search did not score all columns together.")
+def _from_search(view: SelectionView) -> Verdict:
+    metric, path = Metric(view.scoring), view.scored_path
+    with_all = float(path.loc[path["n_features"] == view.n_features, "mean_score"].max())
+    scores = [view.score, with_all, view.baseline_score]
+    sentences = _compared(view, metric, scores, "In cross-validation")
+    unchecked: _Ruling = "not measured", "This choice was not checked on new rows.", []
+    outcome, title, advice = _special_case(view, scores) or unchecked
     footnote = metric.explanation
-    if found.selected:
+    if view.selected:
         footnote += (
             " The score of the selected columns is optimistic, because they were chosen on the "
             "same rows: expect somewhat worse on new ones."
         )
-    return Verdict(sentences, _labelled(found, metric, scores), footnote)
+    labelled = _labelled(view, metric, scores)
+    return Verdict(_headline(view), outcome, title, sentences + advice, labelled, footnote)
 
 
-def _caveat(found: Findings) -> str:
-    return " (optimistic)" if found.selected and "holdout" not in found.tables else ""
-
-
-def _labelled(found: Findings, metric: Metric, scores: dict[str, float]) -> dict[str, str]:
-    return {
-        _SETS[name] + _caveat(found) * (name == "selected"): metric.shown(score)
-        for name, score in scores.items()
-        if not math.isnan(score) and (found.selected or name != "selected")
-    }
-
-
-def _compared(found: Findings, metric: Metric, scores: dict[str, float], where: str) -> list[str]:
-    selected, with_all, with_none = scores.values()
+def _compared(view: SelectionView, metric: Metric, scores: list[float], where: str) -> list[str]:
+    selected, with_all, _ = scores
     if math.isnan(selected):
         return [f"{where}, the selection could not be scored."]
-    subject = "with the selected columns" if found.selected else "with no columns"
-    sentences = [
-        f"{where}, the {metric.name} {subject} is {metric.shown(selected)}{_caveat(found)}."
-    ]
-    n_dropped = len(found.columns) - len(found.selected)
-    if n_dropped and not math.isnan(with_all):
-        dropping = f"Leaving out {n_dropped:,} column{'s' * (n_dropped > 1)}"
-        if metric.shown(selected) == metric.shown(with_all):
-            sentences.append(f"{dropping} costs nothing: all columns score the same.")
-        else:
-            effect = "better" if selected > with_all else "worse"
-            gap = number(float(f"{abs(selected - with_all):.2g}"))
-            sentences.append(f"{dropping} makes it {gap} {effect} than using them all.")
-    if found.selected and selected <= with_none:
-        sentences.append("That is no better than using no columns, so do not rely on this choice.")
-    return sentences
+    subject = "the selected columns" if view.selected else "no columns"
+    first = f"{where}, the {metric.name} with {subject} is {metric.shown(selected)}."
+    if math.isnan(with_all):
+        return [first, "There is no score of all columns together to compare it with."]
+    if len(view.selected) == len(view.columns):
+        return [first]
+    if metric.shown(selected) == metric.shown(with_all):
+        second = "All columns score the same"
+    else:
+        second = f"That is {_change(with_all - selected)} than with all columns"
+    low, high = view.number("verdict", "low"), view.number("verdict", "high")
+    if low < high:
+        second += f" (95% interval: from {_change(low)} to {_change(high)})"
+    return [first, f"{second}."]
+
+
+def _change(loss: float) -> str:
+    return f"{rounded(abs(loss))} {'worse' if loss > 0 else 'better'}" if loss else "no change"
+
+
+def _special_case(view: SelectionView, scores: list[float]) -> _Ruling | None:
+    """The ruling where the loss against all columns is beside the point."""
+    selected, _, with_none = scores
+    if math.isnan(selected):
+        return "not measured", "What this choice costs or gains is not known.", []
+    if not view.selected:
+        return "unreliable", "No column was shown to help.", []
+    if selected <= with_none:
+        cause = "The selection is no better than using no columns."
+        return "unreliable", "Do not rely on this choice.", [cause]
+    return None
+
+
+def _against_limit(view: SelectionView, scores: list[float]) -> _Ruling:
+    loss = scores[1] - scores[0]
+    low, high, limit = (view.number("verdict", label) for label in ("low", "high", "max_loss"))
+    if len(view.selected) == len(view.columns):
+        return "within", "Every usable column is kept, so nothing is lost.", []
+    if math.isnan(loss):
+        return "not measured", "What this choice costs or gains is not known.", []
+    if math.isnan(high - low):
+        caution = "There is no interval for that difference, so it may be chance."
+        effect = "scored worse" if loss > 0 else "lost nothing"
+        return "unclear", f"The smaller set {effect} on the held-out rows.", [caution]
+    if_acceptable = f"If a loss of up to {rounded(high)} is acceptable, these columns will do."
+    if math.isnan(limit):
+        if high <= 0:
+            return "no limit", "The smaller set does at least as well as all columns.", []
+        title = "The smaller set scores worse." if low > 0 else "There is no clear loss."
+        return "no limit", title, [if_acceptable]
+    allowed = f"The limit is a loss of {rounded(limit)}."
+    if high <= limit:
+        return "within", "The loss is within the limit.", [allowed]
+    if low > limit:
+        advice = [allowed, if_acceptable, "Otherwise keep more columns."]
+        return "beyond", "The loss is beyond the limit.", advice
+    if loss > limit:
+        seen = "The loss looks larger than the limit"
+    else:
+        seen = "The loss looks small" if loss > 0 else "No loss was seen"
+    title = f"{seen}, but the held-out rows are too few to tell for sure."
+    return "unclear", title, [allowed, if_acceptable, "More rows would narrow the interval."]
+
+
+def _on_cross_validation(view: SelectionView, metric: Metric, held_out: float) -> str:
+    """Why the search's own score differs from the held-out one."""
+    if math.isnan(view.score) or not view.selected:
+        return ""
+    searched = Metric(view.scoring)
+    score = f"The {searched.name} during the search, {searched.shown(view.score)},"
+    if searched == metric and view.score < held_out:
+        rows = "earlier periods" if view.fact("run", "Time") else "other rows"
+        return f"{score} is worse: those models learned from fewer rows, and were scored on {rows}."
+    return f"{score} is optimistic, because the columns were chosen on the same rows."
+
+
+def _labelled(view: SelectionView, metric: Metric, scores: list[float]) -> dict[str, str]:
+    caveat = "" if "holdout" in view.tables else " (optimistic)"
+    usable = "usable " if len(view.input_columns) > len(view.columns) else ""
+    labels = f"Selected columns{caveat}", f"All {usable}columns", "No columns"
+    pairs = [*zip(labels, scores, strict=True)][0 if view.selected else 1 :]
+    return {label: metric.shown(score) for label, score in pairs if not math.isnan(score)}

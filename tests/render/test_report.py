@@ -68,8 +68,12 @@ def words(page, section):
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
 
 
+def names_in(page):
+    return [html.unescape(name) for name in re.findall('class="name">(.*?)</bdi>', page)]
+
+
 def pictures(page):
-    return [base64.b64decode(svg) for svg in re.findall('base64,([^"]*)"', page)]
+    return [base64.b64decode(svg) for svg in re.findall(' src="[^,]*,([^"]*)"', page)]
 
 
 def with_holdout(result, scoring, scores):
@@ -90,25 +94,31 @@ def test_every_saved_result_has_a_report(name, table, page_of, tmp_path):
     page = page_of(result)
     assert result.plot_kinds == kinds
     assert len(pictures(page)) == len(kinds)
-    assert " ".join(result.selected) in words(page, "answer")
+    assert all(name in words(page, "kept") for name in result.selected)
+    assert len(names_in(page)) == len(NAMES) and set(names_in(page)) == set(NAMES)
     assert "<script" not in page and "://" not in page
-    assert not re.search(r"\bnan\b", words(page, "answer") + words(page, "tables"))
-    for section in ("answer", "run"):
+    assert not re.search(r"\bnan\b", words(page, "answer") + words(page, "technical"))
+    for section in ("answer", "technical"):
         assert ("optimistic" in words(page, section)) == (not np.isnan(result.score))
 
 
 @pytest.mark.parametrize("name", SELECTING_NOTHING)
 def test_selecting_nothing_is_said_plainly(name, X, noise, page_of):
     page = page_of(result_of(SELECTING_NOTHING[name], X, noise))
-    assert words(page, "answer").startswith("No column was selected 4 left out")
+    assert words(page, "answer").startswith("No column was selected")
+    assert words(page, "dropped") == "Columns to drop (4) Not selected (4) a b c d"
 
 
 @pytest.mark.parametrize(
     ("scoring", "scores", "sentence"),
     [
-        ("r2", [0.8, 0.9, 0], "is 0.8. Leaving out 2 columns makes it 0.1 worse"),
-        ("neg_log_loss", [-2, -3, -5], "is 2. Leaving out 2 columns makes it 1 better"),
-        ("r2", [0.8, 0.8, 0], "Leaving out 2 columns costs nothing"),
+        (
+            "r2",
+            [0.8, 0.9, 0],
+            "is 0.8. That is 0.1 worse than with all columns. There is no interval",
+        ),
+        ("neg_log_loss", [-2, -3, -5], "is 2. That is 1 better than with all columns"),
+        ("r2", [0.8, 0.8, 0], "All columns score the same"),
         ("roc_auc", [0.48, 0.6, 0.5], "no better than using no columns"),
         ("roc_auc", [np.nan, 0.6, 0.5], "could not be scored"),
     ],
@@ -118,7 +128,7 @@ def test_the_report_leads_with_the_held_out_score(table, page_of, scoring, score
     page = page_of(result)
     assert sentence in words(page, "answer")
     assert "is a likely leak" in words(page, "answer")
-    assert words(page, "run").startswith("How it was run Data <b>.csv")
+    assert words(page, "technical").startswith("Technical details Data <b>.csv")
 
 
 def test_the_report_neither_uses_nor_changes_matplotlib_settings(table, page_of):
@@ -138,7 +148,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(
   [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => {
     page.querySelectorAll("details").forEach(details => details.open = true);
     return {
-      names: [...page.querySelectorAll(".names li")].map(item => item.innerText),
+      names: [...page.querySelectorAll(".name")].map(item => item.innerText),
       scripts: page.scripts.length,
       pictures: [...page.images].map(image => image.naturalWidth > 0),
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,

@@ -15,6 +15,7 @@ from dfeatsel.render.plots.canvas import BLUE, GREY, INK, ORANGE, RED
 
 Kept = Collection[Hashable] | None
 _KEPT = {"Selected": BLUE, "Not selected": GREY}
+_MOST_TIED = 5
 
 
 def importances(table: pd.DataFrame, unit: str, kept: Kept, top: int, ax: Axes | None) -> Axes:
@@ -34,7 +35,7 @@ def importances(table: pd.DataFrame, unit: str, kept: Kept, top: int, ax: Axes |
     elif (shown["std"] > 0).any():
         ax.hlines(rows, means - shown["std"], means + shown["std"], color="black", linewidth=1)
         spread = "\nLines: ± 1 standard deviation"
-    canvas.label(ax, "Importance" + canvas.part_of(len(shown), len(table)), unit + spread)
+    canvas.label(ax, "Importance" + canvas.top_of(len(shown), len(table)), unit + spread)
     return ax
 
 
@@ -44,7 +45,7 @@ def boxes(samples: pd.DataFrame, unit: str, top: int, ax: Axes | None) -> Axes:
     ax = canvas.prepared(ax, canvas.height_for(len(shown)))
     draw_boxes(ax, list(shown.to_numpy(float)))
     _finish_rows(ax, shown.index)
-    canvas.label(ax, "Spread of importance" + canvas.part_of(len(shown), len(samples)), unit)
+    canvas.label(ax, "Spread of importance" + canvas.top_of(len(shown), len(samples)), unit)
     return ax
 
 
@@ -76,7 +77,7 @@ def frequencies(
         x += f"\nDashed: the threshold, {threshold:.0%}"
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter("{x:.0%}")
-    canvas.label(ax, "Stability" + canvas.part_of(len(shown), len(shares)), x)
+    canvas.label(ax, "Stability" + canvas.top_of(len(shown), len(shares)), x)
     return ax
 
 
@@ -92,10 +93,10 @@ def votes(table: pd.DataFrame, kept: Kept, top: int, ax: Axes | None) -> Axes:
     canvas.name_rows(ax, shown.index)
     canvas.name_columns(ax, ballots.columns)
     if labels:
-        _key(ax, labels, _KEPT, outside=True)
+        _legend(ax, labels, _KEPT, outside=True)
     else:
         canvas.say_empty(ax, "No feature got a vote")
-    canvas.label(ax, "Votes" + canvas.part_of(len(shown), len(table)))
+    canvas.label(ax, "Votes" + canvas.top_of(len(shown), len(table)))
     return ax
 
 
@@ -106,17 +107,25 @@ def decisions(table: pd.DataFrame, top: int, ax: Axes | None) -> Axes:
     order = np.lexsort((-table["mean_importance"].to_numpy(float), places))[:top]
     shown = table.iloc[order]
     ax = _bars(shown.index, shown["mean_importance"], labels.iloc[order].tolist(), colours, ax)
-    title = "Boruta's decisions" + canvas.part_of(len(shown), len(table))
+    title = "Boruta's decisions" + canvas.top_of(len(shown), len(table))
     canvas.label(ax, title, "Mean importance")
     return ax
 
 
 def ranking(ranks: pd.Series, top: int, ax: Axes | None) -> Axes:
-    shown = ranks.sort_values(kind="stable").head(top)
-    labels = _kept_labels(shown.index, set(shown.index[shown == 1]))
-    ax = _bars(shown.index, shown, labels, _KEPT, ax)
+    """Many features of one rank share a row, since their equal bars would hide the order."""
+    rows: list[tuple[object, int, int]] = []
+    for rank, tied in ranks.groupby(ranks):
+        if len(tied) > _MOST_TIED:
+            name = f"{len(tied):,} {'selected' if rank == 1 else 'dropped together'}"
+            rows.append((name, rank, len(tied)))
+        else:
+            rows += [(feature, rank, 1) for feature in tied.index]
+    names, lengths, counts = zip(*rows[:top], strict=True)
+    labels = ["Selected" if rank == 1 else "Not selected" for rank in lengths]
+    ax = _bars(names, lengths, labels, _KEPT, ax)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    title = "Order of elimination" + canvas.part_of(len(shown), len(ranks))
+    title = "Order of elimination" + canvas.top_of(sum(counts), len(ranks))
     canvas.label(ax, title, "Rank: 1 is kept, and higher went earlier")
     return ax
 
@@ -125,8 +134,8 @@ def score_changes(table: pd.DataFrame, scoring: str, top: int, ax: Axes | None) 
     shown = table.sort_values("score_change", kind="stable").head(top)
     labels = _kept_labels(shown.index, set(shown.index[~shown["dropped"].astype(bool)]))
     ax = _bars(shown.index, shown["score_change"], labels, _KEPT, ax)
-    title = "Effect of each drop" + canvas.part_of(len(shown), len(table))
-    canvas.label(ax, title, f"Change in CV {Metric(scoring).signed_name} (optimistic)")
+    title = "Effect of each drop" + canvas.top_of(len(shown), len(table))
+    canvas.label(ax, title, f"Change in cross-validated {Metric(scoring).signed_name}")
     return ax
 
 
@@ -148,7 +157,7 @@ def _bars(
     if labels:
         lengths = np.asarray(lengths, float)
         ax.barh(range(len(names)), lengths, 0.72, color=[colours[label] for label in labels])
-        _key(ax, labels, colours)
+        _legend(ax, labels, colours)
     else:
         canvas.say_empty(ax, "No feature to show")
     _finish_rows(ax, names)
@@ -167,8 +176,8 @@ def _kept_labels(names: Any, kept: Kept) -> list[str]:
     return ["Selected" if kept is None or name in kept else "Not selected" for name in names]
 
 
-def _key(ax: Axes, labels: list[str], colours: dict[str, str], outside: bool = False) -> None:
-    """Bars that all have the first colour need no key."""
+def _legend(ax: Axes, labels: list[str], colours: dict[str, str], outside: bool = False) -> None:
+    """Bars that all have the first colour need no legend."""
     used = [label for label in colours if label in labels]
     if used != [*colours][:1]:
         canvas.legend(ax, [Patch(color=colours[label]) for label in used], used, outside)

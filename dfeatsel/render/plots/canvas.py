@@ -16,6 +16,8 @@ BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PALETTE = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#6b4c9a", "#333333")
 FAINT, GREY, INK = "#e6e9ec", "#b4bcc4", "#4a5560"
 WIDTH, HEIGHT = 6.4, 3.8
+# A line with more points is drawn without markers.
+MOST_MARKERS = 40
 
 
 def prepared(ax: Axes | None, height: float = HEIGHT) -> Axes:
@@ -33,7 +35,7 @@ def height_for(n_rows: int) -> float:
     return max(1.4 + 0.21 * n_rows, 2.2)
 
 
-def plain(*texts: str) -> dict[str, Any]:
+def literal_text(*texts: str) -> dict[str, Any]:
     """Text properties that show these strings letter for letter."""
     fallbacks = {_family_with(letter) for text in texts for letter in text if not letter.isascii()}
     families = [*matplotlib.rcParams["font.family"], *sorted(filter(None, fallbacks))]
@@ -41,9 +43,9 @@ def plain(*texts: str) -> dict[str, Any]:
 
 
 def label(ax: Axes, title: str, x: str = "", y: str = "") -> None:
-    ax.set_title(title, loc="left", fontsize=11, **plain(title))
-    ax.set_xlabel(x, **plain(x))
-    ax.set_ylabel(y, **plain(y))
+    ax.set_title(title, loc="left", fontsize=11, **literal_text(title))
+    ax.set_xlabel(x, **literal_text(x))
+    ax.set_ylabel(y, **literal_text(y))
 
 
 def name_rows(
@@ -51,14 +53,14 @@ def name_rows(
 ) -> None:
     """Row 0 is at the top."""
     texts = short_names(names, longest)
-    ax.set_yticks(range(len(texts)), texts, fontsize=size, **plain(*texts))
+    ax.set_yticks(range(len(texts)), texts, fontsize=size, **literal_text(*texts))
     ax.set_ylim(max(len(texts), 1) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
 
 
 def name_columns(ax: Axes, names: Sequence[object], size: float = 9, slant: int = 45) -> None:
     texts = short_names(names, 24)
-    style = plain(*texts)
+    style = literal_text(*texts)
     if max(map(len, texts), default=0) * len(texts) > 36:
         style |= {"rotation": slant, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(texts)), texts, fontsize=size, **style)
@@ -85,19 +87,19 @@ def legend(
         **place if outside else {"loc": "best", "edgecolor": FAINT},
     )
     for item, text in zip(box.get_texts(), texts, strict=True):
-        item.set(text=text, **plain(text))
+        item.set(text=text, **literal_text(text))
     if title is not None:
         heading = short_names([title], 16)[0]
         box.set_title(heading)
-        box.get_title().set(fontsize=9, **plain(heading))
+        box.get_title().set(fontsize=9, **literal_text(heading))
 
 
 def series_style(number: int) -> dict[str, Any]:
-    lap, at = divmod(number, len(PALETTE))
-    return {"color": PALETTE[at], "linestyle": ("-", "--", ":", "-.")[lap % 4]}
+    cycle, at = divmod(number, len(PALETTE))
+    return {"color": PALETTE[at], "linestyle": ("-", "--", ":", "-.")[cycle % 4]}
 
 
-def part_of(n_shown: int, n_all: int) -> str:
+def top_of(n_shown: int, n_all: int) -> str:
     return f" (top {n_shown} of {n_all:,})" if n_shown < n_all else ""
 
 
@@ -122,5 +124,5 @@ def _has_letter(font_file: str, letter: str) -> bool:
     try:
         return bool(font_manager.get_font(font_file).get_char_index(ord(letter)))
     except (OSError, RuntimeError):
-        # matplotlib's list of fonts outlives the files.
+        # matplotlib's cached list may name a font file that has since been removed.
         return False

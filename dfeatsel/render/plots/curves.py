@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dfeatsel.render.metrics import Metric, number
+from dfeatsel.render.metrics import Metric, counted, number
 from dfeatsel.render.plots import canvas
 from dfeatsel.render.plots.canvas import BLUE, GREY, INK, RED
 from dfeatsel.render.plots.names import short_names
-
-_MOST_MARKERS = 40
 
 
 def score_path(
@@ -24,7 +22,7 @@ def score_path(
     texts = ["Mean over folds ± 1 standard error"]
     ax.axvline(chosen, color=RED, linewidth=0.8, linestyle=":")
     handles += ax.plot([chosen], [score], "o", color=RED, markersize=8)
-    texts.append(f"Selected: {chosen} feature{'s' * (chosen != 1)}, {number(score)}")
+    texts.append(f"Selected: {counted(chosen, 'feature')}, {number(score)}")
     _add_baseline(ax, baseline, handles, texts)
     canvas.legend(ax, handles, texts)
     canvas.count_along_x(ax)
@@ -99,7 +97,7 @@ def _banded_line(ax: Axes, scores: pd.DataFrame, opacity: float = 0.18, **style:
     sizes, means, errors = scores[["n_features", "mean_score", "std_error"]].to_numpy(float).T
     band = sizes, means - errors, means + errors
     ax.fill_between(*band, color=style["color"], alpha=opacity, linewidth=0)
-    marker = "o" if len(sizes) <= _MOST_MARKERS else ""
+    marker = "o" if len(sizes) <= canvas.MOST_MARKERS else ""
     return ax.plot(sizes, means, marker=marker, markersize=3.5, **style)[0]
 
 
@@ -117,12 +115,12 @@ def _add_baseline(ax: Axes, baseline: float, handles: list[Any], texts: list[str
 
 def _running_share(ax: Axes, shares: Any, unit: str, goal: float = 0.95) -> None:
     totals = np.cumsum(shares)
-    marker = "o" if len(shares) <= _MOST_MARKERS else ""
+    marker = "o" if len(shares) <= canvas.MOST_MARKERS else ""
     ax.plot(np.arange(1, len(totals) + 1), totals, color=BLUE, marker=marker, markersize=3.5)
     if totals[-1] >= goal:
         count = int((totals >= goal).argmax()) + 1
         dot = ax.plot([count], [totals[count - 1]], "o", color=RED, markersize=8)
-        canvas.legend(ax, dot, [f"{goal:.0%} with {count} {unit}{'s' * (count != 1)}"])
+        canvas.legend(ax, dot, [f"{goal:.0%} with {counted(count, unit)}"])
     ax.set_ylim(0, 1.05)
     ax.yaxis.set_major_formatter("{x:.0%}")
     canvas.count_along_x(ax)

@@ -28,11 +28,11 @@ def scatter(points: Any, target: pd.Series | None, has_classes: bool, ax: Axes) 
         order = np.argsort(-np.bincount(classes.codes)[classes.codes], kind="stable")
         colours = classes.colours
         ax.scatter(x[order], y[order], c=[colours[code] for code in classes.codes[order]], **style)
-        _key(ax, classes, target)
+        _legend(ax, classes, target)
     else:
         dots = ax.scatter(x, y, c=target.to_numpy(float), cmap="viridis", **style)
         name = short_names([target.name])[0]
-        ax.figure.colorbar(dots, ax=ax).set_label(name, **canvas.plain(name))
+        ax.figure.colorbar(dots, ax=ax).set_label(name, **canvas.literal_text(name))
 
 
 def density(points: Any, target: pd.Series | None, has_classes: bool, ax: Axes) -> None:
@@ -41,7 +41,7 @@ def density(points: Any, target: pd.Series | None, has_classes: bool, ax: Axes) 
         classes = Classes(np.zeros(len(points), int), [""])
     else:
         classes = Classes.of(target) if has_classes else _thirds(target)
-        _key(ax, classes, target)
+        _legend(ax, classes, target)
     # Far outliers would squeeze all other rows into a few cells.
     low, high = np.quantile(points, [0.005, 0.995], axis=0)
     span = np.where(high > low, high - low, 1)
@@ -77,6 +77,6 @@ def _thirds(target: pd.Series) -> Classes:
     return Classes(codes, [f"{number(part.min())} to {number(part.max())}" for part in parts])
 
 
-def _key(ax: Axes, classes: Classes, target: pd.Series) -> None:
+def _legend(ax: Axes, classes: Classes, target: pd.Series) -> None:
     patches = [Patch(color=colour) for colour in classes.colours]
     canvas.legend(ax, patches, short_names(classes.names, 20), True, target.name)

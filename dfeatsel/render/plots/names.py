@@ -10,17 +10,20 @@ LONGEST_NAME = 30
 def short_names(names: Iterable[object], longest: int = LONGEST_NAME) -> list[str]:
     """One line each. Names lose their middle, unless that is where they differ."""
     texts = ["".join(c if c.isprintable() else " " for c in str(name)) for name in names]
+    # Names that would look the same without their middle are cut around their first difference.
     alike = defaultdict(list)
     for text in dict.fromkeys(texts):
         alike[_without_middle(text, _room(text, longest))].append(text)
     short: dict[str, str] = {}
-    for cut, family in alike.items():
-        places = enumerate(zip(*family, strict=False))
-        parting = next((at for at, each in places if len(set(each)) > 1), min(map(len, family)))
-        cuts = [_around(text, parting, _room(text, longest)) for text in family]
+    for cut, similar in alike.items():
+        places = enumerate(zip(*similar, strict=False))
+        first_difference = next(
+            (at for at, each in places if len(set(each)) > 1), min(map(len, similar))
+        )
+        cuts = [_around(text, first_difference, _room(text, longest)) for text in similar]
         if len(set(cuts)) < len(cuts):
             cuts = [f"{each} ({number})" for number, each in enumerate(cuts, 1)]
-        short |= dict(zip(family, cuts if len(family) > 1 else [cut], strict=True))
+        short |= dict(zip(similar, cuts if len(similar) > 1 else [cut], strict=True))
     return [short[text] for text in texts]
 
 

@@ -19,7 +19,7 @@ class Classes:
 
     @classmethod
     def of(cls, values: pd.Series, most: int = MOST_CLASSES) -> "Classes":
-        """A gap is a class of its own, and the rarest classes share one if there are too many."""
+        """Missing values are a class of their own. Beyond `most`, the rarest classes are merged."""
         codes, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
         names = [_level_name(level) for level in levels]
         if len(names) <= most:
