@@ -15,11 +15,13 @@ from dfeatsel.search.auto.trials import sizes_between
 # Beyond this many features, the first cut looks at each alone.
 _MOST_FOR_TREES = 3000
 # The share of a feature's importance that is carried into the next round.
-_MEMORY = 0.5
+MEMORY = 0.5
 # How many more features than seem to be needed go on to the final rounds.
-_MARGIN = 1.5
+_MARGIN = 1.4
 # A standard error above this share of the gain is too coarse to show that features are spare.
-_TOO_NOISY, _MOST_BY_CAUTION = 0.03, 45
+_TOO_NOISY = 0.03
+# Larger cuts drop so much noise that it would drown the evidence of weak features.
+_MOST_POOLED = 45
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Screening:
                 importance[at, subset], gains[at, subset] = each["importance"], each["gains"]
                 standing[at, subset] = len(self.cuts) + 1 - each["ranks"] / size
                 subsets[at] = tuple(np.array(subset)[each["ranks"] < n_kept].tolist())
-            carried = _MEMORY * importance
+            carried = MEMORY * importance
             self.top_gain = np.maximum(self.top_gain, gains.mean(axis=0))
             pooled = np.where(np.isin(range(shape[1]), candidates), importance.sum(axis=0), -np.inf)
             gathered = rounds.gather(goal.top(pooled, size), found)
@@ -85,11 +87,14 @@ class Screening:
     def finds_signal(self) -> bool:
         return self.best.beats(self.empty.losses, 2)
 
+    def noise(self) -> float:
+        """The usual standard error of a difference between two sizes, as a share of the gain."""
+        errors = [a.round.error_against(b.round.losses) for a, b in pairwise(self.cuts)]
+        return float(np.median(errors or 0.0)) / max(self.empty.loss - self.best.loss, 1e-12)
+
     def is_noisy(self) -> bool:
         """Whether the rows are too few for refits to show that a feature in use can be spared."""
-        cuts, gain = self.cuts, self.empty.loss - self.best.loss
-        errors = [a.round.error_against(b.round.losses) for a, b in pairwise(cuts)]
-        return bool(errors and np.median(errors) > _TOO_NOISY * gain)
+        return self.noise() > _TOO_NOISY
 
     def n_used(self) -> int:
         """The size beyond which shuffling the features shows that the trees gain nothing by them.
@@ -98,7 +103,7 @@ class Screening:
         """
         whole, is_diffuse = self.best, False
         for at in reversed(range(len(self.cuts))):
-            larger = [cut for cut in self.cuts[:at] if cut.rises and cut.size <= _MOST_BY_CAUTION]
+            larger = [cut for cut in self.cuts[:at] if cut.rises and cut.size <= _MOST_POOLED]
             beyond = sum(cut.rises[min(cut.rises)] for cut in larger)
             for size, rise in self.cuts[at].rises.items():
                 if whole.beats(whole.losses + rise, 2.3):
@@ -137,7 +142,7 @@ class Screening:
         has_risen_twice = all(
             self._excess(cut.round, 1 + self.is_noisy()) > 1 for cut in self.cuts[-2:]
         )
-        return has_risen_twice or self._excess(self.cuts[-1].round, 2) > 2
+        return has_risen_twice or self._excess(last.round, 1.5 + self.is_noisy()) > 1
 
     def _excess(self, other: Round, n_errors: float) -> float:
         """Its loss beyond the best and so many standard errors, in units of the tolerance."""

@@ -10,12 +10,13 @@ from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, CandidateScores
-from dfeatsel.search.auto.final import FinalRounds, WithTrees
+from dfeatsel.search.auto.final import FinalRounds
 from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.own_model import WithOwnModel
 from dfeatsel.search.auto.rounds import TreeRounds
 from dfeatsel.search.auto.screening import Screening
 from dfeatsel.search.auto.trials import RowFacts
+from dfeatsel.search.auto.with_trees import WithTrees
 from dfeatsel.search.choice import Candidate
 from dfeatsel.search.sequential import SearchOutcome
 

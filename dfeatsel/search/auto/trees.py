@@ -15,14 +15,14 @@ from dfeatsel.search.auto.products import N_CODES, find_products
 
 # The share of the training rows that decide when boosting stops.
 STOPPING_SHARE = 0.15
-_MOST_TREES, _FEWEST_TREES, _PATIENCE = 150, 16, 10
+_MOST_TREES, _FEWEST_TREES, _PATIENCE = 80, 16, 8
+_RATE = 0.25
 # LightGBM splits a category well while its levels are few and each has rows enough.
 _MOST_LEVELS, _ROWS_PER_LEVEL, _ALWAYS_SPLIT = 64, 30, 5
 # The target mean of a level is drawn towards the overall mean as if by so many rows.
 _PRIOR_ROWS = 5.0
 _ENCODING_FOLDS, _MOST_ENCODED_CLASSES = 5, 8
 _SMALLEST_CHANCE = 1e-7
-_LEAF = 8
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Trees:
         target: Target,
         rows: TrainingRows,
         seed: int,
-        rate: float = 0.25,
+        rate: float = _RATE,
     ) -> None:
         self._n_classes, growing = target.n_classes, rows.growing
         self._mean = np.average(target.outputs(growing.at), 0, growing.weights)
@@ -231,8 +231,9 @@ class Trees:
         booster = lightgbm.Booster(settings, dataset(matrix, rows.growing))
         if len(rows.stopping):
             booster.add_valid(dataset(stopping, rows.stopping), "stopping")
-        lowest = np.inf
-        for n_trees in range(2, round(_MOST_TREES * 0.2 / min(settings["eta"], 0.2)) + 1, 2):
+        # Smaller steps need more trees.
+        lowest, patience = np.inf, _PATIENCE * max(_RATE / settings["eta"], 1)
+        for n_trees in range(2, round(_MOST_TREES * patience / _PATIENCE) + 1, 2):
             is_finished = booster.update() or booster.update()
             loss = (
                 booster.eval_valid()[0][2] if len(rows.stopping) else -min(n_trees, _FEWEST_TREES)
@@ -240,7 +241,7 @@ class Trees:
             # Gains too small to matter would keep a nearly perfect model growing.
             if loss < lowest - 1e-4 * abs(loss):
                 lowest, self.n_trees = loss, n_trees
-            if is_finished or n_trees >= max(self.n_trees + _PATIENCE, _FEWEST_TREES):
+            if is_finished or n_trees >= max(self.n_trees + patience, _FEWEST_TREES):
                 break
         self._booster = booster.free_dataset()
 
@@ -252,13 +253,13 @@ def _settings(inputs: list[Codes], target: Target, seed: int, rate: float) -> di
         "objective": "multiclass" if is_multiclass else "binary" if n_classes else "l2",
         "num_class": n_classes if is_multiclass else 1,
         # Every class gets a tree in each round, so larger steps keep the cost alike.
-        "eta": 2 * rate if is_multiclass else rate,
-        "num_leaves": int(np.clip(np.sqrt(n_rows) / _LEAF, 7, 31)),
+        "eta": 1.5 * rate if is_multiclass else rate,
+        "num_leaves": int(np.clip(np.sqrt(n_rows) / 8, 7, 31)),
         "min_data_in_leaf": int(np.clip(n_rows // 20, 1, 10)),
-        "lambda_l2": min(5.0, n_rows / 100),
+        "lambda_l2": min(12.0 if n_classes == 2 else 5.0, n_rows / 200),
         # The first steps towards a very rare class would otherwise overshoot.
         "max_delta_step": 4.0 if n_classes else 0.0,
-        "feature_fraction": 0.4 if n_inputs > 100 else 0.6 if n_inputs > 8 else 1.0,
+        "feature_fraction": 0.4 if n_inputs > 100 else 0.5 if n_inputs > 8 else 1.0,
         "min_data_per_group": 20,
         "cat_smooth": 5.0,
         "min_data_in_bin": 1,

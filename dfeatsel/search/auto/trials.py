@@ -15,7 +15,7 @@ from dfeatsel.data.splitting import stratified_sample
 from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.metrics import TrueValues
 from dfeatsel.scoring.predictions import ProbabilityPredictions, RegressionPredictions
-from dfeatsel.search.auto.residuals import single_effects
+from dfeatsel.search.auto.residuals import single_effects, without_effects_of
 from dfeatsel.search.auto.trees import Rows, Target, TrainingRows, Trees
 
 # The most training rows that screening and the final rounds use, and the look-back's rows.
@@ -24,7 +24,7 @@ SCREENING_ROWS, FINAL_ROWS, _LOOK_BACK_ROWS = 24_000, 200_000, 2_000_000
 # Neighbours in time are alike, so their blocks are long.
 _BLOCKS, _BLOCKS_IN_TIME = 20, 4
 # Shuffling all features predicts about so many times as many rows as were learnt from.
-_SHUFFLE_EFFORT, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 3, 200, 10_000
+_SHUFFLE_EFFORT, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 2, 200, 10_000
 _MOST_TO_SHUFFLE = 80
 # How much a feature's share of the gain counts beside its share of the held-out loss.
 GAIN_WEIGHT = 0.3
@@ -145,7 +145,8 @@ class Trials(SharedObject):
         fit = self._fit(fold, subset, SCREENING_ROWS)
         rows = self._sample(np.arange(len(self.facts.keys)), _LOOK_BACK_ROWS)
         predicted = fit.trees.predict(fit.trees.matrix(fit.columns, rows.at))
-        return self._single_effects(others, rows, self.target.outputs(rows.at) - predicted)
+        residuals = self.target.outputs(rows.at) - predicted
+        return self._single_effects(others, rows, without_effects_of(fit.columns, rows, residuals))
 
     def _fit(self, fold: int, subset: Subset, most_rows: int) -> _Fit:
         rows, (columns, owners) = self._rows(fold, most_rows), self._columns(subset)
@@ -272,7 +273,7 @@ class Trials(SharedObject):
         is_kept, stands_for = stratified_sample(self.facts.keys[rows.at], classes, most, seed)
         return replace(rows, weights=rows.weights * stands_for).where(is_kept)
 
-    def overlaps(self, subset: Subset) -> Floats:
+    def correlations(self, subset: Subset) -> Floats:
         """The rank correlations of the features, each by its first column. Categories have none."""
         columns, owners = self._columns(subset)
         rows = self._sample(np.arange(len(self.facts.keys)), 2000).at
