@@ -19,10 +19,10 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.data.folds import make_folds
 from dfeatsel.data.matrices import by_column, is_numeric, take_rows
-from dfeatsel.problem.columnwise import Origins, trace
 from dfeatsel.problem.fold_data import FoldData, Layout, SubsetFoldData
 from dfeatsel.problem.model import AlreadyFitted, UserModel
 from dfeatsel.problem.routing import route
+from dfeatsel.problem.tracing import Origins, trace
 from dfeatsel.scoring.scorer import Scorer, ScoringRows, resolve_scorer
 
 T = TypeVar("T")
@@ -111,6 +111,15 @@ class Problem(SharedObject):
             return SubsetFoldData(*parts, self.input_layout)
 
         return self.data.table.cached("subset", load, (self.token, fold, columns.tobytes()))
+
+    def training_sample(self, fold: int) -> tuple[Any, Any] | None:
+        """All columns of a streamed table, and the target, in one partition's training rows."""
+        table, y = self.data.table.lazy, self.data.y
+        for rows, piece in table.read(np.arange(table.n_columns)):
+            kept = np.flatnonzero(np.isin(rows, self.folds[fold].train))
+            if len(kept):
+                return take_rows(piece, kept), None if y is None else y[rows[kept]]
+        return None
 
     def without_columns(self, fold: int) -> FoldData:
         n_rows, is_frame = len(self.folds[fold].test), self.data.table.is_frame

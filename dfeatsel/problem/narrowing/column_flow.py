@@ -1,4 +1,8 @@
-"""Follows the whole table and a subset of it through an estimator, to pair up their columns."""
+"""Follows the whole table and a subset of it through an estimator, to pair up their columns.
+
+Unlike `tracing`, it starts from unfitted steps, and goes by their feature names. So it can tell
+which of a category's dummy columns is which, and can follow steps that mix columns.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin
+from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 
 from dfeatsel.data.matrices import Matrix, take_columns
-from dfeatsel.problem.cloning import clone
+from dfeatsel.problem.cloning import clone, estimators_in, is_estimator
+from dfeatsel.problem.columnwise import selects_by_content
 from dfeatsel.problem.narrowing.safe_names import as_text
 
 # Training rows and their target.
@@ -54,8 +61,9 @@ class Flow:
         rows: Callable[[], Rows | None],
         memo: dict[Hashable, Any] | None = None,
         path: tuple[Hashable, ...] = (),
+        is_sample: bool = False,
     ) -> None:
-        self._header, self._rows, self._path = header, rows, path
+        self._header, self._rows, self._path, self.is_sample = header, rows, path, is_sample
         self._memo = {} if memo is None else memo
 
     def _remembered(self, what: Hashable, find: Callable[[], Any]) -> Any:
@@ -67,7 +75,7 @@ class Flow:
     def _then(
         self, key: Hashable, header: Callable[[], Header], rows: Callable[[], Rows | None]
     ) -> "Flow":
-        return Flow(header, rows, self._memo, (*self._path, key))
+        return Flow(header, rows, self._memo, (*self._path, key), self.is_sample)
 
     @property
     def header(self) -> Header:
@@ -78,7 +86,9 @@ class Flow:
         return self._rows()
 
     def chosen_by(self, key: Hashable, selector: Callable[[Matrix], Any]) -> Any:
-        """What a function that selects columns gives here, or None if there are no rows to show."""
+        """What a function that selects columns gives here, or None if that cannot be found out."""
+        if self.is_sample and selects_by_content(selector):
+            return None
         return self._remembered(("chosen", key), lambda: self.rows and selector(self.rows[0]))
 
     def inside(self, key: Hashable) -> "Flow":
@@ -106,7 +116,12 @@ class Flow:
         if step is None or isinstance(step, str):
             return self
         step = clone(step, safe=False)
-        rows = cache(lambda: self.rows and _through(step, *self.rows))
+
+        @cache
+        def rows() -> Rows | None:
+            if self.rows is None or (self.is_sample and not _sample_suffices(step, self.rows[0])):
+                return None
+            return _through(step, *self.rows)
 
         def header() -> Header:
             if keeps_columns(step):
@@ -131,6 +146,20 @@ def _through(step: Any, X: Matrix, y: Any) -> Rows | None:
     except Exception:
         # It may need arguments of `fit`. If it is really broken, the real fit will say how.
         return None
+
+
+def _sample_suffices(step: Any, sample: Matrix) -> bool:
+    """Whether the step gives the same columns on the sample as on all rows. One-hot encoding
+    does not, because the sample may lack a category."""
+
+    def suffices(part: Any) -> bool:
+        if isinstance(part, ColumnTransformer):
+            return not any(selects_by_content(chosen) for *_, chosen in part.transformers)
+        if isinstance(part, SimpleImputer) and pd.isna(part.missing_values):
+            return not (part.add_indicator or pd.isna(sample).all(axis=0).any())
+        return isinstance(part, Pipeline) or keeps_columns(part)
+
+    return is_estimator(step) and all(map(suffices, estimators_in(step)))
 
 
 def keeps_columns(step: Any) -> bool:
@@ -186,16 +215,17 @@ class ColumnMap:
         all_rows: Callable[[], Rows | None] = lambda: None,
         kept_rows: Callable[[], Rows | None] = lambda: None,
         memo: dict[Hashable, Any] | None = None,
+        is_sample: bool = False,
     ) -> "ColumnMap":
-        """`memo` keeps what is learnt of the whole table, for other subsets of the same rows."""
+        """`memo` keeps what is learnt of the whole table, for other subsets of the same rows.
+        `is_sample` says that `all_rows` gives only some rows of a table too large to load."""
         ids = [as_text(name) for name in names]
         # Such as 1 and "1".
         if len(set(ids)) < len(ids):
             ids = [repr(name) for name in names]
         header = Header(names, ids, is_frame)
-        return cls(
-            Flow(lambda: header, all_rows, memo), Flow(lambda: header.taking(kept), kept_rows)
-        )
+        written = Flow(lambda: header, all_rows, memo, is_sample=is_sample)
+        return cls(written, Flow(lambda: header.taking(kept), kept_rows))
 
     def inside(self, key: Hashable) -> "ColumnMap":
         return ColumnMap(self.written.inside(key), self.received.inside(key))
@@ -221,10 +251,14 @@ class ColumnMap:
     def sources(self) -> list[int]:
         """For each column received, its position among those written for."""
         if self._sources is None:
-            raise Untraceable(
-                "it goes by position, and the steps before it do not say which column is which. "
-                "Give those steps feature names, or name the columns"
+            cause = (
+                "the table is too large to find out which columns the steps before it make. Set "
+                "max_rows"
+                if self.written.is_sample and not self.written.header.is_known
+                else "the steps before it do not say which column is which. Give those steps "
+                "feature names"
             )
+            raise Untraceable(f"it goes by position, and {cause}, or name the columns")
         return self._sources
 
     @property

@@ -32,6 +32,7 @@ from dfeatsel.problem.narrowing.column_params import (
     rules_for,
 )
 from dfeatsel.problem.narrowing.safe_names import behind_renaming, renaming_step, safe_name
+from dfeatsel.problem.tracing import chosen_positions, is_by_name
 
 # Parameters that hold (name, estimator) pairs, each of which is given the same columns.
 _MEMBERS = ("estimators", "transformer_list")
@@ -212,21 +213,9 @@ def _is_drop(estimator: Any) -> bool:
     return isinstance(estimator, str) and estimator == "drop"
 
 
-def is_by_name(chosen: Any) -> bool:
-    if isinstance(chosen, slice):
-        return isinstance(chosen.start, str) or isinstance(chosen.stop, str)
-    return any(isinstance(item, str) for item in (chosen if is_list(chosen) else [chosen]))
-
-
 def _positions(chosen: Any, names: Any) -> list[int]:
-    """What a ColumnTransformer takes a choice of columns to mean."""
-    if chosen is None or not (isinstance(chosen, slice) or np.size(chosen)):
-        return []
-    key = chosen if isinstance(chosen, slice) else np.atleast_1d(chosen)
     try:
-        if not is_by_name(chosen):
-            return np.arange(len(names))[key].tolist()
-        return pd.Series(range(len(names)), pd.Index(names, object)).loc[key].tolist()
+        return chosen_positions(chosen, names)
     except (KeyError, IndexError) as error:
         raise Untraceable(f"{chosen!r} is not among the columns that reach it") from error
 
