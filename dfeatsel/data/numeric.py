@@ -62,7 +62,7 @@ class Numeric:
     @classmethod
     def columns_of(
         cls,
-        table: Any,
+        table: Table,
         features: Features,
         subset: Sequence[int],
         rows: Indices,

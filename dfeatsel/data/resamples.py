@@ -1,21 +1,29 @@
-"""Bootstrap samples and half-samples. Groups are drawn whole, and classes keep their shares."""
+"""Bootstrap samples, half-samples and `max_rows`: rows drawn at random, in whole units."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dfeatsel.core.arrays import Indices
+from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.folds import Fold, Folds
 from dfeatsel.data.seeds import Purpose, generator
+from dfeatsel.data.splitting import time_blocks, time_places
 
 
 class SamplingUnits:
-    """What is drawn: rows or groups, each within its stratum."""
+    """What is drawn: whole groups, or else rows, with each class keeping its share.
 
-    def __init__(self, data: Dataset, stratify: bool) -> None:
-        self._of_row = None if data.groups is None else pd.factorize(data.groups)[0]
+    With `in_blocks`, rows in time order are drawn as blocks. Neighbours in time resemble one
+    another, so samples of single rows would vary far less than new data does.
+    """
+
+    def __init__(self, data: Dataset, stratify: bool, in_blocks: bool = False) -> None:
+        units = data.groups
+        if units is None and in_blocks and data.times is not None:
+            units = time_blocks(time_places(data.times))
+        self._of_row = None if units is None else pd.factorize(units)[0]
         self.n_units = data.table.n_rows if self._of_row is None else int(self._of_row.max()) + 1
         self._strata: list[Any] | None = None
         if stratify and self._of_row is None and data.y.ndim == 1:
@@ -49,49 +57,72 @@ class SamplingUnits:
 
 
 class Resample(Fold):
-    """Tests on the rows that it did not draw. Its rows are drawn again on each use, so that a
-    thousand resamples take no room."""
+    """A fold that tests on the rows that it did not draw.
 
-    def __init__(self, units: SamplingUnits, seed: int, number: int, replace: bool) -> None:
-        self._units, self._draw = units, (seed, number, replace)
+    With `places`, each row's place in time from 0 to 1, it draws from the rows before a random
+    time and tests on later ones. The rows are drawn again on each use, so that a thousand
+    resamples take no memory.
+    """
+
+    def __init__(
+        self,
+        units: SamplingUnits,
+        seed: int,
+        number: int,
+        replace: bool,
+        places: Floats | None = None,
+    ) -> None:
+        self._units, self._draw, self._places = units, (seed, number, replace), places
         self.trains_on_rest = False
-        counts = self._counts()
+        counts, is_tested = self._sides()
         self.n_train = int(counts.sum())
-        if counts.all():
+        if not (self.n_train and is_tested.any()):
             raise ValueError(
-                f"A resample left no row out: {units.n_units} rows or groups are too few."
+                f"A resample left no row out: {units.n_units} rows, groups or times are too few."
             )
 
     def identity(self) -> Any:
-        return self._draw, self._units.identity() if self._draw[1] == 0 else None
+        identity = self._draw, self._units.identity() if self._draw[1] == 0 else None
+        return identity if self._places is None else (*identity, self.test)
 
     def counts(self, side: str) -> Indices:
-        return self._counts() if side == "train" else (self._counts() == 0).view(np.uint8)
+        counts, is_tested = self._sides()
+        return counts if side == "train" else is_tested.view(np.uint8)
 
     @property
     def train(self) -> Indices:
-        counts = self._counts()
+        counts = self.counts("train")
         return np.repeat(np.arange(len(counts)), counts)
 
     @property
     def test(self) -> Indices:
-        return np.flatnonzero(self._counts() == 0)
+        return np.flatnonzero(self.counts("test"))
 
-    def _counts(self) -> Indices:
+    def _sides(self) -> tuple[Indices, Mask]:
         seed, number, replace = self._draw
         rng = generator(seed, Purpose.RESAMPLE, number)
         for _ in range(20):
             # Half-samples vary about as much as bootstrap samples do.
             counts = self._units.bootstrap(rng) if replace else self._units.share(rng, 0.5)
-            if not counts.all():
+            is_tested = counts == 0
+            if self._places is not None:
+                is_later = self._places >= min(rng.uniform(0.6, 0.85), self._places.max())
+                counts, is_tested = counts * ~is_later, is_tested & is_later
+            if counts.any() and is_tested.any():
                 break
-        return counts
+        return counts, is_tested
 
 
-def make_resamples(data: Dataset, stratify: bool, seed: int, n: int, replace: bool) -> Folds:
-    units = SamplingUnits(data, stratify)
+def make_resamples(
+    data: Dataset, stratify: bool, seed: int, n: int, replace: bool, is_scored: bool = True
+) -> Folds:
+    """`is_scored` says whether the test rows are used, and so must be later than the others."""
+    units = SamplingUnits(data, stratify, in_blocks=True)
+    places = time_places(data.times) if is_scored and data.times is not None else None
     description = f"{n} {'bootstrap samples' if replace else 'half-samples'}"
-    return Folds([Resample(units, seed, at, replace) for at in range(n)], description, True)
+    description += "" if data.times is None else " in time order"
+    folds: list[Fold] = [Resample(units, seed, at, replace, places) for at in range(n)]
+    return Folds(folds, description, True)
 
 
 def sample(data: Dataset, max_rows: int | None, seed: int) -> Dataset:

@@ -20,6 +20,8 @@ from dfeatsel.core.options import is_integer, require, require_count
 from dfeatsel.data.binning import each_column, seconds
 from dfeatsel.data.hashing import hash_values, mixed
 
+_N_BLOCKS = 20
+
 
 def default_splitter(
     n_folds: int,
@@ -134,6 +136,11 @@ def time_places(times: Any) -> Floats:
     """Spread the rows over [0, 1) in time order, with those of one time in one place."""
     times = as_times(times)
     return np.sort(times).searchsorted(times) / len(times)
+
+
+def time_blocks(places: Floats, phase: float = 0.0) -> Indices:
+    """Number the stretches of time that are drawn whole. `phase`, from 0 to 1, moves their ends."""
+    return (places * _N_BLOCKS + phase).astype(np.intp)
 
 
 def stratified_sample(

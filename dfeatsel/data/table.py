@@ -1,9 +1,9 @@
 """The user's table, checked once and never changed."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from dfeatsel.core.arrays import Indices
-from dfeatsel.core.errors import listed
+from dfeatsel.core.errors import TooLargeError, listed
 from dfeatsel.core.shared import Cache, SharedObject, size_in_bytes
-from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, take_rows
-
-if TYPE_CHECKING:
-    from dfeatsel.data.partitioned.lazy_table import LazyTable
+from dfeatsel.data.matrices import Matrix, as_floats, is_numeric, take_columns, take_rows
 
 CACHE_BYTES = 256 << 20
 T = TypeVar("T")
@@ -25,14 +22,14 @@ T = TypeVar("T")
 class Table(SharedObject):
     """A DataFrame, array or sparse matrix, with a cache for what workers derive from it."""
 
-    # Whether no worker can hold it, so that `values` is not to be had.
+    # Whether no worker can hold it, so that it is read by partition and has no `values`.
     is_streamed = False
     is_sparse = False
     # The share of cells that are stored.
     density = 1.0
-    # For results to say, if the table did not come from this process.
+    # Added to a result's description, to say how workers read a Dask collection.
     placement = ""
-    # The columns that came as Dask's text, with no rows. They are loaded as pandas' text.
+    # An empty frame of the columns that have Dask's string dtype, which are loaded as pandas'.
     dask_text: pd.DataFrame | None = None
 
     def __init__(self, X: Any) -> None:
@@ -61,9 +58,34 @@ class Table(SharedObject):
         return self.values
 
     @property
-    def lazy(self) -> "LazyTable":
-        """Itself, for the callers that go on only if it `is_streamed`."""
-        return cast("LazyTable", self)
+    def lazy(self) -> Any:
+        """The table as a `LazyTable`, for the engines that read it by partition."""
+        return self
+
+    def has_room(self, columns: Sequence[int]) -> bool:
+        """Whether a worker can hold all rows of these columns."""
+        return True
+
+    def refusal(self, what: str, columns: Sequence[int] | None = None) -> TooLargeError:
+        """The error for work that needs more of the table than a worker can hold."""
+        return TooLargeError(f"{what} needs more of the table than one worker has room for.")
+
+    def require_in_memory(self, what: str) -> None:
+        """Refuse work that needs the whole table on one worker, if the table is streamed."""
+        if self.is_streamed:
+            raise self.refusal(what)
+
+    def stream_for(self, name: str) -> None:
+        """Read the table by partition from now on, for an estimator that learns that way."""
+        raise ValueError(f"{name} needs a Dask collection, a folder or a glob.")
+
+    def columns_at_once(self, wanted: int) -> int:
+        """How many columns one job may load."""
+        return 1 if self.is_streamed else max(wanted, 1)
+
+    def load(self, columns: Indices) -> Matrix:
+        """All rows of some columns."""
+        return take_columns(self.values, columns)
 
     def content(self) -> Any:
         """For a checkpoint to hash."""

@@ -74,6 +74,9 @@ class LazyTable(Table):
     def take(self, rows: Indices) -> Table:
         return self.view(rows) if self.is_streamed else super().take(rows)
 
+    def stream_for(self, name: str) -> None:
+        self.is_streamed = True
+
     def view(self, rows: Indices) -> "LazyTable":
         """Some rows, which are read from the partitions even if the whole is loaded."""
         part = LazyTable(self.partitions, self.stored_rows(rows), self.limit)

@@ -22,7 +22,7 @@ _MOST_GRAPHS = 2
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSummary:
     """What one pass tells about a column."""
 
     has_missing: bool
@@ -157,7 +157,7 @@ class Partitions(SharedObject):
 class _Survey:
     n_rows: int
     hashes: list[int]
-    columns: list[Column]
+    columns: list[ColumnSummary]
     categories: dict[int, pd.Index]
     # The columns that hold Dask's text.
     text: list[int]
@@ -195,7 +195,7 @@ def _survey(part: Matrix) -> _Survey:
     return _Survey(len(part), [*map(_hash, columns)], [*map(_describe, columns)], categories, text)
 
 
-def _describe(values: Any) -> Column:
+def _describe(values: Any) -> ColumnSummary:
     if values.dtype.kind in "biuf":
         is_series = isinstance(values, pd.Series)
         numbers: Floats = values.to_numpy(np.float64, na_value=np.nan) if is_series else values
@@ -203,17 +203,17 @@ def _describe(values: Any) -> Column:
         numbers = numbers[~np.isnan(numbers)] if has_missing else numbers
         sample = np.sort(numbers[:: 1 + len(numbers) // 15])
         centre = float(sample[len(sample) // 2]) if len(sample) else np.nan
-        return Column(has_missing, centre, None, True, 8, values.dtype.kind == "b")
+        return ColumnSummary(has_missing, centre, None, True, 8, values.dtype.kind == "b")
     column = pd.Series(values, copy=False)
     has_missing = bool(column.hasnans)
     levels = column.dropna().unique()
     size = max(column.memory_usage(index=False, deep=True) / max(len(column), 1), 8)
-    return Column(
+    return ColumnSummary(
         has_missing, np.nan, list(levels) if len(levels) <= _MOST_LEVELS else None, False, size
     )
 
 
-def _merged(parts: list[Column]) -> Column:
+def _merged(parts: list[ColumnSummary]) -> ColumnSummary:
     centre = next((part.centre for part in parts if not np.isnan(part.centre)), 0.0)
     levels: list[Any] | None = None
     if all(part.levels is not None for part in parts):

@@ -1,6 +1,5 @@
 """Reads a table from a file as people save it."""
 
-from dfeatsel.data.reading.files import read_table
-from dfeatsel.data.reading.options import ReadOptions
+import lazy_loader
 
-__all__ = ["ReadOptions", "read_table"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

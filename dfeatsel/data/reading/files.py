@@ -22,14 +22,27 @@ from dfeatsel.data.reading.workbook import read_sheet
 
 ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
-NOTHING_SAID = ReadOptions()
+DEFAULT_OPTIONS = ReadOptions()
 
 
-def read_table(path: str | os.PathLike[str], options: ReadOptions = NOTHING_SAID) -> pd.DataFrame:
+def read_table(
+    path: str | os.PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
+) -> pd.DataFrame:
     """Read one CSV, TSV, Parquet or Excel file, compressed or not, from a path or fsspec URL.
 
-    The frame has unique text names, and numeric, boolean, text and datetime columns. What was
-    done to the file, and what looks suspicious in it, is logged on the "dfeatsel" logger.
+    What was done to the file, and what looks suspicious in it, is logged on the "dfeatsel" logger.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file's path, or a URL that fsspec can open.
+    options : ReadOptions, optional
+        What you know about the file. The rest is inferred from its contents.
+
+    Returns
+    -------
+    DataFrame
+        With unique text names, and numeric, boolean, text and datetime columns.
 
     Raises
     ------
@@ -37,6 +50,15 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions = NOTHING_SAID
         If the file cannot be opened.
     ValueError
         If it is broken or ambiguous. The message names the option that settles it.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "prices.csv")
+    ...     _ = path.write_text("item;price\\ntea;2,5\\nmilk;1,25\\n")
+    ...     read_table(path, ReadOptions(decimal=","))["price"].tolist()
+    [2.5, 1.25]
     """
     path = os.fspath(path)
     shown = without_credentials(path)

@@ -21,16 +21,21 @@ class ReadOptions:
         Lines above the table. The next one holds the names, unless `header` is False.
     header : bool, optional
         Whether the table starts with column names.
-    missing : tuple of str
+    missing : tuple of str, default=()
         Further values that mean missing, such as "-200".
     sheet : str, optional
         The name of a workbook's sheet, or its position counted from 1.
     day_first : bool, optional
         Whether 01/02/2024 is in February.
-    text_columns : tuple of str
+    text_columns : tuple of str, default=()
         Columns to keep as written.
     skip_bad_rows : bool, optional
         Leave out rows that do not fit the table, instead of stopping.
+
+    Examples
+    --------
+    >>> ReadOptions(separator="semicolon", decimal=",", missing=("-200",)).separator_character
+    ';'
     """
 
     separator: str | None = None
@@ -55,4 +60,5 @@ class ReadOptions:
 
     @property
     def separator_character(self) -> str | None:
+        """The separator as one character, if it was given."""
         return self.separator and SEPARATOR_NAMES.get(self.separator, self.separator)

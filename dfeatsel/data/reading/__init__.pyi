@@ -1,0 +1,2 @@
+from .files import read_table as read_table
+from .options import ReadOptions as ReadOptions
