@@ -1,4 +1,11 @@
-"""The contract of a fast engine."""
+"""The contract of a fast engine.
+
+A search asks for the scores of candidates: one base subset, changed by one move each. A score that
+is still missing is open. An engine fills in what it can, and the rest is refitted.
+
+Methods that return a `Plan` run on the coordinator. They yield lists of jobs for the workers, and
+are sent the results.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -10,20 +17,27 @@ from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
 
+# Runs on a worker. Returns the fitted model and a hint for `note_fit`, or None to ask for a refit.
+Fitter = Callable[[], tuple[FittedModel, Any] | None]
+
 
 class EngineUnsuitable(Exception):
-    """This engine cannot stand in for the estimator. The message says why."""
+    """This engine cannot replace refitting. The message becomes the result's `engine_reason`."""
 
 
 class FastEngine(ABC):
-    """Gives the scores that `Refit` would, sooner. Places it leaves open are refitted."""
+    """Gives the scores that `Refit` would, sooner.
+
+    A subclass sets `name` and `estimators`, and writes `prepare` and `fill`. The rest is optional.
+    Once it is listed in `registry`, `verification` checks it against the library before each use.
+    """
 
     name: ClassVar[str]
     # Exact classes only: a subclass may fit something else.
     estimators: ClassVar[tuple[type, ...]] = ()
-    # Whether it is so much faster than fitting that nothing is gained by racing.
+    # Whether it is so much faster than fitting that `race=True` would gain nothing.
     is_cheap: ClassVar[bool] = True
-    # Whether it is worth preparing for one subset alone.
+    # Whether `prepare` pays off when only one subset is fitted.
     is_worth_one_fit: ClassVar[bool] = True
     # How far its scores may be from the library's.
     tolerance: ClassVar[float] = 1e-8
@@ -39,6 +53,10 @@ class FastEngine(ABC):
     def prepare(cls, problem: Problem) -> Plan[Self]:
         """Do the work that all subsets share, or raise `EngineUnsuitable`."""
 
+    @abstractmethod
+    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+        """Enter the open scores. Any that are skipped, or entered as NaN, are refitted."""
+
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
         """The parameters to change so that the model suits the small table of `verification`,
@@ -46,27 +64,21 @@ class FastEngine(ABC):
         return {}
 
     def begin_trial(self, compiled: bool) -> None:  # noqa: B027
-        """Use the kernel that copies the library's work, or do not, however small the table."""
+        """Force the compiled kernel on or off, so that `verification` can check both ways."""
 
-    @abstractmethod
-    def fill(self, step_scores: CandidateScores) -> Plan[None]: ...
-
-    def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
-        """Do the work for `fitter` that takes more than one job."""
-        yield from ()
-
-    def fitter(
-        self, subset: Subset, fold: int
-    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
-        """A shortcut to the fitted estimator, to call on a worker. It also returns a hint for
-        `note_fit`, or None in place of both if the estimator must be fitted after all."""
+    def fitter(self, subset: Subset, fold: int) -> Fitter | None:
+        """A faster way to a fitted estimator, for methods such as RFE that read the model."""
         return None
 
+    def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
+        """Called before `fitter`, for a fit that takes more than one job."""
+        yield from ()
+
     def note_fit(self, fold: int, hint: Any) -> None:  # noqa: B027
-        """Take the hint from a fold's latest `fitter`."""
+        """Receive the hint from a fold's latest `fitter`, such as a warm start for the next."""
 
     def risky_subsets(self) -> list[Subset]:
-        """Subsets on which the estimator's own solver is the most likely to stop short."""
+        """Subsets on which the estimator's own solver is the most likely not to converge."""
         return []
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
@@ -74,9 +86,9 @@ class FastEngine(ABC):
         yield from ()
 
 
-def results_or_raise(reports: list[Any]) -> list[Any]:
-    """Jobs report a reason as text in place of a result; raise the first."""
-    for report in reports:
-        if isinstance(report, str):
-            raise EngineUnsuitable(report)
-    return reports
+def results_or_raise(results: list[Any]) -> list[Any]:
+    """A job that finds the engine unsuitable returns the reason as text. Raise the first."""
+    for result in results:
+        if isinstance(result, str):
+            raise EngineUnsuitable(result)
+    return results

@@ -15,12 +15,17 @@ from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
 @dataclass(frozen=True)
 class Block:
-    """Candidates that each add, or each drop, a similar number of a design's columns."""
+    """Candidates that each add, or each drop, a similar number of design columns.
 
-    # The sheet's rows that it fills.
+    A feature may have several design columns, as when it is one-hot encoded. Arrays are as wide as
+    the widest feature, and filled up with `PADDING`.
+    """
+
+    # The candidates' rows in their `CandidateScores`.
     rows: Indices
+    # The design columns of the base subset.
     base: Indices
-    # Candidates x width, padded.
+    # Candidates x width: the design columns that each adds or drops.
     changed: Indices
     adds: bool
 
@@ -45,7 +50,7 @@ class Block:
 
     @cached_property
     def is_used(self) -> Mask:
-        """Candidates x the base's and then their extra columns."""
+        """Candidates x (base columns, then extra columns): whether the candidate has it."""
         lacks = (self.base[:, None] == self.changed[:, None]).any(axis=2)
         return np.hstack([~lacks, self.extra != PADDING])
 
@@ -68,9 +73,9 @@ def cut_blocks(
     in_base = np.zeros(len(layout.widths), bool)
     in_base[list(step_scores.base)] = True
     adds = ~in_base[moves] & (widths > 0)
-    # Widths 1, up to 4, up to 16, and so on, so that padding wastes little.
+    # Features of 1, up to 4, up to 16, ... columns go together, so that padding wastes little.
     size_class = np.ceil(np.log2(np.maximum(widths, 1)) / 2).astype(int)
-    # A candidate with no columns is the baseline, which is left to refit.
+    # Group -1 is the candidate with no columns at all, which is left to refit.
     groups = np.where(adds | (widths < len(base)), 2 * size_class + adds, -1)
     for group in sorted(set(groups.tolist()) - {-1}):
         members = np.flatnonzero(groups == group)
@@ -85,16 +90,16 @@ def block_columns(n_rows: int) -> int:
     return int(np.clip((4 << 20) // n_rows, 8, 1024))
 
 
-def linear_response(values: Any, block: Block, offsets: Floats, coefs: Floats) -> Floats:
+def linear_outputs(values: Any, block: Block, offsets: Floats, coefs: Floats) -> Floats:
     """Candidates x outputs x rows, from coefficients of the base and then the extra columns."""
     n_base = len(block.base)
     n_candidates, n_outputs = offsets.shape
     of_base = coefs[..., :n_base].reshape(n_candidates * n_outputs, n_base)
-    response = (of_base @ column_vectors(values, block.base)).reshape(n_candidates, n_outputs, -1)
+    outputs = (of_base @ column_vectors(values, block.base)).reshape(n_candidates, n_outputs, -1)
     if block.adds:
-        response += times_own_columns(coefs[..., n_base:], column_vectors(values, block.extra))
-    response += offsets[..., None]
-    return response
+        outputs += times_own_columns(coefs[..., n_base:], column_vectors(values, block.extra))
+    outputs += offsets[..., None]
+    return outputs
 
 
 def times_own_columns(coefs: Floats, columns: Floats) -> Floats:
@@ -102,20 +107,20 @@ def times_own_columns(coefs: Floats, columns: Floats) -> Floats:
     return coefs * columns if columns.shape[1] == 1 else coefs @ columns
 
 
-def score_block(problem: Problem, fold: int, response: Any) -> Floats:
-    """NaN where scoring fails, so that a refit finds and reports the cause."""
+def score_block(problem: Problem, fold: int, predictions: Any) -> Floats:
+    """Each candidate's score. NaN if scoring fails, so that a refit finds and reports the cause."""
     try:
         with problem.model.configured():
-            return problem.scorer.of_block(response, problem.holdout(fold))
+            return problem.scorer.of_block(predictions, problem.holdout(fold))
     except Exception:
-        return np.full(len(response), np.nan)
+        return np.full(len(predictions), np.nan)
 
 
 def scoring_runs_on(problem: Problem, otherwise: str) -> Any:
-    """Without a block metric, most of the time goes to the scorer, which holds the GIL."""
+    """Processes if the scorer is not vectorised: it then takes most of the time, under the GIL."""
     return "processes" if problem.scorer.metric is None else otherwise
 
 
 def left_to_refit(cause: str = "") -> Floats:
-    """The score of one candidate that is left to refit."""
+    """The score to enter for one candidate that is left to refit. Also serves as `on_crash`."""
     return np.array([np.nan])

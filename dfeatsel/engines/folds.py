@@ -29,9 +29,8 @@ class FoldSummary:
 
 def summarise_folds(problem: Problem, allows_missing: bool = False) -> Plan[list[FoldSummary]]:
     kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
-    return results_or_raise(
-        (yield [Job(kind, partial(summarise_fold, problem, f, allows_missing)) for f in folds])
-    )
+    jobs = [Job(kind, partial(summarise_fold, problem, fold, allows_missing)) for fold in folds]
+    return results_or_raise((yield jobs))
 
 
 def summarise_fold(problem: Problem, fold: int, allows_missing: bool = False) -> FoldSummary | str:
@@ -56,7 +55,7 @@ def summarise_fold(problem: Problem, fold: int, allows_missing: bool = False) ->
 
 
 def fold_data_of(problem: Problem, fold: int) -> FoldData:
-    """The design of a fold that has passed its summarise_fold."""
+    """The design matrices of a fold that `summarise_fold` has accepted."""
     fold_data = problem.encoded(fold)
     assert fold_data is not None
     return fold_data

@@ -12,9 +12,9 @@ _WORTHWHILE = 0.6
 
 
 def equal_rows(codes: Sequence[Any], sizes: Sequence[int]) -> tuple[Indices, Indices] | None:
-    """One row of each kind and the kind of each row, or None if too few rows are equal.
+    """One row from each group of equal rows, and each row's group. None if few rows are equal.
 
-    Each column's codes are below its size.
+    `codes` holds an array of integers for each column, all below that column's entry in `sizes`.
     """
     n_rows = len(codes[0])
     if max(sizes) > _WORTHWHILE * n_rows:
@@ -22,6 +22,7 @@ def equal_rows(codes: Sequence[Any], sizes: Sequence[int]) -> tuple[Indices, Ind
     keys, n_keys = np.zeros(n_rows, np.intp), 1
     for at, (column, size) in enumerate(zip(codes, sizes, strict=True)):
         keys, n_keys = keys * size + column, n_keys * size
+        # Renumber before the keys outgrow a lookup table.
         if at + 1 == len(sizes) or n_keys * sizes[at + 1] > 8 * n_rows:
             keys, n_keys = _renumbered(keys, n_keys)
             if n_keys > _WORTHWHILE * n_rows:
@@ -54,7 +55,8 @@ class RowMerger:
     def merge(self, columns: Indices) -> tuple[Indices, Floats] | None:
         """Rows and their weights, or None if too few rows are equal in these columns.
 
-        Each weight is a power of two, because multiplying by one rounds nothing.
+        A group of 5 equal rows becomes two, of weights 4 and 1. Multiplying by a power of two is
+        exact, so the model's sums are the same to the last bit.
         """
         codes = [self._of_target]
         for column in columns.tolist():

@@ -23,7 +23,7 @@ from dfeatsel.scoring.predictions import LikelihoodPredictions
 
 @dataclass(frozen=True)
 class GaussianParams:
-    """Classes x columns, before smoothing, which depends on the subset."""
+    """Classes x columns. The variances are not smoothed yet, since that depends on the subset."""
 
     means: Floats
     variances: Floats
@@ -36,23 +36,23 @@ class NaiveBayes(FastEngine):
     name = "naive Bayes"
     estimators = (GaussianNB,)
 
-    def __init__(self, problem: Problem, surveys: list[FoldSummary]) -> None:
-        self._problem, self._surveys = problem, surveys
+    def __init__(self, problem: Problem, summaries: list[FoldSummary]) -> None:
+        self._problem, self._summaries = problem, summaries
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
         require_params(problem.model.final, {"priors": ANY, "var_smoothing": ANY})
         require_all_classes(problem)
-        surveys = yield from summarise_folds(problem)
-        if any(report.may_be_sparse or report.is_single_precision for report in surveys):
+        summaries = yield from summarise_folds(problem)
+        if any(summary.may_be_sparse or summary.is_single_precision for summary in summaries):
             raise EngineUnsuitable("naive Bayes receives sparse or float32 columns")
-        return cls(problem, surveys)
+        return cls(problem, summaries)
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
         shares = np.arange(1, len(classes) + 1)
         priors = None if params["priors"] is None else shares / shares.sum()
-        # The usual smoothing is too slight for a change in it to show.
+        # The default smoothing is so slight that the trial would miss a change in how it works.
         return {"priors": priors, "var_smoothing": 0.1}
 
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
@@ -60,7 +60,7 @@ class NaiveBayes(FastEngine):
         kind = JobKind("naive-bayes", scoring_runs_on(problem, "either"), problem.timing_key)
         for fold in step_scores.open_folds():
             most = block_columns(32 * len(problem.folds[fold].test))
-            for block in cut_blocks(step_scores, fold, self._surveys[fold].layout, most):
+            for block in cut_blocks(step_scores, fold, self._summaries[fold].layout, most):
                 cost = len(block) * (len(block.base) + 20)
                 enter = partial(step_scores.enter, fold, block.rows)
                 jobs.append(
@@ -83,28 +83,28 @@ def _fit(problem: Problem, fold: int) -> GaussianParams | None:
 
 def _score(problem: Problem, fold: int, block: Block) -> Floats:
     with np.errstate(all="ignore"):
-        bells = problem.cached("bells", fold, partial(_fit, problem, fold))
-        if bells is None:
+        params = problem.cached("Gaussian parameters", fold, partial(_fit, problem, fold))
+        if params is None:
             return np.full(len(block), np.nan)
-        logs = _log_likelihoods(bells, fold_data_of(problem, fold).test, block)
+        logs = _log_likelihoods(params, fold_data_of(problem, fold).test, block)
         scores = score_block(problem, fold, LikelihoodPredictions(logs))
     return np.where(np.isfinite(logs).all(axis=(1, 2)), scores, np.nan)
 
 
-def _log_likelihoods(bells: GaussianParams, test: Floats, block: Block) -> Floats:
+def _log_likelihoods(params: GaussianParams, test: Floats, block: Block) -> Floats:
     """Candidates x classes x rows."""
     columns, is_used = np.hstack([np.tile(block.base, (len(block), 1)), block.extra]), block.is_used
-    smoothing = (bells.smoothing[columns] * is_used).max(axis=1, keepdims=True)
+    smoothing = (params.smoothing[columns] * is_used).max(axis=1, keepdims=True)
     base, extra = column_vectors(test, block.base), column_vectors(test, block.extra)
-    logs = np.empty((len(block), len(bells.means), test.shape[0]))
-    for at, (means, variances) in enumerate(zip(bells.means, bells.variances, strict=True)):
+    logs = np.empty((len(block), len(params.means), test.shape[0]))
+    for at, (means, variances) in enumerate(zip(params.means, params.variances, strict=True)):
         smoothed = variances[columns] + smoothing
-        # A constant column's variance may be nothing but rounding, which only a refit repeats.
+        # A constant column's variance may be pure rounding error, which only a refit reproduces.
         smoothed[smoothed < np.square(1e-10 * means[columns])] = np.nan
         of_base, of_extra = np.split(np.where(is_used, 1 / smoothed, 0), [len(base)], axis=1)
         # Not a matrix product, which may round equal rows differently and so break their tie.
         distances = np.einsum("ck,kn->cn", of_base, np.square(base - means[block.base, None]))
         distances += np.einsum("ck,ckn->cn", of_extra, np.square(extra - means[block.extra, None]))
         widths = np.where(is_used, np.log(2 * np.pi * smoothed), 0).sum(axis=1, keepdims=True)
-        logs[:, at] = bells.log_priors[at] - (widths + distances) / 2
+        logs[:, at] = params.log_priors[at] - (widths + distances) / 2
     return logs

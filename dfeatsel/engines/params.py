@@ -29,7 +29,7 @@ def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict
     if not type(estimator).__module__.startswith("sklearn."):
         return params
     try:
-        # On made-up rows, so that the estimator itself reports a parameter that is not valid.
+        # `fit` validates parameters before data. An invalid one is left for refit to report.
         type(estimator)(**params).fit(np.eye(4)[:, :1], None)
     except ValueError as error:
         if type(error).__name__ == "InvalidParameterError":
@@ -45,7 +45,7 @@ def require_all_classes(problem: Problem) -> None:
 
 
 def capped(params: dict[str, Any], **limits: float) -> dict[str, Any]:
-    """The limits that the parameters of the same names exceed."""
+    """New values for those of the parameters that exceed their limits."""
     return {
         name: limit
         for name, limit in limits.items()
@@ -54,7 +54,7 @@ def capped(params: dict[str, Any], **limits: float) -> dict[str, Any]:
 
 
 def weights_of_classes(params: dict[str, Any], classes: Any) -> dict[str, Any]:
-    """`class_weight` for some of the classes, if it names them."""
+    """If `class_weight` is a dict, a new one for just these classes."""
     given = params.get("class_weight")
     if not isinstance(given, dict):
         return {}

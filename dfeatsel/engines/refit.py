@@ -37,7 +37,7 @@ class Refit:
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
         moves = step_scores.moves.tolist()
         score = partial(_score, self._problem, self._skip_errors, step_scores.base)
-        # Fits with no feature say nothing of the estimator's speed.
+        # Fits with no feature are timed apart, because they say nothing of the estimator's speed.
         is_baseline = not step_scores.base and moves == [STAY]
         kind = JobKind("baseline", "coordinator") if is_baseline else self._kind
         yield [
@@ -83,7 +83,7 @@ class _Trainer:
         )
         table = problem.data.table
         self.renames = table.is_frame and refuses_names(self.whole, table.names)
-        # What narrowing has learnt of all the columns on their way through the estimator.
+        # Narrowing's cache of how the full set of columns flows through the estimator.
         self.memo: dict[Hashable, Any] = {}
         routes = problem.model.routes
         weights = routes.fit_weights if routes.weights_only else problem.data.weights
@@ -93,7 +93,8 @@ class _Trainer:
 
 
 def fit(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> FittedModel:
-    """Fit the estimator on some features of a fold's training rows."""
+    """Fit the estimator on some features of a fold's training rows. Unless `whole` is set,
+    column-wise pipeline steps are fitted once per fold, and only the final step per subset."""
     if problem.model.is_fitted:
         return FittedModel.as_given(problem, fold)
     trainer = problem.cached("trainer", fold, lambda: _Trainer(problem, fold))
@@ -159,7 +160,7 @@ def _fit_whole(
 
 
 class _ClassShares(DummyClassifier):
-    """Also serves scorers that ask for a decision function."""
+    """Predicts the class priors, and has a decision function for scorers that ask for one."""
 
     def decision_function(self, X: Any) -> Any:
         shares = self.predict_proba(X)

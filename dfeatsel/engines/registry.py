@@ -3,6 +3,8 @@
 A streamed table is one that no worker can hold. Callers need not know which kind they have.
 """
 
+from typing import Any
+
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines import refit
@@ -15,6 +17,7 @@ from dfeatsel.engines.naive_bayes import NaiveBayes
 from dfeatsel.engines.permutation.linear import linear_engine
 from dfeatsel.engines.permutation.shufflers import Shuffler
 from dfeatsel.engines.permutation.trees import tree_engine
+from dfeatsel.engines.streaming.compressed import compress
 from dfeatsel.engines.streaming.fitted import StreamedFit, StreamedShuffler
 from dfeatsel.engines.streaming.learners import DaskLearner
 from dfeatsel.engines.streaming.linear import StreamedLeastSquares, StreamedLogistic
@@ -88,6 +91,19 @@ def shuffler_for(
     if isinstance(fitted, StreamedFit):
         return StreamedShuffler(fitted, baseline)
     return Shuffler(fitted, n_shuffles, baseline, PERMUTATION_ENGINES)
+
+
+def compressed_rows(problem: Problem, what: str, adds_up: bool = True) -> Plan[list[Any]]:
+    """By fold: `CompressedRows` for a streamed table, and None for one that workers can hold.
+
+    `what` names the work for an error message. `adds_up` says that it needs only means and
+    cross-products. Other work is refused on a streamed table.
+    """
+    if not problem.data.table.is_streamed:
+        return [None] * len(problem.folds)
+    if not adds_up:
+        raise problem.data.table.lazy.refusal(what.capitalize())
+    return (yield from compress(problem, what))
 
 
 def _engine_for(problem: Problem) -> type[FastEngine] | None:

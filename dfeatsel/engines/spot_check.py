@@ -16,20 +16,22 @@ from dfeatsel.problem.fold_data import Layout
 from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.predictions import FittedPredictions, Predictions
 
+# The fold that is checked.
 FOLD = 0
 # Mean difference in predicted probability, or in units of the target's standard deviation.
-PREDICTION_GAP = 0.002
-# Relative to a score of at least 1, and on top of what two test rows can change.
-SCORE_GAP = 0.002
+_PREDICTION_TOLERANCE = 0.002
+# Relative to the score, or absolute for scores below 1. Two test rows' worth is allowed on top.
+_SCORE_TOLERANCE = 0.002
 
 
-def extreme_subsets(report: FoldSummary) -> list[Subset]:
-    """The features of the largest and the smallest magnitude, alone and among the others."""
-    used = np.flatnonzero(report.magnitudes)
-    by_magnitude = used[np.argsort(report.magnitudes[used], kind="stable")]
-    if not len(used) or 0.01 < report.magnitudes[used].min() <= report.magnitudes.max() < 10:
+def extreme_subsets(summary: FoldSummary) -> list[Subset]:
+    """Subsets of the features of largest and smallest magnitude, on which iterative solvers
+    converge worst. None if all columns are well scaled."""
+    used = np.flatnonzero(summary.magnitudes)
+    by_magnitude = used[np.argsort(summary.magnitudes[used], kind="stable")]
+    if not len(used) or 0.01 < summary.magnitudes[used].min() <= summary.magnitudes.max() < 10:
         return []
-    features = list(dict.fromkeys(report.layout.feature_of_column[by_magnitude].tolist()))
+    features = list(dict.fromkeys(summary.layout.feature_of_column[by_magnitude].tolist()))
     choices = (
         features[:1],
         features[-1:],
@@ -43,12 +45,13 @@ def spot_check(
     problem: Problem,
     layout: Layout,
     subsets: Sequence[Subset],
-    respond: Callable[[Block], Predictions | None],
+    predict: Callable[[Block], Predictions | None],
 ) -> Plan[None]:
-    """`respond` runs on a worker, and gives the engine's predictions for the first fold."""
+    """Fit the estimator on each subset, and raise `EngineUnsuitable` if it differs from the
+    engine. `predict` runs on a worker, and gives the engine's predictions for the first fold."""
     kind = JobKind("spot-check", "threads", problem.timing_key)
     jobs = [
-        Job(kind, partial(_compare, problem, subset, block, respond))
+        Job(kind, partial(_compare, problem, subset, block, predict))
         for subset in subsets
         if (block := Block.of(subset, layout)) is not None
     ]
@@ -56,31 +59,33 @@ def spot_check(
 
 
 def _compare(
-    problem: Problem, subset: Subset, block: Block, respond: Callable[[Block], Predictions | None]
+    problem: Problem, subset: Subset, block: Block, predict: Callable[[Block], Predictions | None]
 ) -> str | None:
-    exact = respond(block)
+    exact = predict(block)
     if exact is None:
         return None
     fitted = refit.fit_or_raise(problem, subset, FOLD)
     own = FittedPredictions(fitted.estimator, fitted.test(), problem.scorer.classes)
     y = problem.holdout(FOLD).y
     if problem.model.classifies:
-        gap = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2
+        difference = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2
         spread = exact.probabilities.std(axis=2).sum() / 2
     else:
-        gap = np.abs(own.predictions - exact.predictions).mean() / (np.std(problem.data.y) or 1)
+        difference = np.abs(own.predictions - exact.predictions).mean() / (
+            np.std(problem.data.y) or 1
+        )
         spread = 0.0
     own_score = fitted.score()
     best_score = score_block(problem, FOLD, exact)[0]
     if isinstance(own_score, str):
         return None
-    allowed = (SCORE_GAP + 2 / len(y)) * max(abs(own_score), 1)
-    # Two categories with all but equal predictions may swap places, which moves an AUC in a jump.
-    allowed *= 5 if gap < spread / 20 else 1
-    if gap <= PREDICTION_GAP and not abs(own_score - best_score) > allowed:
+    allowed = (_SCORE_TOLERANCE + 2 / len(y)) * max(abs(own_score), 1)
+    # Two categories with nearly equal predictions may swap ranks, which makes an AUC jump.
+    allowed *= 5 if difference < spread / 20 else 1
+    if difference <= _PREDICTION_TOLERANCE and not abs(own_score - best_score) > allowed:
         return None
     return (
         f"{type(problem.model.final).__name__} stops short of its optimum on "
         f"[{listed(problem.features.labels(subset))}]: it scores {own_score:.4g} against "
-        f"{best_score:.4g}, and its predictions are off by {gap:.2g} on average"
+        f"{best_score:.4g}, and its predictions are off by {difference:.2g} on average"
     )

@@ -29,13 +29,14 @@ T = TypeVar("T")
 _MOST_CLASSES = 3
 _N_DISTINCT_ROWS, _N_TEST_ROWS = 50, 40
 _BASE, _MOVES = (0, 1, 2, 3), np.arange(5)
-# Dropping the strongest feature, dropping a weaker one, and adding one.
+# The moves that are compared: dropping the strongest feature, a weaker one, and adding one.
 _COMPARED = (0, 2, 4)
 _verdicts: dict[tuple[Any, ...], bool] = {}
 
 
 def matches_library(engine: type[FastEngine], problem: Problem, compiled: bool = False) -> bool:
-    """Whether the engine gives the library's answers for a model like the problem's."""
+    """Whether the engine gives the library's answers for a model like the problem's. If the trial
+    raises an exception, the logger "dfeatsel" shows it at the level DEBUG."""
     kind, own = type(problem.model.final), problem.model.final.get_params(deep=False)
     classes = problem.data.classes[:_MOST_CLASSES] if problem.model.classifies else None
     changes = {"random_state": 0, "verbose": 0, **engine.trial_params(own, classes)}
@@ -103,12 +104,13 @@ def _agrees(kind: type[FastEngine], trial: Problem, compiled: bool) -> bool:
 
 
 def _readings(fitted: FittedModel) -> Floats:
-    """What searches read off a fitted model."""
+    """The importances and the score, which is all that searches read from a fitted model."""
     name = "coef_" if hasattr(fitted.estimator, "coef_") else "feature_importances_"
     return np.append(getattr(fitted.estimator, name, ()), float(fitted.score()))
 
 
 def _run_here(plan: Plan[T]) -> T:
+    """Run a plan's jobs on this thread, outside the progress bar and the checkpoint."""
     results: Any = None
     while True:
         try:

@@ -43,11 +43,12 @@ _PARAMS = {
     "tree_method": (None, "auto", "hist"),
     "objective": ("binary:logistic", "multi:softprob", "reg:squarederror"),
 }
-# XGBoost raises a weight of 0 to 1e-6. Against this one, that is never drawn.
-_CERTAIN = 1e30
+# A column is dropped by sampling all the others. XGBoost raises a feature weight of 0 to 1e-6,
+# so the kept columns need a weight this large for the dropped ones never to be sampled.
+_KEPT_WEIGHT = 1e30
 
 
-class _Base(SharedObject):
+class _BaseBooster(SharedObject):
     """The base subset's booster on one fold."""
 
     def __init__(self, subset: Subset, booster: Any, first_rounds: Indices) -> None:
@@ -74,7 +75,7 @@ class _Trainer:
     def from_scratch(self, base: Subset, move: int, fold: int) -> Floats:
         return self._fit(moved(base, move), fold)[1]
 
-    def base(self, subset: Subset, fold: int) -> tuple[_Base | None, Floats]:
+    def base(self, subset: Subset, fold: int) -> tuple[_BaseBooster | None, Floats]:
         booster, score = self._fit(subset, fold)
         if booster is None:
             return None, score
@@ -85,19 +86,20 @@ class _Trainer:
         for at, tree in enumerate(model["trees"]):
             used = np.array(tree["split_indices"])[np.array(tree["left_children"]) >= 0]
             np.minimum.at(first_rounds, owners[used], at * self.n_rounds // len(model["trees"]))
-        return _Base(subset, booster.copy(), first_rounds), score
+        return _BaseBooster(subset, booster.copy(), first_rounds), score
 
-    def resumed(self, base: _Base, dropped: int, fold: int) -> Floats:
+    def resumed(self, base: _BaseBooster, dropped: int, fold: int) -> Floats:
+        """Keep the base's trees up to the dropped feature's first use, and train the rest."""
         fold_data = fold_data_of(self.problem, fold)
         columns = fold_data.layout.columns(base.subset)
         is_kept = fold_data.layout.feature_of_column[columns] != dropped
         if not is_kept.any():
             return left_to_refit()
-        # Masks and margins change the matrix, so each thread has its own.
+        # Setting feature weights and margins changes the matrix, so each thread has its own.
         key, build = ("binned", threading.get_ident()), partial(self._bin, columns, fold)
         matrix = self.problem.cached(key, fold, build, base.subset).matrix
         test, start = fold_data.take(fold_data.test, columns), int(base.first_rounds[dropped])
-        matrix.set_info(base_margin=[], feature_weights=is_kept * _CERTAIN)
+        matrix.set_info(base_margin=[], feature_weights=is_kept * _KEPT_WEIGHT)
         test_margin = None
         if start:
             before = {"iteration_range": (0, start)}
@@ -193,7 +195,7 @@ class Boosting(FastEngine):
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
-        # Stumps that learn fast use one feature after another, so that training is resumed.
+        # Stumps with a high learning rate start on features one by one, which tests resuming.
         changes = {"n_estimators": 6, "max_depth": 1, "learning_rate": 0.8}
         by_class = {"base_score": None} if np.ndim(params["base_score"]) else {}
         limits = capped(params, gamma=0.1, reg_alpha=0.1, reg_lambda=2, min_child_weight=2)
@@ -203,7 +205,7 @@ class Boosting(FastEngine):
         trainer, moves = self._trainer, step_scores.moves.tolist()
         places = step_scores.open_places()
         drops = [(fold, row) for fold, row in places if moves[row] in step_scores.base]
-        # The base costs a fit of its own, which a few drops would not repay.
+        # Resuming needs a fit of the base subset first, which a few candidates would not repay.
         folds = [fold for fold in step_scores.open_folds() if sum(f == fold for f, _ in drops) > 3]
         answers = yield [
             Job(self._kind, partial(trainer.base, step_scores.base, fold), trainer.n_rounds)

@@ -17,7 +17,7 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.engines.merging import equal_rows
 from dfeatsel.problem.fold_data import FoldData, column_vectors
 
-# In the kernel's order.
+# The kernel's numbers for GINI, ENTROPY and SQUARED_ERROR.
 _CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "squared_error": 2}
 _PLAIN = {
     "splitter": "best",
@@ -37,19 +37,22 @@ def kernel_can_grow(estimator: Any) -> bool:
 class Ranked(NamedTuple):
     """Training rows for the kernel. Equal rows may be merged into one unit."""
 
-    # Columns x units, and columns x ranks. Gaps rank last.
+    # Columns x units: each value's rank among the column's distinct values.
     ranks: Any
+    # Columns x ranks: those distinct values.
     values: Any
-    gap_ranks: Any
-    # By unit: its class and 1, or 0 and its number.
+    # By column: the rank of missing values, which come last.
+    missing_ranks: Any
+    # By unit. A classifier has its class and a target of 1, and a regressor label 0 and its y.
     labels: Any
     targets: Floats
     unit_of_row: Any
 
 
-class Rules(NamedTuple):
+class TreeParams(NamedTuple):
     criterion: int
     n_outputs: int
+    # Whether all targets are integers, so that their sums are exact.
     is_whole: bool
     max_depth: int
     max_features: int
@@ -58,10 +61,14 @@ class Rules(NamedTuple):
 
 
 class ForestBuilder:
-    """Each tree is grown by the kernel if asked and if that is sure, and else by scikit-learn."""
+    """Grows a fold's trees by the kernel if `compiled` is set, and otherwise by scikit-learn.
+
+    The kernel gives up on a tree in which rounding would decide between two splits. Such a tree
+    is called unsure, and scikit-learn grows it.
+    """
 
     def __init__(self, estimator: Any, y: Any, weights: dict[str, Any]) -> None:
-        # With nothing to split, fitting is little more than drawing the seeds and the samples.
+        # Fitting on one constant column splits nothing, but draws the seeds and the samples.
         self._blank = copy.deepcopy(estimator).fit(np.zeros((len(y), 1)), y, **weights)
         self._is_forest = hasattr(self._blank, "estimators_")
         self._trees = self._blank.estimators_ if self._is_forest else [self._blank]
@@ -111,7 +118,7 @@ class ForestBuilder:
     ) -> Iterator[Any]:
         for at in numbers:
             tree, draws, nodes = copy.copy(self._trees[at]), self._draws[at], ()
-            # Where most trees are unsure, trying is a waste.
+            # Stop trying the kernel while most trees so far have been unsure.
             if given and 2 * n_unsure <= at + 1:
                 from dfeatsel.engines.forest.kernel import grow
 
@@ -122,12 +129,12 @@ class ForestBuilder:
             else:
                 yield tree.fit(inputs.train, self._y, draws, check_input=inputs.has_missing)
 
-    def _for_kernel(self, inputs: "Inputs") -> tuple[Ranked, Rules]:
+    def _for_kernel(self, inputs: "Inputs") -> tuple[Ranked, TreeParams]:
         distinct, ranks = zip(*map(inputs.rankings.of, inputs.columns.tolist()), strict=True)
         values = np.empty((len(distinct), max(map(len, distinct))), np.float32)
         for row, each in zip(values, distinct, strict=True):
             row[: len(each)] = each
-        gap_ranks = np.array([len(each) - np.isnan(each[-1]) for each in distinct])
+        missing_ranks = np.array([len(each) - np.isnan(each[-1]) for each in distinct])
         sizes = [len(self._levels), *map(len, distinct)]
         merged = equal_rows([self._codes, *ranks], sizes)
         rows, unit_of_row = merged or (slice(None), np.arange(len(self._y)))
@@ -135,10 +142,10 @@ class ForestBuilder:
         labels, targets = (y, np.ones(len(y))) if self._classifies else (np.zeros(len(y)), y)
         by_unit = np.array([each[rows] for each in ranks])
         units = labels.astype(np.uint32), targets, unit_of_row.astype(np.uint32)
-        ranked = Ranked(by_unit, values, gap_ranks, *units)
-        return ranked, self._rules(len(distinct), bool((targets == targets.round()).all()))
+        ranked = Ranked(by_unit, values, missing_ranks, *units)
+        return ranked, self._params(len(distinct), bool((targets == targets.round()).all()))
 
-    def _rules(self, n_columns: int, is_whole: bool) -> Rules:
+    def _params(self, n_columns: int, is_whole: bool) -> TreeParams:
         tree = self._trees[0]
         min_leaf, min_split = (
             int(size) if isinstance(size, int | np.integer) else math.ceil(size * len(self._y))
@@ -147,7 +154,7 @@ class ForestBuilder:
         named = {None: n_columns, "sqrt": np.sqrt(n_columns), "log2": np.log2(n_columns)}
         is_share = isinstance(most := tree.max_features, float | np.floating)
         most = most * n_columns if is_share else named.get(most, most)
-        return Rules(
+        return TreeParams(
             _CRITERIA[tree.criterion],
             self._n_outputs,
             is_whole,

@@ -1,6 +1,5 @@
 """The engine for scikit-learn's decision trees, random forests and extra trees."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -10,7 +9,7 @@ from sklearn import ensemble, tree
 
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
-from dfeatsel.engines.base import EngineUnsuitable, FastEngine
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine, Fitter
 from dfeatsel.engines.blocks import Block, left_to_refit, score_block
 from dfeatsel.engines.folds import fold_data_of, summarise_folds
 from dfeatsel.engines.forest.builder import ForestBuilder, Inputs, Rankings, kernel_can_grow
@@ -38,7 +37,7 @@ _PARAMS = {
     "oob_score": (False,),
 }
 _MOST_BYTES = 512 << 20
-# In values that scikit-learn sorts.
+# Work is counted in values that scikit-learn would sort.
 _kernel = Kernel(worth=1.2e7)
 _WORK_PER_TREE, _USUAL_DEPTH = 10_000, 12
 
@@ -55,10 +54,10 @@ class _Grower:
         if means is None:
             return left_to_refit()
         classifies = self.problem.model.classifies
-        response = (
+        predictions = (
             ProbabilityPredictions(means.T[None]) if classifies else RegressionPredictions(means.T)
         )
-        return score_block(self.problem, fold, response)
+        return score_block(self.problem, fold, predictions)
 
     def fit(self, subset: Subset, fold: int) -> tuple[FittedModel, None] | None:
         block = self._block(subset, fold)
@@ -75,12 +74,12 @@ class _Grower:
         rankings = problem.cached("ranks", fold, lambda: Rankings(fold_data_of(problem, fold)))
         try:
             with problem.model.configured(skip_parameter_validation=True):
-                builder = problem.cached("grove", fold, lambda: self._grove(fold))
+                builder = problem.cached("forest builder", fold, lambda: self._builder(fold))
                 return block and method(builder, Inputs(rankings, block.base), self.compiled)
         except (OverflowError, TypeError, ValueError):
             return None
 
-    def _grove(self, fold: int) -> ForestBuilder:
+    def _builder(self, fold: int) -> ForestBuilder:
         model, rows = self.problem.model, self.problem.folds[fold].train
         return ForestBuilder(
             model.final_for_fold(fold), self.problem.data.y[rows], model.weights_for(rows)
@@ -99,7 +98,7 @@ class Forest(FastEngine):
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._work = 0.0
-        # Whether the kernel grows the trees, once that is settled.
+        # Whether the kernel grows the trees. None until there has been enough work to try it.
         self._compiled: bool | None = None
 
     @classmethod
@@ -111,16 +110,17 @@ class Forest(FastEngine):
         by_class = params.get("class_weight")
         is_weighted = by_class is not None or model.routes.fit_weights is not None
         if by_class == "balanced_subsample" or (is_weighted and not params.get("bootstrap")):
-            raise EngineUnsuitable("weights reach the trees, and do not just steer a bootstrap")
+            raise EngineUnsuitable("the trees are weighted, other than through a bootstrap sample")
         if 2 * n_rows * params.get("n_estimators", 1) > _MOST_BYTES:
             raise EngineUnsuitable("the bootstrap samples would take too much memory")
         require_all_classes(problem)
-        surveys = yield from summarise_folds(problem, allows_missing=True)
-        # Sparse input has a splitter of its own, which agrees wherever rounding decides nothing.
+        summaries = yield from summarise_folds(problem, allows_missing=True)
+        # scikit-learn splits sparse input with other code, which adds up in another order. That
+        # gives the same trees as dense input only where the sums are exact, as class counts are.
         may_densify = model.classifies and kernel_can_grow(model.final)
-        for report in surveys:
-            is_large = 8 * n_rows * len(report.magnitudes) > _MOST_BYTES
-            if report.may_be_sparse and (is_large or not may_densify):
+        for summary in summaries:
+            is_large = 8 * n_rows * len(summary.magnitudes) > _MOST_BYTES
+            if summary.may_be_sparse and (is_large or not may_densify):
                 raise EngineUnsuitable("the trees receive a sparse matrix")
         return cls(problem)
 
@@ -151,13 +151,11 @@ class Forest(FastEngine):
             for fold, row in places
         ]
 
-    def fitter(
-        self, subset: Subset, fold: int
-    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
+    def fitter(self, subset: Subset, fold: int) -> Fitter | None:
         return partial(self._grower_for(1, subset).fit, subset, fold)
 
     def _grower_for(self, n_fits: int, subset: Subset) -> _Grower:
-        """Both growers give the same trees, so the choice may depend on earlier work."""
+        """The kernel grows scikit-learn's trees, so using it may depend on earlier work."""
         final, n_rows = self._problem.model.final, self._problem.folds[0].n_train
         depth = min(final.max_depth or _USUAL_DEPTH, _USUAL_DEPTH)
         per_tree = n_rows * depth * np.sqrt(len(subset) + 1) + _WORK_PER_TREE

@@ -3,6 +3,8 @@
 Values are ranked once per fold. A node adds its rows into one bin per rank, and a bitmap lists the
 bins in order. Sums of whole numbers do not depend on that order, so each choice is scikit-learn's
 to the last bit, provided that the formulas and the random draws here stay as they are.
+
+A unit is a group of equal rows. A split's merit is scikit-learn's proxy impurity improvement.
 """
 
 from typing import Any
@@ -30,7 +32,7 @@ NODE = np.dtype(
     align=True,
 )
 _EPS = float(np.finfo(float).eps)
-# Values closer than this are never parted.
+# scikit-learn never splits between values closer than this.
 _CLOSE = np.float32(1e-7)
 _ONE = np.uint64(1)
 
@@ -38,10 +40,10 @@ compiled = compiler(error_model="numpy")
 
 
 @compiled
-def add_forest(ranked: Any, rules: Any, draws: Any, seeds: Any, test: Any, sums: Any) -> int:
-    """Add each tree's predictions to `sums`. Returns how many were grown before one was unsure."""
+def add_forest(ranked: Any, params: Any, draws: Any, seeds: Any, test: Any, sums: Any) -> int:
+    """Add each tree's predictions to `sums`, until `grow` gives up. Returns how many were added."""
     for tree in range(len(seeds)):
-        nodes, values = grow(ranked, rules, draws[tree], seeds[tree])
+        nodes, values = grow(ranked, params, draws[tree], seeds[tree])
         if not len(nodes):
             return tree
         for row in range(len(test)):
@@ -57,17 +59,16 @@ def add_forest(ranked: Any, rules: Any, draws: Any, seeds: Any, test: Any, sums:
 
 
 @compiled
-def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
-    """One tree's nodes and their values, given how often each row is drawn. There are none if
-    rounding decides a choice, for then the order of scikit-learn's sums would."""
-    # A unit stands for equal rows.
+def grow(ranked: Any, params: Any, draws: Any, seed: int) -> tuple[Any, Any]:
+    """One tree's nodes and their values, given how often each row is drawn. Both are empty if
+    rounding decides a split, because that depends on the order in which scikit-learn adds."""
     units = np.zeros((len(ranked.targets), SUMS))
     for row, unit in enumerate(ranked.unit_of_row):
         units[unit, ROWS] += draws[row] > 0
         units[unit, WEIGHT] += draws[row]
     order = np.flatnonzero(units[:, ROWS]).astype(np.uint32)
-    n_columns, width = len(ranked.ranks), SUMS + rules.n_outputs
-    nodes, values = np.empty(2 * len(order), NODE), np.empty((2 * len(order), rules.n_outputs))
+    n_columns, width = len(ranked.ranks), SUMS + params.n_outputs
+    nodes, values = np.empty(2 * len(order), NODE), np.empty((2 * len(order), params.n_outputs))
     bins = np.zeros((ranked.values.shape[1], width))
     bitmap = np.zeros((2, 1 + len(bins) // 64), np.uint64)
     filled, sides = np.empty(len(bins) + 1, np.uint32), np.empty((2, width))
@@ -75,7 +76,8 @@ def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
     columns, constants = np.arange(n_columns), np.arange(n_columns)
     spare = np.empty_like(order)
 
-    # Nodes to do: their units, depth, constant columns and, for a right child, the parent.
+    # A stack of nodes to grow: the start and end of their units in `order`, their depth, how many
+    # columns are known to be constant and, for a right child, the parent.
     waiting = [(0, len(order), 0, 0, -1)]
     totals = np.empty((len(order) + 1, width))
     _add_up(ranked, units, order, 0, len(order), totals, 0)
@@ -86,22 +88,22 @@ def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
         n_nodes += 1
         if parent >= 0:
             nodes[parent].right_child = at
-        node, impurity = nodes[at], _impurity(totals, top, rules.criterion)
+        node, impurity = nodes[at], _impurity(totals, top, params.criterion)
         n_rows, weight = totals[top, ROWS], totals[top, WEIGHT]
         node.left_child, node.right_child, node.depth = -1, -1, depth
         node.feature, node.threshold, node.missing_go_to_left = -2, -2.0, 0
         node.impurity, node.n_node_samples, node.weighted_n_node_samples = impurity, n_rows, weight
-        for output in range(rules.n_outputs):
+        for output in range(params.n_outputs):
             values[at, output] = totals[top, SUMS + output] / weight
-        if depth >= rules.max_depth or n_rows < rules.min_split or impurity <= _EPS:
+        if depth >= params.max_depth or n_rows < params.min_split or impurity <= _EPS:
             continue
 
         best, second, cut = -np.inf, -np.inf, (0, 0.0, False)
         chosen = n_tried = n_skipped = 0
         n_known, n_left_to_try = n_constant, n_columns
-        # Columns are drawn without replacement. Constant ones gather at the front.
+        # Draw columns without replacement as scikit-learn does, moving constant ones to the front.
         while n_left_to_try > n_constant and (
-            n_tried < rules.max_features or n_left_to_try == n_columns
+            n_tried < params.max_features or n_left_to_try == n_columns
         ):
             n_tried += 1
             n_found, seed = n_constant - n_known, _next_seed(seed)
@@ -112,7 +114,7 @@ def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
                 continue
             column = columns[place + n_found]
             merit, runner_up, offer, varies = _best_cut(
-                ranked, rules, units, order, start, end, column, totals, top, scratch
+                ranked, params, units, order, start, end, column, totals, top, scratch
             )
             n_left_to_try -= varies
             _swap(columns, place + n_found, n_left_to_try if varies else n_constant)
@@ -127,15 +129,15 @@ def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
         if best == -np.inf:
             continue
 
-        middle = _part(ranked, order, spare, start, end, chosen, cut[0], cut[2])
-        noise = _noise(totals, top, rules)
+        middle = _partition(ranked, order, spare, start, end, chosen, cut[0], cut[2])
+        noise = _rounding_error(totals, top, params)
         _add_up(ranked, units, order, middle, end, totals, top)
         _add_up(ranked, units, order, start, middle, totals, top + 1)
         gain, is_unsure = impurity, best - second <= noise
         for side in (top, top + 1):
-            of_side = _impurity(totals, side, rules.criterion)
+            of_side = _impurity(totals, side, params.criterion)
             gain -= totals[side, WEIGHT] / weight * of_side
-            may_split = totals[side, ROWS] >= rules.min_split and depth + 1 < rules.max_depth
+            may_split = totals[side, ROWS] >= params.min_split and depth + 1 < params.max_depth
             is_unsure |= may_split and of_side * totals[side, WEIGHT] <= noise
         if noise and (is_unsure or gain * weight <= noise):
             return nodes[:0], values[:0]
@@ -150,7 +152,7 @@ def grow(ranked: Any, rules: Any, draws: Any, seed: int) -> tuple[Any, Any]:
 @compiled
 def _best_cut(
     ranked: Any,
-    rules: Any,
+    params: Any,
     units: Any,
     order: Any,
     start: int,
@@ -160,8 +162,8 @@ def _best_cut(
     top: int,
     scratch: Any,
 ) -> tuple[float, float, tuple[int, float, bool], bool]:
-    """The two highest merits; the best cut's last rank on the left, its threshold and whether
-    gaps go left; and whether the column varies at all."""
+    """The column's two highest merits, its best cut, and whether it varies at all. A cut is the
+    last rank on the left, the threshold, and whether missing values go left."""
     bins, bitmap, filled, sides = scratch
     ranks, values, labels, targets = ranked.ranks, ranked.values, ranked.labels, ranked.targets
     for place in range(start, end):
@@ -174,15 +176,15 @@ def _best_cut(
         bitmap[1, rank >> 12] |= _ONE << np.uint64(rank >> 6 & 63)
     n_filled = _drain(bitmap, filled)
     last = filled[n_filled - 1]
-    has_missing = last == ranked.gap_ranks[column]
+    has_missing = last == ranked.missing_ranks[column]
     varies = n_filled > 1 and not values[column, last] <= values[column, filled[0]] + _CLOSE
 
     best, second, cut = -np.inf, -np.inf, (0, 0.0, False)
-    for gaps_left in range(varies * (1 + has_missing)):
+    for missing_left in range(varies * (1 + has_missing)):
         for stat in range(bins.shape[1]):
-            sides[0, stat] = gaps_left * bins[last, stat]
+            sides[0, stat] = missing_left * bins[last, stat]
         n_left, left = sides[0, ROWS], sides[0, WEIGHT]
-        for place in range(n_filled - 1 - gaps_left):
+        for place in range(n_filled - 1 - missing_left):
             rank, left_squares, right_squares = filled[place], 0.0, 0.0
             n_left, left = n_left + bins[rank, ROWS], left + bins[rank, WEIGHT]
             n_right, right = totals[top, ROWS] - n_left, totals[top, WEIGHT] - left
@@ -191,20 +193,20 @@ def _best_cut(
                 on_right = sides[1, stat] = totals[top, stat] - on_left
                 left_squares += on_left**2
                 right_squares += on_right**2
-            if rules.criterion == SQUARED_ERROR:
+            if params.criterion == SQUARED_ERROR:
                 merit = left_squares / left + right_squares / right
-            elif rules.criterion == GINI:
+            elif params.criterion == GINI:
                 merit = -right * _gini(right_squares, right) - left * _gini(left_squares, left)
             else:
                 merit = -right * _entropy(sides, 1, right) - left * _entropy(sides, 0, left)
-            if merit <= second or min(n_left, n_right) < rules.min_leaf:
+            if merit <= second or min(n_left, n_right) < params.min_leaf:
                 continue
             below, above = values[column, rank], values[column, filled[place + 1]]
             if not above <= below + _CLOSE:
                 second = min(best, merit)
                 if merit > best:
                     threshold = np.inf if above != above else below / 2.0 + above / 2.0
-                    is_left = gaps_left > 0 if has_missing else n_left > n_right
+                    is_left = missing_left > 0 if has_missing else n_left > n_right
                     best, cut = merit, (rank + 0, threshold, is_left)
     for stat in range(bins.shape[1]):
         for place in range(n_filled):
@@ -214,7 +216,7 @@ def _best_cut(
 
 @compiled
 def _drain(bitmap: Any, filled: Any) -> int:
-    """List and clear the set bits of row 0. Row 1 has a bit for each word that has any."""
+    """List the set bits of row 0 in `filled`, and clear them. Row 1 marks its non-zero words."""
     n_filled = 0
     for block in range(1 + (bitmap.shape[1] - 1) // 64):
         words, bitmap[1, block] = bitmap[1, block], 0
@@ -235,14 +237,23 @@ def _lowest_bit(word: Any) -> Any:
 
 
 @compiled
-def _part(
-    ranked: Any, order: Any, spare: Any, start: int, end: int, column: int, last: int, gaps: bool
+def _partition(
+    ranked: Any,
+    order: Any,
+    spare: Any,
+    start: int,
+    end: int,
+    column: int,
+    last: int,
+    missing_left: bool,
 ) -> int:
     """Move the units that go left to the front, and return where the others start."""
-    ranks, gap, middle, n_right = ranked.ranks, ranked.gap_ranks[column], start, 0
+    ranks, missing_rank, middle, n_right = ranked.ranks, ranked.missing_ranks[column], start, 0
     for place in range(start, end):
         unit = order[middle] = spare[n_right] = order[place]
-        is_left = (ranks[column, unit] <= last) | (gaps & (ranks[column, unit] == gap))
+        is_left = (ranks[column, unit] <= last) | (
+            missing_left & (ranks[column, unit] == missing_rank)
+        )
         middle += is_left
         n_right += not is_left
     for place in range(n_right):
@@ -292,9 +303,9 @@ def _entropy(totals: Any, at: int, weight: float) -> float:
 
 
 @compiled
-def _noise(totals: Any, at: int, rules: Any) -> float:
-    """How far the order of a node's sums could move a merit."""
-    if rules.is_whole and totals[at, SQUARES] < 2.0**53:
+def _rounding_error(totals: Any, at: int, params: Any) -> float:
+    """How much a merit could change if the node's rows were added in another order."""
+    if params.is_whole and totals[at, SQUARES] < 2.0**53:
         return 0.0
     return 1e-14 * np.sqrt(totals[at, ROWS]) * totals[at, SQUARES]
 

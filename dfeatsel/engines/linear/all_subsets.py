@@ -1,8 +1,8 @@
 """The held-out squared error of every subset, for least squares and ridge.
 
-Eliminating a column from a subset's training and test cross-products leaves those of the later
-columns' residuals. So each subset costs one small update of its parent's, and whole stacks of
-subsets are updated at once.
+This is the sweep operator. Eliminating a column from the training and test cross-products leaves
+the cross-products of the later columns' residuals. So a subset costs one small update of the
+subset that lacks its last feature, and whole stacks of subsets are updated at once.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,8 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 
 MOST_FEATURES = 62
 _CELLS_PER_PART = 1 << 21
-# Shares of a column's variance that the subset leaves unexplained.
+# Limits on the share of a column's variance that the subset leaves unexplained. Below the first
+# the column is redundant. Between the two, the cross-products are too imprecise to solve for it.
 _COLLINEAR, _WELL_DETERMINED = 1e-13, 1e-7
 
 
@@ -60,7 +61,7 @@ class Part:
 def sweep(
     train: Floats, test: Floats, columns_of: Sequence[Indices], part: Part
 ) -> tuple[Indices, Floats]:
-    """Masks, and subsets x folds of summed squared errors: NaN where digits are too few.
+    """Each subset's mask, and subsets x folds of summed squared errors, NaN where imprecise.
 
     `train` and `test` are folds x columns x columns with the target last, scaled so that the
     training diagonal is 1.
@@ -99,7 +100,7 @@ def _eliminate(pair: Floats) -> Floats:
     is_redundant = (np.abs(pivot) < _COLLINEAR) & (np.abs(in_test) < _COLLINEAR)
     divisor = np.where(pivot > _WELL_DETERMINED, pivot, np.where(is_redundant, np.inf, np.nan))
     slopes = pair[0, ..., 0, 1:] / divisor
-    # Both updates have the form M - s h' - h s'.
+    # Both updates have the form M - s h' - h s', with s the slopes and h the halves.
     halves = pair[..., 0, 1:] - slopes * (pair[..., 0, :1] / 2)
     update = slopes[..., :, None] * halves[..., None, :]
     return pair[..., 1:, 1:] - update - update.mT

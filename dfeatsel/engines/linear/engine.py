@@ -1,6 +1,6 @@
 """The engine for `LinearRegression` and `Ridge`: one pass over the data serves every subset."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -14,12 +14,12 @@ from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.core.shared import SharedObject
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.engines.base import EngineUnsuitable, FastEngine, results_or_raise
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine, Fitter, results_or_raise
 from dfeatsel.engines.blocks import (
     Block,
     block_columns,
     cut_blocks,
-    linear_response,
+    linear_outputs,
     score_block,
     scoring_runs_on,
 )
@@ -48,12 +48,13 @@ _PARAMS = {
     "random_state": ANY,
     "solver": ("auto", "cholesky", "svd", "lsqr", "sparse_cg"),
 }
-# Beyond this, cross-products are computed as each step needs them.
+# If the folds' Gram matrices would be larger, cross-products are computed as steps need them.
 _GRAM_BYTES = 128 << 20
 _FLOPS_PER_JOB = 5e8
 # A block of this many multiplications takes less time than sending it to a worker.
 _TRIVIAL_FLOPS = 4e6
-# Cross-products give a squared error to about 1e-15 of the terms that cancel in it.
+# A squared error from cross-products is a difference of large terms, and is accurate to about
+# 1e-15 of them. One below this share of them is computed from predictions instead.
 _RESOLVED_ERROR = 1e-7
 
 
@@ -88,12 +89,13 @@ class LeastSquares(FastEngine, SharedObject):
         self._y = np.asarray(problem.data.y, np.float64)
         weights = problem.model.routes.fit_weights
         self._weights = None if weights is None else np.asarray(weights, np.float64)
-        self._surveys: list[FoldSummary] = []
+        self._summaries: list[FoldSummary] = []
         self._grams: list[_FoldGram] = []
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
-        # Workers keep an engine as they first see it, so each stage gets one of its own.
+        # Workers cache a shared object as they first receive it. So the jobs here use a scout,
+        # and the engine itself is not sent until it is complete.
         scout, engine = cls(problem), cls(problem)
         table, folds = problem.data.table, range(len(problem.folds))
         kind = JobKind("gram", "threads", problem.timing_key)
@@ -103,11 +105,11 @@ class LeastSquares(FastEngine, SharedObject):
         if is_plain and scout._has_room_for_grams(table.n_columns):
             engine._grams = yield from scout._grams_of_table(kind)
             return engine
-        reports = yield [Job(kind, partial(scout._survey, fold)) for fold in folds]
-        surveys, grams = zip(*results_or_raise(reports), strict=True)
-        engine._surveys = list(surveys)
+        results = yield [Job(kind, partial(scout._summarise, fold)) for fold in folds]
+        summaries, grams = zip(*results_or_raise(results), strict=True)
+        engine._summaries = list(summaries)
         engine._grams = list(grams) if all(grams) else []
-        engine._iterates |= any(report.may_be_sparse for report in surveys)
+        engine._iterates |= any(summary.may_be_sparse for summary in summaries)
         return engine
 
     @classmethod
@@ -136,22 +138,20 @@ class LeastSquares(FastEngine, SharedObject):
                 jobs.append(Job(kind, call, flops, len(block), enter))
         yield jobs
 
-    def fitter(
-        self, subset: Subset, fold: int
-    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
+    def fitter(self, subset: Subset, fold: int) -> Fitter | None:
         block = Block.of(subset, self._layout(fold))
-        # Alone, a model with many columns for its rows is fitted sooner from the rows.
+        # One model with more columns than rows is fitted sooner by the estimator itself.
         if block is None or not self._grams or len(block.base) > self._problem.folds[fold].n_train:
             return None
         return partial(self._fit, fold, block)
 
     def risky_subsets(self) -> list[Subset]:
-        return extreme_subsets(self._surveys[FOLD]) if self._surveys else []
+        return extreme_subsets(self._summaries[FOLD]) if self._summaries else []
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         if self._iterates:
-            respond = partial(self._respond_if_solved, FOLD)
-            yield from spot_check(self._problem, self._layout(FOLD), subsets, respond)
+            predict = partial(self._predict_if_solved, FOLD)
+            yield from spot_check(self._problem, self._layout(FOLD), subsets, predict)
 
     @property
     def widths(self) -> Indices:
@@ -159,6 +159,7 @@ class LeastSquares(FastEngine, SharedObject):
         return np.max([gram.layout.widths for gram in self._grams], axis=0)
 
     def can_sweep(self) -> bool:
+        """Whether `all_subsets` can score an exhaustive search."""
         return (
             self._scores_from_grams
             and len(self._problem.features) <= sweep.MOST_FEATURES
@@ -198,13 +199,13 @@ class LeastSquares(FastEngine, SharedObject):
         return bool(self._grams) and is_squared and routes.same_weights
 
     def _layout(self, fold: int) -> Layout:
-        return (self._grams or self._surveys)[fold].layout
+        return (self._grams or self._summaries)[fold].layout
 
     def _has_room_for_grams(self, n_columns: int) -> bool:
         return 16 * n_columns**2 * len(self._problem.folds) <= _GRAM_BYTES
 
     def _grams_of_table(self, kind: JobKind) -> Plan[list[_FoldGram]]:
-        """With no pipeline steps the folds share their columns, and often their rows too."""
+        """With no pipeline steps all folds have the same columns, so k-fold needs one pass."""
         table, folds = self._problem.data.table, self._problem.folds
         fold_moments = FoldMoments(folds, table.n_rows)
         row_sets = [getattr(folds[fold], side) for fold, side in fold_moments.needed]
@@ -223,12 +224,12 @@ class LeastSquares(FastEngine, SharedObject):
     def _measure_table(self, rows: Indices) -> Moments:
         return measure(self._problem.data.table.numbers, self._y, self._weights, rows)
 
-    def _survey(self, number: int) -> tuple[FoldSummary, _FoldGram | None] | str:
-        report = summarise_fold(self._problem, number)
-        if isinstance(report, str):
-            return report
-        if not self._has_room_for_grams(len(report.magnitudes)):
-            return report, None
+    def _summarise(self, number: int) -> tuple[FoldSummary, _FoldGram | None] | str:
+        summary = summarise_fold(self._problem, number)
+        if isinstance(summary, str):
+            return summary
+        if not self._has_room_for_grams(len(summary.magnitudes)):
+            return summary, None
         fold_data, fold = fold_data_of(self._problem, number), self._problem.folds[number]
         moments = []
         for values, rows in ((fold_data.train, fold.train), (fold_data.test, fold.test)):
@@ -236,7 +237,7 @@ class LeastSquares(FastEngine, SharedObject):
             weights = None if self._weights is None else self._weights[rows]
             moments.append(measure(values, self._y[rows], weights, np.arange(len(rows))))
         gram = self._fold_gram(fold_data.layout, *moments)
-        return gram if isinstance(gram, str) else (report, gram)
+        return gram if isinstance(gram, str) else (summary, gram)
 
     def _fold_gram(self, layout: Layout, train: Moments, test: Moments) -> _FoldGram | str:
         if not np.isfinite(train.products.trace() + test.products.trace()):
@@ -272,7 +273,7 @@ class LeastSquares(FastEngine, SharedObject):
         weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
         centre = np.zeros(fold_data.train.shape[1] + 1)
         if self._centres:
-            # In two moves, so that a constant column becomes exactly zero.
+            # Subtracting one of its own values first makes a constant column exactly zero.
             shift = vectors[:, weights.argmax()].copy()
             vectors -= shift[:, None]
             offset = vectors @ (weights / weights.sum())
@@ -285,19 +286,19 @@ class LeastSquares(FastEngine, SharedObject):
     def _score_by_predicting(
         self, fold: int, block: Block, coefs: Floats, centre: Floats
     ) -> Floats:
-        return score_block(self._problem, fold, self._respond(fold, block, coefs, centre))
+        return score_block(self._problem, fold, self._predict(fold, block, coefs, centre))
 
     def _offsets(self, block: Block, coefs: Floats, centre: Floats) -> Floats:
         n_base = len(block.base)
         of_extra = (coefs[:, n_base:] * centre[block.extra]).sum(axis=1)
         return centre[-1] - coefs[:, :n_base] @ centre[block.base] - of_extra
 
-    def _respond(
+    def _predict(
         self, fold: int, block: Block, coefs: Floats, centre: Floats
     ) -> RegressionPredictions:
         linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
         test = self._problem.encoded_test_rows(fold)
-        return RegressionPredictions(linear_response(test, block, *linear)[:, 0])
+        return RegressionPredictions(linear_outputs(test, block, *linear)[:, 0])
 
     def _estimator(self, fold: int, block: Block) -> Any:
         coefs, centre = self._solve(fold, block)
@@ -312,6 +313,6 @@ class LeastSquares(FastEngine, SharedObject):
             None,
         )
 
-    def _respond_if_solved(self, fold: int, block: Block) -> RegressionPredictions | None:
+    def _predict_if_solved(self, fold: int, block: Block) -> RegressionPredictions | None:
         coefs, centre = self._solve(fold, block)
-        return None if np.isnan(coefs).any() else self._respond(fold, block, coefs, centre)
+        return None if np.isnan(coefs).any() else self._predict(fold, block, coefs, centre)

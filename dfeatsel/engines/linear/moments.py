@@ -15,7 +15,7 @@ _TILE_CELLS = 1 << 17
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the columns of X and, last, of y."""
+    """The total weight, means and cross-products of X's columns and, in the last place, of y."""
 
     weight: float
     mean: Floats
@@ -26,16 +26,20 @@ class Moments:
         if not (self.weight and other.weight):
             return self if self.weight else other
         weight = self.weight + other.weight
-        gap = other.mean - self.mean
-        products = np.outer(gap, gap * (self.weight * other.weight / weight))
+        distance = other.mean - self.mean
+        products = np.outer(distance, distance * (self.weight * other.weight / weight))
         products += self.products
         products += other.products
-        return Moments(weight, self.mean + gap * (other.weight / weight), products)
+        return Moments(weight, self.mean + distance * (other.weight / weight), products)
 
     def about(self, centre: Floats) -> Floats:
         """The cross-products around another centre."""
-        gap = self.mean - centre
-        return self.products + np.outer(gap, gap * self.weight) if gap.any() else self.products
+        distance = self.mean - centre
+        return (
+            self.products + np.outer(distance, distance * self.weight)
+            if distance.any()
+            else self.products
+        )
 
 
 def measure(X: Matrix, y: Floats, weights: Floats | None, rows: Indices) -> Moments:
@@ -45,7 +49,7 @@ def measure(X: Matrix, y: Floats, weights: Floats | None, rows: Indices) -> Mome
     if not len(rows):
         return Moments(0.0, np.zeros(width), np.zeros((width, width)))
     sample = rows[:: 1 + len(rows) // 15]
-    # A value from the column itself, so that a constant column becomes exactly zero.
+    # Shifting by one of the column's own values makes a constant column exactly zero.
     shift = np.sort(np.column_stack([as_floats(X[sample]), y[sample]]), axis=0)[len(sample) // 2]
     step = min(max(_TILE_CELLS // width, 512), len(rows))
     by_column = isinstance(X, np.ndarray) and X.flags.f_contiguous

@@ -1,8 +1,8 @@
 """Least squares and ridge for a block of candidates, from cross-products alone.
 
-The answers are scikit-learn's: the shortest coefficients where columns are collinear, and no
-weight on directions that `LinearRegression` discards. Where cross-products have too few digits
-to tell, the coefficients are NaN.
+The answers are scikit-learn's: the minimum-norm solution where columns are collinear, and no
+weight on the singular vectors that `LinearRegression` discards. Where the cross-products are too
+imprecise to tell, the coefficients are NaN, which leaves the candidate to refit.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,8 @@ from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.engines.blocks import Block
 from dfeatsel.problem.fold_data import PADDING
 
-# Shares of a column's variance that the other columns leave unexplained.
+# Limits on the share of a column's variance that the others leave unexplained. Below the first
+# the column is collinear. Between the two, the cross-products are too imprecise to solve for it.
 _COLLINEAR = 2e-14
 _WELL_DETERMINED = 1e-7
 # The target's column in the cross-products.
@@ -35,7 +36,11 @@ class Solver:
     cutoff: float
 
     def solve(self, products: Products, block: Block) -> Floats:
-        """Candidates x (base and extra columns)."""
+        """The coefficients, as candidates x (base columns, then extra columns).
+
+        A candidate that changes one column is a rank-one update of the base's solution. Any other,
+        or one whose update cannot be trusted, is solved from scratch.
+        """
         coefs = np.full((len(block), len(block.base) + block.extra.shape[1]), np.nan)
         if block.changed.shape[1] == 1:
             base = self._fit(products, block.base)
@@ -62,24 +67,28 @@ class Solver:
         cross = products.cross(np.append(block.base, TARGET), added)
         with_base, with_target = cross[:-1], cross[-1]
         squares = products.squares(added) + self.alpha
-        # Each added column regressed on the base, and what that leaves of it.
+        # Each added column regressed on the base, and its residual sum of squares.
         loadings = base.inverse @ with_base
-        left = squares - np.einsum("ij,ij->j", with_base, loadings)
+        residual = squares - np.einsum("ij,ij->j", with_base, loadings)
         loadings_squared = np.square(loadings)
         length = 1 + loadings_squared.sum(axis=0)
         noise_level = squares + base.squares @ loadings_squared
         trace = base.squares.sum() + squares
         spread = np.trace(base.inverse)
 
-        is_new = left > _WELL_DETERMINED * noise_level
-        is_new &= self.cutoff**2 * trace * (spread + length / left) < 1
+        # An update holds if the column is clearly independent, or clearly collinear. The traces
+        # bound the singular values, and so show on which side of the cutoff they would fall.
+        is_new = residual > _WELL_DETERMINED * noise_level
+        is_new &= self.cutoff**2 * trace * (spread + length / residual) < 1
         largest = np.maximum(base.squares.max(initial=0), squares)
-        is_redundant = np.abs(left) <= np.minimum(
+        is_redundant = np.abs(residual) <= np.minimum(
             _COLLINEAR * noise_level, self.cutoff**2 * largest * length / 4
         )
         is_redundant &= self.cutoff**2 * trace * spread < 1
         own = np.where(
-            is_new, (with_target - base.coefs @ with_base) / left, base.coefs @ loadings / length
+            is_new,
+            (with_target - base.coefs @ with_base) / residual,
+            base.coefs @ loadings / length,
         )
         coefs = np.column_stack([base.coefs - (loadings * own).T, own])
         return coefs, is_new | (is_redundant & (self.alpha == 0))
@@ -90,7 +99,7 @@ class Solver:
         directions = base.inverse[dropped]
         trusted = np.ones(len(block), bool)
         if base.null is not None:
-            # A column that the others can make up hands them its coefficient at no loss.
+            # If the dropped column is a combination of the others, they take over its coefficient.
             in_null = base.null[dropped] @ base.null.T
             share = in_null[each, dropped]
             directions = np.where(share[:, None] > 1e-18, in_null, directions)
@@ -109,13 +118,13 @@ class Solver:
         if inverse is not None:
             return _Fit(inverse @ with_target, inverse, squares)
 
-        # Scaled to unit length, collinear columns stand out whatever their units.
-        live = gram.diagonal() > 0
+        # Scaling columns to unit length shows collinearity whatever their units.
+        varies = gram.diagonal() > 0
         lengths = np.sqrt(np.maximum(gram.diagonal(), 0))
-        scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=live)
+        scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=varies)
         values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
         real = values > _COLLINEAR
-        too_fine = not self.alpha and self.cutoff**2 < _COLLINEAR and real.sum() < live.sum()
+        too_fine = not self.alpha and self.cutoff**2 < _COLLINEAR and real.sum() < varies.sum()
         if too_fine or (values[real] < _WELL_DETERMINED).any():
             return None
         _, singular, axes = np.linalg.svd((vectors[:, real] * np.sqrt(values[real])).T * lengths)
@@ -148,14 +157,14 @@ class _Fit:
     # The pseudo-inverse of the penalised cross-products, and their diagonal.
     inverse: Floats
     squares: Floats
-    # Orthonormal directions that get no weight.
+    # An orthonormal basis of the directions that get no weight.
     null: Floats | None = None
-    # Whether any of those is not exact collinearity.
+    # Whether the cutoff discarded a direction that is not exactly collinear.
     is_truncated: bool = False
 
 
 class GramProducts:
-    """Looks cross-products up in a full table of them."""
+    """Looks cross-products up in a Gram matrix."""
 
     def __init__(self, gram: Floats) -> None:
         self.gram = gram
@@ -168,10 +177,10 @@ class GramProducts:
 
 
 class VectorProducts:
-    """Computes cross-products from centred columns, for tables too wide for a full table."""
+    """Computes cross-products from centred columns, where a Gram matrix would be too large."""
 
     def __init__(self, columns: Indices, vectors: Floats) -> None:
-        # Sorted, so the target comes first.
+        # Sorted, so the target, which is column -1, comes first.
         self._columns = columns
         self._vectors = vectors
 
@@ -195,7 +204,9 @@ def squared_errors(test: GramProducts, block: Block, coefs: Floats) -> Floats:
     if block.adds:
         extra, of_extra = block.extra, coefs[:, n_base:]
         with_shared = test.cross(shared, extra.ravel()).reshape(len(shared), *extra.shape)
-        pull = 2 * np.einsum("ci,icw->cw", of_shared, with_shared)
-        pull += np.einsum("cvw,cv->cw", test.gram[extra[:, :, None], extra[:, None]], of_extra)
-        errors += np.einsum("cw,cw->c", pull, of_extra)
+        cross_terms = 2 * np.einsum("ci,icw->cw", of_shared, with_shared)
+        cross_terms += np.einsum(
+            "cvw,cv->cw", test.gram[extra[:, :, None], extra[:, None]], of_extra
+        )
+        errors += np.einsum("cw,cw->c", cross_terms, of_extra)
     return errors

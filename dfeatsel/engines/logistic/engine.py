@@ -1,6 +1,6 @@
 """The engine for `LogisticRegression`: all candidates of a step are solved together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -10,14 +10,14 @@ from sklearn.linear_model import LogisticRegression
 
 from dfeatsel.core.arrays import Floats, Mask, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
-from dfeatsel.engines.base import FastEngine, results_or_raise
+from dfeatsel.engines.base import FastEngine, Fitter, results_or_raise
 from dfeatsel.engines.blocks import Block, block_columns, cut_blocks, score_block, scoring_runs_on
 from dfeatsel.engines.folds import FoldSummary, fold_data_of, summarise_fold
 from dfeatsel.engines.logistic import outliers
-from dfeatsel.engines.logistic.params import Latest, LogisticModel
+from dfeatsel.engines.logistic.params import LatestFit, LogisticModel
 from dfeatsel.engines.logistic.solver import answer
 from dfeatsel.engines.logistic.sums import CompiledRows, Rows
-from dfeatsel.engines.logistic.warm_starts import Hints, Memory, Solved
+from dfeatsel.engines.logistic.warm_starts import RecentSolutions, Solved, WarmStart
 from dfeatsel.engines.params import weights_of_classes
 from dfeatsel.engines.spot_check import FOLD, extreme_subsets, spot_check
 from dfeatsel.problem.fitted import FittedModel
@@ -28,13 +28,14 @@ from dfeatsel.scoring.predictions import LogitPredictions
 # Past this many coefficients, Hessians cost more than the estimator's own fits.
 _MOST_COEFFICIENTS = 3000
 _MOST_DENSE_BYTES = 1 << 30
-# For one model and not a block, the limits are lower.
+# A single fit shares its Hessian with no other, so its limit is lower. It is higher if the fold's
+# previous fit, which gives a warm start, had at most `_NEAR` more features.
 _MOST_ALONE, _MOST_ALONE_IF_NEAR, _NEAR = 60, 500, 10
-# More columns than this leave the CPU cache, and BLAS does better.
+# With more columns the kernel's tiles do not fit in the CPU cache, and BLAS is faster.
 _MOST_COMPILED = 200
-# In units of `_cost`, of which NumPy gets through about 1e10 a second.
+# A job's overhead, and the least job worth splitting. NumPy does about 1e10 of `_cost` a second.
 _FIXED_COST, _WORTH_HALVING = 2e6, 1e7
-# The work that takes as long as loading the kernel, and the steps that a search is taken to have.
+# The work that takes as long as loading the kernel, and how many steps a search is assumed to have.
 _WORTH_COMPILING, _STEPS_AHEAD = 1.5e9, 10
 
 
@@ -49,22 +50,24 @@ class _Solver:
     def problem(self) -> Problem:
         return self.model.problem
 
-    def score(self, fold: int, block: Block, hints: Hints) -> tuple[Floats, Solved]:
-        solved = answer(self.model.solve(fold, block, hints), self._rows(fold, block))
-        scores = score_block(self.problem, fold, self._response(fold, block, solved.coefs))
+    def score(self, fold: int, block: Block, warm_start: WarmStart) -> tuple[Floats, Solved]:
+        solved = answer(self.model.solve(fold, block, warm_start), self._rows(fold, block))
+        scores = score_block(self.problem, fold, self._predictions(fold, block, solved.coefs))
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
 
-    def fit(self, fold: int, block: Block, latest: Latest | None) -> tuple[FittedModel, Any] | None:
+    def fit(
+        self, fold: int, block: Block, latest: LatestFit | None
+    ) -> tuple[FittedModel, Any] | None:
         found = answer(self.model.solve_one(fold, block, latest), self._rows(fold, block))
         if found is None:
             return None
         estimator = self.model.as_estimator(found[1])
         return FittedModel(self.problem, fold, estimator, "encoded", block.base), found
 
-    def respond(self, block: Block) -> LogitPredictions | None:
-        coefs = answer(self.model.solve(FOLD, block, Hints()), self._rows(FOLD, block)).coefs
-        return None if np.isnan(coefs).any() else self._response(FOLD, block, coefs)
+    def predict(self, block: Block) -> LogitPredictions | None:
+        coefs = answer(self.model.solve(FOLD, block, WarmStart()), self._rows(FOLD, block)).coefs
+        return None if np.isnan(coefs).any() else self._predictions(FOLD, block, coefs)
 
     def _rows(self, fold: int, block: Block) -> Rows:
         problem = self.problem
@@ -74,8 +77,8 @@ class _Solver:
         kind = CompiledRows if self.compiled and len(block.base) <= _MOST_COMPILED else Rows
         return self.model.rows(labels, fold_data_of(problem, fold).train, block, kind)
 
-    def _response(self, fold: int, block: Block, coefs: Floats) -> LogitPredictions:
-        return self.model.respond(fold_data_of(self.problem, fold).test, block, coefs)
+    def _predictions(self, fold: int, block: Block, coefs: Floats) -> LogitPredictions:
+        return self.model.predict(fold_data_of(self.problem, fold).test, block, coefs)
 
 
 class Logistic(FastEngine):
@@ -85,14 +88,14 @@ class Logistic(FastEngine):
     tolerance = 1e-5
 
     def __init__(
-        self, solver: _Solver, surveys: list[FoldSummary], has_outlier: list[Mask]
+        self, solver: _Solver, summaries: list[FoldSummary], has_outlier: list[Mask]
     ) -> None:
         self._solver = solver
-        self._surveys = surveys
+        self._summaries = summaries
         # By fold and design column. Candidates with such a column are left to refit.
         self._has_outlier = has_outlier
         self.revision = outliers.revision(has_outlier)
-        self._memories = [Memory() for _ in surveys]
+        self._recent = [RecentSolutions() for _ in summaries]
         self._latest_fits: dict[int, Any] = {}
         self._latest_sizes: dict[int, int] = {}
         self._work = 0.0
@@ -101,13 +104,14 @@ class Logistic(FastEngine):
     def prepare(cls, problem: Problem) -> Plan[Self]:
         solver = _Solver(LogisticModel.of(problem))
         kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
-        reports = yield [Job(kind, partial(_survey, problem, fold)) for fold in folds]
-        surveys, has_outlier = zip(*results_or_raise(reports), strict=True)
-        return cls(solver, list(surveys), list(has_outlier))
+        results = yield [Job(kind, partial(_summarise, problem, fold)) for fold in folds]
+        summaries, has_outlier = zip(*results_or_raise(results), strict=True)
+        return cls(solver, list(summaries), list(has_outlier))
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
-        # The trial is about which optimum is meant. The spot check sees whether it is reached.
+        # The trial checks that both minimise the same objective, so it takes a precise solver.
+        # Whether the user's solver converges is left to the spot check.
         solver = {"solver": "newton-cholesky", "tol": 1e-10, "max_iter": 100}
         return solver | weights_of_classes(params, classes)
 
@@ -118,25 +122,23 @@ class Logistic(FastEngine):
         self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places), _STEPS_AHEAD)
         jobs = []
         for fold, block in places:
-            hints = self._memories[fold].hints(step_scores.base, block)
-            call = partial(self._solver.score, fold, block, hints)
+            warm_start = self._recent[fold].warm_start(step_scores.base, block)
+            call = partial(self._solver.score, fold, block, warm_start)
             enter = partial(_enter, step_scores, fold, block)
             jobs.append(Job(kind, call, self._cost(fold, block), len(block), enter))
-        by_fold: list[list[Solved]] = [[] for _ in self._memories]
+        by_fold: list[list[Solved]] = [[] for _ in self._recent]
         for (fold, _), (_, solved) in zip(places, (yield jobs), strict=True):
             by_fold[fold].append(solved)
-        for memory, solutions in zip(self._memories, by_fold, strict=True):
-            memory.remember(step_scores, solutions)
+        for recent, solutions in zip(self._recent, by_fold, strict=True):
+            recent.remember(step_scores, solutions)
 
-    def fitter(
-        self, subset: Subset, fold: int
-    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
-        block = Block.of(subset, self._surveys[fold].layout)
+    def fitter(self, subset: Subset, fold: int) -> Fitter | None:
+        block = Block.of(subset, self._summaries[fold].layout)
         latest = self._latest_fits.get(fold)
         if block is None:
             return None
-        n_coefs, is_sparse = self._n_coefs(block), self._surveys[fold].may_be_sparse
-        # Few columns are solved soon from any start, and many only from a model much like it.
+        n_coefs, is_sparse = self._n_coefs(block), self._summaries[fold].may_be_sparse
+        # A small model is solved quickly from any start, and a large one only from a warm start.
         is_near = self._latest_sizes.get(fold, 0) - len(subset) <= _NEAR
         self._latest_sizes[fold] = len(subset)
         most = _MOST_ALONE_IF_NEAR if is_near and not is_sparse else _MOST_ALONE
@@ -149,11 +151,11 @@ class Logistic(FastEngine):
         self._latest_fits[fold] = hint
 
     def risky_subsets(self) -> list[Subset]:
-        return extreme_subsets(self._surveys[FOLD])
+        return extreme_subsets(self._summaries[FOLD])
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
-        layout = self._surveys[FOLD].layout
-        yield from spot_check(self._solver.problem, layout, subsets, self._solver.respond)
+        layout = self._summaries[FOLD].layout
+        yield from spot_check(self._solver.problem, layout, subsets, self._solver.predict)
 
     def _blocks(self, step_scores: CandidateScores) -> Iterator[tuple[int, Block]]:
         problem = self._solver.problem
@@ -161,18 +163,19 @@ class Logistic(FastEngine):
         folds = step_scores.open_folds()
         for number in folds:
             most = block_columns(problem.folds[number].n_train * n_outputs)
-            for block in cut_blocks(step_scores, number, self._surveys[number].layout, most):
+            for block in cut_blocks(step_scores, number, self._summaries[number].layout, most):
                 if self.revision:
                     block = block.only(~outliers.affects(block, self._has_outlier[number]))
                 if not len(block) or self._is_too_large(number, block):
                     continue
-                # An odd fold would leave half of an even number of workers idle at the end.
+                # With an odd number of folds, halving the last keeps pairs of workers busy.
                 is_odd_one = number == folds[-1] and len(folds) % 2
                 halve = is_odd_one and len(block) > 7 and self._cost(number, block) > _WORTH_HALVING
                 yield from ((number, part) for part in block.split(2 if halve else 1))
 
     def _compile_for(self, cost: float, n_times: int = 1) -> None:
-        """The kernel rounds in its own way, so only this problem's own work may decide on it."""
+        """Switch to the kernel once this problem's work repays loading it. The kernel rounds
+        differently, so counting earlier runs would make the scores depend on them."""
         if self._work + n_times * cost >= _WORTH_COMPILING:
             self._solver = replace(self._solver, compiled=True)
         self._work += cost
@@ -185,7 +188,7 @@ class Logistic(FastEngine):
         problem = self._solver.problem
         n_coefs = self._n_coefs(block)
         too_dense = 8 * len(block.base) * problem.folds[fold].n_train > _MOST_DENSE_BYTES
-        return n_coefs > _MOST_COEFFICIENTS or (too_dense and self._surveys[fold].may_be_sparse)
+        return n_coefs > _MOST_COEFFICIENTS or (too_dense and self._summaries[fold].may_be_sparse)
 
     def _cost(self, fold: int, block: Block) -> float:
         n_columns = len(block.base) + block.extra.shape[1]
@@ -193,11 +196,11 @@ class Logistic(FastEngine):
         return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
 
 
-def _survey(problem: Problem, fold: int) -> tuple[FoldSummary, Mask] | str:
-    report = summarise_fold(problem, fold)
-    if isinstance(report, str):
-        return report
-    return report, outliers.columns_by_values(fold_data_of(problem, fold))
+def _summarise(problem: Problem, fold: int) -> tuple[FoldSummary, Mask] | str:
+    summary = summarise_fold(problem, fold)
+    if isinstance(summary, str):
+        return summary
+    return summary, outliers.columns_by_values(fold_data_of(problem, fold))
 
 
 def _enter(

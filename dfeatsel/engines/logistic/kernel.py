@@ -1,7 +1,7 @@
 """The logistic engine's heaviest sums for two classes. Importing this module starts numba.
 
-Each pass keeps a tile of rows in the CPU cache through all its stages, and the matrix products
-work four by four so that their sums stay in registers.
+Rows are taken in tiles that stay in the CPU cache for the whole computation. Matrix products work
+on blocks of four by four vectors, so that their sums stay in registers.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from dfeatsel.engines.kernels import compiler
 
 _TILE = 512
-# Adding this rounds a float to a whole number, which then stands in its lowest bits.
+# Adding this rounds a float to an integer, and leaves that integer in the sum's lowest bits.
 _ROUNDER = 1.5 * 2.0**52
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
@@ -22,8 +22,8 @@ reordered = compiler(error_model="numpy", fastmath={"contract", "reassoc"})
 
 @compiled
 def expected(X: Any, extra: Any, active: Any, coefs: Any, weights: Any) -> Any:
-    """For each candidate, the weighted probabilities times each column. `extra` has no rows, or
-    each candidate's own column, whose coefficient comes last."""
+    """For each candidate, the sum of weighted probabilities times each column. `extra` is empty,
+    or holds the column that each candidate adds, whose coefficient comes last."""
     (n_candidates, n_coefs), k = coefs.shape, len(X)
     tile, logits = _scratch(k), _scratch(n_candidates)
     of_base = np.zeros((len(logits), len(tile)))
@@ -70,7 +70,8 @@ def products(A: Any, B: Any, weights: Any, is_symmetric: bool) -> tuple[Any, Any
 
 @compiled
 def _scratch(n_vectors: int) -> Any:
-    """Zeros in fours, each vector starting on a cache line of another set than the last."""
+    """Zeroed vectors, a multiple of four of them, aligned to cache lines. Eight spare cells stop
+    the stride from being a power of two, at which vectors would evict one another."""
     shape = -(-n_vectors // 4) * 4, _TILE + 8
     cells = np.zeros(shape[0] * shape[1] + 8)
     skip = (64 - np.int64(cells.ctypes.data) % 64) // 8
@@ -108,7 +109,8 @@ def _dot(one: Any, other: Any) -> float:
 
 @compiled
 def _expect(logits: Any, weights: Any) -> None:
-    """Turn log-odds into weighted probabilities. The C library's exp takes one at a time."""
+    """Turn log-odds into weighted probabilities, in place. The C library's exp is not vectorised,
+    so exp(x) is computed as a power of two times the Taylor series of the remainder."""
     for row in range(len(weights)):
         x = min(max(-logits[row], -700.0), 700.0)
         rounded = x * (1 / math.log(2)) + _ROUNDER

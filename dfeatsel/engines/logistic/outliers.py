@@ -16,7 +16,7 @@ from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.problem.fold_data import PADDING, FoldData
 
 _SAMPLE_ROWS = 200
-# As a share of the column's range. A normal column gets there with a value 1e7 deviations out.
+# As a share of the column's range. A normal column needs a value 1e7 deviations out to get there.
 _TINY_STEP = 1e-9
 # Between the variances of training and test rows: a million times the standard deviation.
 _HUGE_RATIO = 1e12
@@ -29,7 +29,7 @@ def columns_by_values(fold_data: FoldData) -> Mask:
     ends = np.vstack([as_floats(end) for end in ends])
     ranges, in_training = np.ptp(ends, axis=0), ends[1] - ends[0]
     sample = as_floats(parts[0][:: 1 + parts[0].shape[0] // _SAMPLE_ROWS])
-    # Without its two ends, where a lone outlier would be.
+    # The smallest and largest values are left out, since a lone outlier would be one of them.
     steps = np.diff(np.sort(sample, axis=0)[1:-1], axis=0)
     are_tiny = (steps > _TINY_STEP * ranges).sum(axis=0) < (steps > 0).sum(axis=0) / 10
     # The sample may show no step at all of a column that is nearly constant.

@@ -8,10 +8,10 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.engines.base import EngineUnsuitable
-from dfeatsel.engines.blocks import Block, linear_response
+from dfeatsel.engines.blocks import Block, linear_outputs
 from dfeatsel.engines.logistic.solver import Objective, Steps, newton, shrink, solve_block
 from dfeatsel.engines.logistic.sums import Labels, Rows
-from dfeatsel.engines.logistic.warm_starts import Hints, Solved
+from dfeatsel.engines.logistic.warm_starts import Solved, WarmStart
 from dfeatsel.engines.params import ANY, as_estimator, require_params
 from dfeatsel.problem.fold_data import PADDING, column_vectors
 from dfeatsel.problem.problem import Problem
@@ -27,7 +27,7 @@ _PARAMS = {
     "solver": ("auto", "lbfgs", "newton-cg", "newton-cholesky"),
 }
 # A fold's latest fit: its design columns, coefficients and inverse Hessian.
-Latest = tuple[Indices, Floats, Floats]
+LatestFit = tuple[Indices, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class LogisticModel:
         C = params.get("C", "deprecated")
         alpha = params["alpha"] if C == "deprecated" else 1 / C
         alpha = 0.0 if params.get("penalty", "l2") is None else float(alpha)
-        # Of the log-odds. Well inside the estimator's own, so that it is the optimum that counts.
+        # On the log-odds. Far tighter than the estimator's, so that warm starts hardly matter.
         tolerance = float(np.clip(params["tol"] / 10, 1e-9, 1e-5))
         data, given = problem.data, problem.model.routes.fit_weights
         objectives, class_weights = [], []
@@ -72,7 +72,7 @@ class LogisticModel:
 
     @property
     def first(self) -> int:
-        """The position of the first coefficient that belongs to a column."""
+        """The position of the first column's coefficient: 1 if an intercept precedes it, or 0."""
         return self.objectives[0].n_free
 
     def labels(self, fold: int, rows: Any, counts: Any = 1.0) -> Labels:
@@ -87,12 +87,15 @@ class LogisticModel:
         X[: self.first] = 1
         return kind(labels, X, column_vectors(values, block.extra))
 
-    def solve(self, fold: int, block: Block, hints: Hints) -> Steps[Solved]:
+    def solve(self, fold: int, block: Block, warm_start: WarmStart) -> Steps[Solved]:
         objective = self.objectives[fold]
-        start, earlier = hints.lay_out(block, objective.n_classes - 1, self.first)
+        start, earlier = warm_start.lay_out(block, objective.n_classes - 1, self.first)
         return Solved(block, *(yield from solve_block(objective, block, start, earlier)))
 
-    def solve_one(self, fold: int, block: Block, latest: Latest | None) -> Steps[Latest | None]:
+    def solve_one(
+        self, fold: int, block: Block, latest: LatestFit | None
+    ) -> Steps[LatestFit | None]:
+        """Fit the block's base subset alone, starting from the fold's latest fit."""
         objective = self.objectives[fold]
         if latest is not None:
             kept = np.append(np.ones(self.first, bool), np.isin(latest[0], block.base))
@@ -100,14 +103,14 @@ class LogisticModel:
                 found = yield from shrink(objective, latest[1], latest[2], kept)
                 if found is not None:
                     return block.base, *found
-        hints = Hints(None if latest is None else latest[:2])
-        start, _ = hints.lay_out(block, objective.n_classes - 1, self.first)
+        warm_start = WarmStart(None if latest is None else latest[:2])
+        start, _ = warm_start.lay_out(block, objective.n_classes - 1, self.first)
         solution = yield from newton(objective, start)
         return None if solution is None else (block.base, solution.coefs, solution.inverse)
 
-    def respond(self, values: Any, block: Block, coefs: Floats) -> LogitPredictions:
+    def predict(self, values: Any, block: Block, coefs: Floats) -> LogitPredictions:
         offsets = coefs[..., : self.first].sum(axis=2)
-        return LogitPredictions(linear_response(values, block, offsets, coefs[..., self.first :]))
+        return LogitPredictions(linear_outputs(values, block, offsets, coefs[..., self.first :]))
 
     def as_estimator(self, coefs: Floats) -> Any:
         if len(coefs) > 1:

@@ -1,11 +1,13 @@
 """L2-penalised logistic regression for a block of candidates at once.
 
-Every candidate starts from the base subset's solution and inverse Hessian, bordered by the
-columns that it adds or cleared of those that it drops. BFGS then needs only gradients.
-Stragglers get Newton's method to themselves.
+Every candidate starts from the base subset's solution and inverse Hessian. Block matrix inversion
+adapts these to the columns that the candidate adds or drops. BFGS then needs only gradients.
+A candidate that does not converge that way is solved alone, by Newton's method.
 
-The solvers never see the rows. They yield a question for `Rows` and are sent its sums, so the
-same code serves a table in memory and one that is read partition by partition.
+The solvers never see the rows. They are generators that yield a function of `Rows`, and are sent
+the sums that it returns. So the same code serves a table in memory and a streamed one.
+
+In shapes, m is the number of classes less one, and k the number of the base's columns.
 """
 
 from collections.abc import Callable, Generator
@@ -23,8 +25,8 @@ from dfeatsel.engines.logistic.sums import Rows
 from dfeatsel.problem.fold_data import PADDING
 
 T = TypeVar("T")
-Question: TypeAlias = Callable[[Rows], tuple[Any, ...]]
-Steps: TypeAlias = Generator[Question, Any, T]
+SumOverRows: TypeAlias = Callable[[Rows], tuple[Any, ...]]
+Steps: TypeAlias = Generator[SumOverRows, Any, T]
 
 _MOST_SHARED_STEPS, _MOST_SHRINK_STEPS, _MOST_NEWTON_STEPS = 24, 8, 80
 # Keeps a Hessian invertible where unpenalised columns are collinear.
@@ -35,9 +37,9 @@ def answer(steps: Steps[T], rows: Rows) -> T:
     """Run a solver on rows in memory."""
     try:
         with np.errstate(all="ignore"):
-            question = next(steps)
+            request = next(steps)
             while True:
-                question = steps.send(question(rows))
+                request = steps.send(request(rows))
     except StopIteration as finished:
         return finished.value
 
@@ -56,22 +58,22 @@ class Objective:
     @cached_property
     def coupling(self) -> Floats:
         """The penalty between classes. With more than two, scikit-learn penalises one
-        coefficient per class, and the smallest such set is the log-odds less their mean."""
+        coefficient per class, which at the optimum are the log-odds minus their mean."""
         n_outputs = self.n_classes - 1
         return self.alpha * (np.eye(n_outputs) - (n_outputs > 1) / self.n_classes)
 
-    def pull(self, coefs: Floats) -> Floats:
-        """The penalty's gradient."""
-        pull = self.alpha * coefs if self.n_classes == 2 else self.coupling @ coefs
-        pull[..., : self.n_free] = 0
-        return pull
+    def penalty_gradient(self, coefs: Floats) -> Floats:
+        gradient = self.alpha * coefs if self.n_classes == 2 else self.coupling @ coefs
+        gradient[..., : self.n_free] = 0
+        return gradient
 
 
 @dataclass(frozen=True)
 class Solution:
     coefs: Floats
     loss: float
-    # Of the Hessian over the flattened coefficients, one small step before `coefs`.
+    # The inverse Hessian over the flattened coefficients. It was computed at `measured_at`, which
+    # is one small Newton step before `coefs`.
     inverse: Floats
     measured_at: Floats
 
@@ -84,7 +86,7 @@ class Correction:
     """
 
     coefs: Floats
-    # The squared length of the predicted move, to which the correction is proportional.
+    # The predicted move's squared length in the Hessian's norm. The correction scales with it.
     reach: Floats
 
     def scaled_to(self, reach: Floats) -> Floats:
@@ -98,15 +100,16 @@ def newton(objective: Objective, start: Floats) -> Steps[Solution | None]:
     for _ in range(_MOST_NEWTON_STEPS):
         trial = coefs - step
         loss, gradient, hessian = yield methodcaller("quadratic", trial)
-        pull = objective.pull(trial)
-        loss += np.vdot(trial, pull) / 2
+        of_penalty = objective.penalty_gradient(trial)
+        loss += np.vdot(trial, of_penalty) / 2
+        # Backtrack until the loss falls enough (Armijo's rule).
         if not loss <= best * (1 + 1e-13) - 1e-4 * decrement:
             step, decrement = step / 2, decrement / 2
             continue
         inverse = _inverse(objective, hessian)
         if inverse is None:
             return None
-        coefs, best, gradient = trial, loss, (gradient + pull).ravel()
+        coefs, best, gradient = trial, loss, (gradient + of_penalty).ravel()
         step = (inverse @ gradient).reshape(coefs.shape)
         decrement = float(gradient @ step.ravel())
         # Newton's method squares the error, so this last step lands far inside the tolerance.
@@ -124,20 +127,22 @@ def shrink(
     """
     stays = np.tile(kept, len(coefs))
     link, flat = inverse[~stays], coefs.ravel()
-    pull = _solve(link[None][..., ~stays], link[None][..., stays])[0]
-    inverse = inverse[stays][:, stays] - link[:, stays].T @ pull
-    coefs = (flat[stays] - flat[~stays] @ pull).reshape(len(coefs), -1)
+    loadings = _solve(link[None][..., ~stays], link[None][..., stays])[0]
+    inverse = inverse[stays][:, stays] - link[:, stays].T @ loadings
+    coefs = (flat[stays] - flat[~stays] @ loadings).reshape(len(coefs), -1)
     step = earlier = None
     for _ in range(_MOST_SHRINK_STEPS):
-        (slope,) = yield methodcaller("slope", coefs)
-        slope = (slope + objective.pull(coefs)).ravel()
+        (gradient,) = yield methodcaller("gradient", coefs)
+        gradient = (gradient + objective.penalty_gradient(coefs)).ravel()
         if step is not None:
-            other = _bfgs_partner(-step, slope - earlier, inverse @ (slope - earlier), objective)
+            other = _bfgs_vector(
+                -step, gradient - earlier, inverse @ (gradient - earlier), objective
+            )
             update = np.outer(-step, other)
             inverse += update + update.T
-        step, earlier = inverse @ slope, slope
+        step, earlier = inverse @ gradient, gradient
         coefs = coefs - step.reshape(coefs.shape)
-        if abs(slope @ step) <= objective.threshold:
+        if abs(gradient @ step) <= objective.threshold:
             return coefs, inverse
     return None
 
@@ -158,7 +163,7 @@ def solve_block(
     padded = np.pad(base.coefs, ((0, 0), (0, block.extra.shape[1])))
     for at in np.flatnonzero(np.isnan(coefs).any(axis=(1, 2))).tolist():
         used = np.concatenate([np.arange(first), first + np.flatnonzero(block.is_used[at])])
-        own = yield from _about_candidate(newton(objective, padded[:, used]), at, used)
+        own = yield from _on_candidate(newton(objective, padded[:, used]), at, used)
         coefs[at] = np.nan if own is None else 0
         coefs[at][:, used] = np.nan if own is None else own.coefs
     return coefs, correction
@@ -172,7 +177,7 @@ def _add(
     identity = np.eye(m * width)
     cross = cross.reshape(n_candidates, m * width, m * k)
     own = own.reshape(n_candidates, m * width, -1) + np.kron(objective.coupling, np.eye(width))
-    # The directions that move an added coefficient while the base's stay at their best.
+    # The directions that change an added coefficient while the base's stay optimal.
     loadings = cross @ base.inverse
     directions = np.empty((n_candidates, m * width, m, k + width))
     directions[..., :k] = -loadings.reshape(n_candidates, m * width, m, k)
@@ -183,12 +188,12 @@ def _add(
 
     start = np.zeros((n_candidates, m, k + width))
     start[..., :k] = base.coefs
-    slope = np.zeros_like(start)
-    slope[..., k:] = expected - observed[1]
-    move = -(slope[..., k:].reshape(n_candidates, 1, -1) @ scaled).reshape(start.shape)
-    reach = -(slope * move).sum(axis=(1, 2))
+    gradient = np.zeros_like(start)
+    gradient[..., k:] = expected - observed[1]
+    move = -(gradient[..., k:].reshape(n_candidates, 1, -1) @ scaled).reshape(start.shape)
+    reach = -(gradient * move).sum(axis=(1, 2))
     descent = _Descent(objective, base, observed, directions, scaled)
-    solved = yield from descent.run(start + move + earlier.scaled_to(reach), (start, slope))
+    solved = yield from descent.run(start + move + earlier.scaled_to(reach), (start, gradient))
     return solved, Correction(solved - start - move, reach)
 
 
@@ -210,14 +215,15 @@ def _drop(
     predicted = base.coefs + (lost[:, None] @ scaled).reshape(n_candidates, m, k)
     descent = _Descent(objective, base, (yield methodcaller("observed")), directions, scaled)
     solved = yield from descent.run(predicted + earlier.scaled_to(reach), None)
-    # Zero up to rounding already; exactly, so that rows which differ only there still tie.
+    # Make the dropped coefficients exactly zero, so that rows which differ only there still tie.
     candidates, slots = np.nonzero(real)
     solved.reshape(n_candidates, -1)[candidates, places[candidates, slots]] *= 0
     return solved, Correction(solved - predicted, reach)
 
 
 class _Descent:
-    """BFGS with unit steps. Each inverse Hessian is the base's plus `left.T @ right`."""
+    """BFGS with full steps, for all candidates at once. A candidate's inverse Hessian is stored
+    as the base's plus the low-rank term `left.T @ right`."""
 
     def __init__(
         self, objective: Objective, base: Solution, observed: Any, left: Floats, right: Floats
@@ -240,14 +246,14 @@ class _Descent:
         for _ in range(_MOST_SHARED_STEPS):
             at = coefs.reshape(-1, *shape)
             (expected,) = yield methodcaller("expected", at, active)
-            slope = (expected - self._observed[active] + self._objective.pull(at)).reshape(
-                coefs.shape
-            )
+            gradient = (
+                expected - self._observed[active] + self._objective.penalty_gradient(at)
+            ).reshape(coefs.shape)
             if last is not None:
-                self._learn(coefs - last[0], slope - last[1])
-            step = self._times_inverse(slope)
-            last, coefs = [coefs, slope], coefs - step
-            decrement = np.vecdot(slope, step)
+                self._update_inverses(coefs - last[0], gradient - last[1])
+            step = self._times_inverse(gradient)
+            last, coefs = [coefs, gradient], coefs - step
+            decrement = np.vecdot(gradient, step)
             going = decrement > threshold
             if not going.all():
                 done = np.abs(decrement) <= threshold
@@ -261,38 +267,42 @@ class _Descent:
     def _times_inverse(self, vectors: Floats) -> Floats:
         return vectors @ self._shared + (vectors[:, None] @ self._left.mT @ self._right)[:, 0]
 
-    def _learn(self, step: Floats, change: Floats) -> None:
-        other = _bfgs_partner(step, change, self._times_inverse(change), self._objective)
+    def _update_inverses(self, step: Floats, change: Floats) -> None:
+        other = _bfgs_vector(step, change, self._times_inverse(change), self._objective)
         step, other = step[:, None], other[:, None]
         self._left = np.concatenate([self._left, step, other], axis=1)
         self._right = np.concatenate([self._right, other, step], axis=1)
 
 
-def _bfgs_partner(step: Floats, change: Floats, bent: Floats, objective: Objective) -> Floats:
-    """BFGS adds this vector's outer products with the step to the inverse Hessian. `change` is
-    the gradient's over that step, and `bent` is `change` times the inverse."""
+def _bfgs_vector(
+    step: Floats, change: Floats, inverse_change: Floats, objective: Objective
+) -> Floats:
+    """The vector v for which BFGS adds `step v' + v step'` to the inverse Hessian. `change` is the
+    change in the gradient over the step, and `inverse_change` the inverse Hessian times that."""
     curvature = np.vecdot(step, change)[..., None]
-    # A step too short to change the gradient teaches nothing.
+    # Skip the update after a step so short that the change in the gradient is rounding error.
     rho = np.where(curvature > 1e-6 * objective.threshold, 1 / curvature, 0)
-    return rho * ((1 + rho * np.vecdot(change, bent)[..., None]) / 2 * step - bent)
+    return rho * (
+        (1 + rho * np.vecdot(change, inverse_change)[..., None]) / 2 * step - inverse_change
+    )
 
 
 def _borders_and_labels(base: Solution, rows: Rows) -> tuple[Floats, ...]:
     return *rows.borders(base.measured_at, base.coefs), *rows.observed()
 
 
-def _about_candidate(steps: Steps[T], at: int, used: Indices) -> Steps[T]:
-    """Put a solver's questions to one candidate's own columns."""
+def _on_candidate(steps: Steps[T], at: int, used: Indices) -> Steps[T]:
+    """Run a solver on one candidate's own columns."""
     try:
-        question = next(steps)
+        request = next(steps)
         while True:
-            question = steps.send((yield partial(_ask_candidate, question, at, used)))
+            request = steps.send((yield partial(_ask_candidate, request, at, used)))
     except StopIteration as finished:
         return finished.value
 
 
-def _ask_candidate(question: Question, at: int, used: Indices, rows: Rows) -> tuple[Any, ...]:
-    return question(rows.of_candidate(at, used))
+def _ask_candidate(request: SumOverRows, at: int, used: Indices, rows: Rows) -> tuple[Any, ...]:
+    return request(rows.of_candidate(at, used))
 
 
 def _inverse(objective: Objective, hessian: Floats) -> Floats | None:

@@ -1,6 +1,7 @@
 """Everything that logistic regression needs from the rows. Each is a sum, so parts add up.
 
-Coefficients are log-odds against the first class, shaped (..., classes - 1, columns).
+Coefficients are log-odds against the first class, shaped (..., classes - 1, columns). The gradient
+has two parts: "expected", from the model's probabilities, minus "observed", from the labels.
 """
 
 from dataclasses import dataclass
@@ -64,7 +65,7 @@ class Rows:
             hessian[a, :, b] = self._gram(self._curvature(probabilities, a, b))
         return loss, (probabilities * labels.weights - labels.observed) @ self.X.T, hessian
 
-    def slope(self, coefs: Floats) -> tuple[Floats]:
+    def gradient(self, coefs: Floats) -> tuple[Floats]:
         return ((self.labels.expect(-(coefs @ self.X)) - self.labels.observed) @ self.X.T,)
 
     def observed(self) -> tuple[Floats, Floats]:
@@ -72,8 +73,8 @@ class Rows:
         return self.labels.observed @ self.X.T, self._with_extra(self.labels.observed)
 
     def borders(self, measured_at: Floats, coefs: Floats) -> tuple[Floats, Floats, Floats]:
-        """The Hessian's blocks between each candidate's columns and the base's and of its own,
-        where the base's was measured; and the model's part of their gradient at `coefs`."""
+        """What each candidate's extra columns add to the Hessian at `measured_at`: the block with
+        the base's columns, and their own block. Third, their expected gradient at `coefs`."""
         (m, k), (n_candidates, width, _) = coefs.shape, self.extra.shape
         probabilities = _softmax(measured_at @ self.X)[0]
         cross = np.zeros((n_candidates, m, width, m, k))
@@ -104,7 +105,7 @@ class Rows:
         return (sums,)
 
     def _gram(self, curvature: Floats) -> Floats:
-        # Curvature has one sign throughout, so a symmetric product does it in half the time.
+        # All curvatures have one sign, which allows a symmetric product in half the time.
         root, gram = np.sqrt(np.abs(curvature)), np.zeros((len(self.X),) * 2)
         for rows in _tiles(len(root), len(self.X)):
             scaled = self.X[:, rows] * root[rows]

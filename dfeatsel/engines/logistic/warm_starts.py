@@ -24,14 +24,15 @@ class Solved:
 
 
 @dataclass(frozen=True)
-class Hints:
+class WarmStart:
     # The base subset's design columns, and its coefficients with the intercept first.
     base: tuple[Indices, Floats] | None = None
     # Earlier blocks that tried some of the same moves.
     similar: tuple[tuple[Block, Correction], ...] = ()
 
     def lay_out(self, block: Block, n_outputs: int, first: int) -> tuple[Floats, Correction]:
-        """Arrange the hints by this block's columns, of which `first` are the intercept's."""
+        """The base's start and the candidates' corrections, arranged by this block's columns.
+        `first` is 1 if there is an intercept, and otherwise 0."""
         n_base = first + len(block.base)
         start = np.zeros((n_outputs, n_base))
         if self.base is not None:
@@ -57,8 +58,9 @@ def _rearranged(coefs: Floats, old: Indices, new: Indices, first: int) -> Floats
     return arranged
 
 
-class Memory:
-    """One fold's latest solutions. Two sheets reach past a floating search's step back."""
+class RecentSolutions:
+    """One fold's solutions from the last two steps of a search. A floating search tries a step
+    in the other direction in between, so the useful step may be the one before last."""
 
     def __init__(self) -> None:
         self._recent: deque[tuple[CandidateScores, list[Solved]]] = deque(maxlen=2)
@@ -67,8 +69,8 @@ class Memory:
         if solutions:
             self._recent.appendleft((step_scores, solutions))
 
-    def hints(self, base: Subset, block: Block) -> Hints:
-        return Hints(self._solution_of(base), self._similar(block))
+    def warm_start(self, base: Subset, block: Block) -> WarmStart:
+        return WarmStart(self._solution_of(base), self._similar(block))
 
     def _solution_of(self, subset: Subset) -> tuple[Indices, Floats] | None:
         for step_scores, solutions in self._recent:
@@ -76,9 +78,8 @@ class Memory:
             for solved in () if others else solutions:
                 for at in np.flatnonzero(step_scores.moves[solved.block.rows] == move):
                     if not np.isnan(solved.coefs[at, 0, 0]):
-                        return np.append(solved.block.base, solved.block.extra[at]), solved.coefs[
-                            at
-                        ]
+                        columns = np.append(solved.block.base, solved.block.extra[at])
+                        return columns, solved.coefs[at]
         return None
 
     def _similar(self, block: Block) -> tuple[tuple[Block, Correction], ...]:

@@ -26,12 +26,12 @@ class LinearTerms:
         values = X if hasattr(X, "nnz") else as_floats(X)
         self._unshuffled = (values @ self._coefs.T + model.intercept_).T
         self.nbytes = self._unshuffled.nbytes
-        # Taking an outlier's term out of its row's sum would leave rounding error for the rest.
+        # Subtracting a huge term from its row's sum would leave only rounding error.
         self.has_outlier = classifies and np.abs(self._unshuffled).max() > 100 * LARGEST_USUAL_LOGIT
 
     def outputs(self, columns: Indices, sources: Indices) -> Floats:
         own = self._coefs[:, columns] @ as_floats(take_columns(self._X, columns)).T
         return self._unshuffled + (own[:, sources].transpose(1, 0, 2) - own)
 
-    def response(self, outputs: Floats) -> Predictions:
+    def to_predictions(self, outputs: Floats) -> Predictions:
         return linear_response_of(outputs, self._classifies)

@@ -1,7 +1,7 @@
 """Scores a fitted model on test rows in which one feature is shuffled.
 
-The reference asks the model to predict. Linear models and trees have shortcuts to the same
-predictions, which work out only what the shuffled feature changes.
+By default the model predicts each shuffle. Linear models and trees have permutation engines, which
+reach the same predictions by working out only what the shuffled feature changes.
 """
 
 import time
@@ -23,20 +23,22 @@ from dfeatsel.scoring.predictions import (
     Predictions,
 )
 
-# A shortcut whose unshuffled score is further than this from the model's own is not used.
-_SELF_CHECK = 1e-6
-# Nor is one that predicts otherwise than the model when some rows and columns are shuffled.
-_TRIAL_ROWS, _TRIAL_COLUMNS, _TRIAL_GAP = 256, 32, 1e-5
+# An engine whose unshuffled score is further than this from the model's own is not used.
+_SCORE_TOLERANCE = 1e-6
+# Nor is one whose predictions differ from the model's on a trial shuffle of some rows and columns.
+_TRIAL_ROWS, _TRIAL_COLUMNS, _TRIAL_TOLERANCE = 256, 32, 1e-5
 
 
-class Shortcut(Protocol):
+class PermutationEngine(Protocol):
     name: str
     nbytes: int
 
     def outputs(self, columns: Indices, sources: Indices) -> Floats:
-        """Repeats x outputs x rows, given repeats x rows of the row each value comes from."""
+        """The model's raw outputs, as repeats x outputs x rows. In each repeat, row i takes its
+        values in `columns` from row `sources[repeat, i]`."""
 
-    def response(self, outputs: Floats) -> Predictions: ...
+    def to_predictions(self, outputs: Floats) -> Predictions:
+        """Raw outputs, such as margins, in the form that scorers take."""
 
 
 class Shuffler:
@@ -47,12 +49,12 @@ class Shuffler:
         fitted: FittedModel,
         n_shuffles: int,
         baseline: float | None = None,
-        engines: Sequence[Callable[[Any, Any, int], Shortcut | None]] = (
+        engines: Sequence[Callable[[Any, Any, int], PermutationEngine | None]] = (
             linear_engine,
             tree_engine,
         ),
     ) -> None:
-        """`n_shuffles` is the work ahead, by which shortcuts are judged. 0 rules them out."""
+        """`n_shuffles` is the work ahead, from which engines judge whether they pay."""
         self._problem, self._fold, self._fitted = fitted.problem, fitted.fold, fitted
         self._X, self._owners = fitted.test(), fitted.owners
         self.n_rows = self._X.shape[0]
@@ -60,29 +62,29 @@ class Shuffler:
         self.baseline = fitted.score() if baseline is None else baseline
         # About what one shuffle will take.
         self.seconds = time.perf_counter() - started
-        self._shortcut: Shortcut | None = None
+        self._engine: PermutationEngine | None = None
         if n_shuffles and not isinstance(self.baseline, str) and self._sees_only_predictions():
             model, X = fitted.estimator, self._X
-            # Shortcuts read a library's fitted state, which a release may change in any way.
+            # Engines read a library's fitted state, which a release may change in any way.
             with suppress(Exception):
                 offers = (engine_for(model, X, n_shuffles) for engine_for in engines)
                 self._try(next(filter(None, offers), None), self.baseline)
-        self.nbytes = size_in_bytes(self._X) + size_in_bytes(self._shortcut)
+        self.nbytes = size_in_bytes(self._X) + size_in_bytes(self._engine)
 
     @property
     def engine(self) -> str:
-        return self._shortcut.name if self._shortcut else "refit"
+        return self._engine.name if self._engine else "refit"
 
     def drops(self, feature: int, sources: Indices) -> Floats:
         """The score lost under each shuffle, and NaN where scoring fails."""
         columns = np.flatnonzero(self._owners == feature)
         if not len(columns):
             return np.zeros(len(sources))
-        if self._shortcut is None:
+        if self._engine is None:
             return np.array([self._predict_again(columns, each) for each in sources])
-        outputs = self._shortcut.outputs(columns, sources)
-        scores = score_block(self._problem, self._fold, self._shortcut.response(outputs))
-        # Exactly 0 for a feature that the model ignores, whatever the order of sums in a block.
+        outputs = self._engine.outputs(columns, sources)
+        scores = score_block(self._problem, self._fold, self._engine.to_predictions(outputs))
+        # A feature that the model ignores must get exactly 0, not a rounding error.
         is_same = (outputs == self._unshuffled).all(axis=(1, 2))
         return np.where(is_same, 0, self._own_baseline - scores)
 
@@ -100,27 +102,31 @@ class Shuffler:
             and scorer.knows_classes(self._fitted.estimator)
         )
 
-    def _try(self, shortcut: Shortcut | None, baseline: float) -> None:
-        if shortcut is not None:
+    def _try(self, engine: PermutationEngine | None, baseline: float) -> None:
+        if engine is not None:
             started = time.perf_counter()
-            self._unshuffled = shortcut.outputs(np.empty(0, np.intp), np.arange(self.n_rows)[None])
-            response = shortcut.response(self._unshuffled)
-            self._own_baseline = score_block(self._problem, self._fold, response)[0]
+            self._unshuffled = engine.outputs(np.empty(0, np.intp), np.arange(self.n_rows)[None])
+            predictions = engine.to_predictions(self._unshuffled)
+            self._own_baseline = score_block(self._problem, self._fold, predictions)[0]
             seconds = time.perf_counter() - started
-            is_close = abs(self._own_baseline - baseline) <= _SELF_CHECK * max(abs(baseline), 1)
-            if is_close and self._matches_model(shortcut):
-                self._shortcut, self.seconds = shortcut, seconds
+            is_close = abs(self._own_baseline - baseline) <= _SCORE_TOLERANCE * max(
+                abs(baseline), 1
+            )
+            if is_close and self._matches_model(engine):
+                self._engine, self.seconds = engine, seconds
 
-    def _matches_model(self, shortcut: Shortcut) -> bool:
+    def _matches_model(self, engine: PermutationEngine) -> bool:
         """Equal scores can hide unequal predictions, so compare those too, on a trial shuffle."""
         rows = np.arange(0, self.n_rows, 1 + self.n_rows // _TRIAL_ROWS)
         columns = np.arange(0, len(self._owners), 2 + len(self._owners) // _TRIAL_COLUMNS)
         order, sources = np.random.default_rng(0).permutation(len(rows)), np.arange(self.n_rows)
         sources[rows] = rows[order]
-        ours = shortcut.response(shortcut.outputs(columns, sources[None])[..., rows])
+        ours = engine.to_predictions(engine.outputs(columns, sources[None])[..., rows])
         shuffled = with_shuffled(take_rows(self._X, rows), columns, order)
         theirs = FittedPredictions(self._fitted.estimator, shuffled, self._problem.scorer.classes)
         what = "probabilities" if self._problem.model.classifies else "predictions"
         with self._problem.model.configured():
             expected = getattr(theirs, what)
-        return np.allclose(getattr(ours, what), expected, _TRIAL_GAP, _TRIAL_GAP * expected.std())
+        return np.allclose(
+            getattr(ours, what), expected, _TRIAL_TOLERANCE, _TRIAL_TOLERANCE * expected.std()
+        )

@@ -51,10 +51,13 @@ class Trees:
     nodes: list[Any]
     values: list[Floats]
     first_outputs: Indices
-    # Outputs x rows, in the precision that the library sums in.
+    # Outputs x rows: the sums before the first tree, in the precision that the library adds in.
     start: Floats
-    respond: Callable[[Floats], Predictions]
+    # Turns the final sums into predictions.
+    to_predictions: Callable[[Floats], Predictions]
+    # The test rows, as numbers that the thresholds apply to.
     X: Floats
+    # Splits by category x category codes.
     goes_right: Any = None
 
 
@@ -123,7 +126,7 @@ def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
     if boosts:
         start += model._raw_predict_init(numbers[:1]).T
 
-    def respond(sums: Floats) -> Predictions:
+    def to_predictions(sums: Floats) -> Predictions:
         if boosts:
             return _of_margins(model, sums)
         means = sums / len(fitted)
@@ -134,7 +137,7 @@ def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
         )
 
     first_outputs = np.arange(len(fitted)) % members.shape[1]
-    return Trees(nodes, values, first_outputs, start, respond, numbers)
+    return Trees(nodes, values, first_outputs, start, to_predictions, numbers)
 
 
 def _read_xgboost(model: Any, X: Any) -> Trees | None:
@@ -159,7 +162,7 @@ def _read_xgboost(model: Any, X: Any) -> Trees | None:
     category_sets: list[list[int]] = []
     for t in fitted:
         conditions = np.array(t["split_conditions"], np.float32)
-        # XGBoost goes left below the condition, and keeps a leaf's value in its place.
+        # XGBoost goes left strictly below the condition. A leaf's "condition" is its value.
         at_most = np.nextafter(conditions, -np.inf)
         children = t["left_children"], t["right_children"]
         nodes.append(_nodes(*children, t["split_indices"], at_most, t["default_left"]))
@@ -247,7 +250,7 @@ def _read_lightgbm(model: Any, X: Any) -> Trees | None:
     try:
         stored = model.booster_.dump_model()
     except json.JSONDecodeError:
-        # It writes an infinite coefficient of a linear leaf as text that it cannot read.
+        # LightGBM writes an infinite coefficient of a linear leaf as invalid JSON.
         return None
     objective = stored.get("objective", "").removesuffix(f" num_class:{stored['num_class']}")
     known = ("binary sigmoid:1", "multiclass", "regression", "regression_l1", "huber", "quantile")
@@ -264,16 +267,16 @@ def _read_lightgbm(model: Any, X: Any) -> Trees | None:
                 continue
             if kind not in (("<=", "None"), ("<=", "NaN")):
                 return None
-            # A column that had no gaps in training reads one as 0.
-            gaps_left = node["default_left"] if "NaN" in kind else node["threshold"] >= 0
-            split = node["split_feature"], node["threshold"], gaps_left
+            # If a column had no missing values in training, LightGBM reads one as 0.
+            missing_left = node["default_left"] if "NaN" in kind else node["threshold"] >= 0
+            split = node["split_feature"], node["threshold"], missing_left
             rows.append((len(found), len(found) + 1, *split))
             found += node["left_child"], node["right_child"]
         splits.append(tuple(map(np.array, zip(*rows, strict=True))))
         values.append(np.array([[node.get("leaf_value", 0.0)] for node in found]))
     start = np.zeros(stored["num_tree_per_iteration"])
     if isinstance(X, np.ndarray) and X.dtype.kind in "iu":
-        # As LightGBM reads them.
+        # LightGBM converts an array of integers to float32.
         X = X.astype(np.float32)
     return _in_double_precision(model, X, splits, values, start)
 

@@ -73,7 +73,7 @@ class LibrarySums:
 
     def __init__(self, trees: Trees, model: Any, X: Any) -> None:
         self._model, self._X, self._start = model, X, trees.start
-        self.response, self.nbytes = trees.respond, trees.start.nbytes
+        self.to_predictions, self.nbytes = trees.to_predictions, trees.start.nbytes
 
     def outputs(self, columns: Indices, sources: Indices) -> Floats:
         shuffles = (with_shuffled(self._X, columns, each) for each in sources)
@@ -100,10 +100,11 @@ class TreeWalk:
         self._values = np.ascontiguousarray(np.concatenate(trees.values), self._start.dtype)
         self._goes_right = np.zeros((0, 0), bool) if trees.goes_right is None else trees.goes_right
         self._leaves = tree_kernel.find_leaves(self._nodes, self._goes_right, self._roots, self._X)
-        self.response = trees.respond
+        self.to_predictions = trees.to_predictions
         self.nbytes = sum(a.nbytes for a in (self._X, self._nodes, self._values, self._leaves))
 
     def outputs(self, columns: Indices, sources: Indices) -> Floats:
+        # By column: its position among the shuffled columns, or -1.
         slots = np.full(self._X.shape[1], -1, np.int32)
         slots[columns] = np.arange(len(columns))
         # Rows x columns x repeats.

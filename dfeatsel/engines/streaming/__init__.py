@@ -1,1 +1,1 @@
-"""Engines for tables that no worker can hold. They work one partition at a time."""
+"""Engines for streamed tables, which no worker can hold. They work one partition at a time."""

@@ -1,8 +1,9 @@
-"""The numbers that any imputed, scaled or one-hot encoded column is a linear function of.
+"""Basis columns: any imputed, scaled or one-hot encoded column is a linear function of them.
 
-A column of numbers gives its values, with gaps at zero, and a 0/1 column for the gaps. Any other
-column gives a 0/1 column for each level and for the gaps. Their moments add up over partitions,
-and give those of every fold's encoded columns without reading the table again.
+A numeric column gives its centred values, with zero for missing ones. Any other column gives an
+indicator for each category. Either kind adds an indicator for missing values if it has any.
+The moments of the basis add up over partitions, and give those of every fold's encoded columns
+without reading the table again.
 """
 
 from dataclasses import dataclass
@@ -58,8 +59,8 @@ class Basis:
                 )
                 np.subtract(numbers, column.centre, out=vectors[at])
                 if column.has_missing:
-                    vectors[at + 1] = gaps = np.isnan(vectors[at])
-                    vectors[at, gaps] = 0
+                    vectors[at + 1] = is_missing = np.isnan(vectors[at])
+                    vectors[at, is_missing] = 0
             else:
                 codes, found = pd.factorize(cells)
                 places = np.append(
@@ -86,7 +87,7 @@ class Encoding:
         matrix = sparse.block_diag([self.matrix, [[1]]], "csr")
         mean = matrix @ of_basis.mean + np.append(self.offsets, 0)
         products = matrix @ (matrix @ of_basis.products).T
-        # Dummies that cancel leave rounding where a constant column needs zero.
+        # Where indicators cancel into a constant column, rounding error must become exactly zero.
         scale = abs(matrix) @ np.sqrt(np.abs(of_basis.products.diagonal()))
         is_real = products.diagonal() > 1e-13 * scale**2
         return Moments(of_basis.weight, mean, products * is_real * is_real[:, None])

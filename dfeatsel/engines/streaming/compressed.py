@@ -43,7 +43,7 @@ def compress(problem: Problem, what: str, adds_up: bool = True) -> Plan[list[Any
 
 
 class CompressedRows:
-    """Stands in for `TrainingRows`. Gaps are at the mean already."""
+    """Stands in for `TrainingRows`. Missing values are already imputed with the mean."""
 
     weights = None
 
@@ -53,6 +53,7 @@ class CompressedRows:
         scales = np.where(lengths > 0, lengths, 1)
         values, vectors = np.linalg.eigh(moments.products / scales / scales[:, None])
         root = (vectors * np.sqrt(np.where(values > 1e-14, values, 0))).T * lengths
+        # A square root of the cross-products, stacked on its negative so that the means are zero.
         self._rows = np.concatenate([root, -root]) * np.sqrt(len(root) / moments.weight)
         for start, column in zip(basis.starts, basis.columns, strict=False):
             if column.is_numeric and column.has_missing:

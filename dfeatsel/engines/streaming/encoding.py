@@ -1,7 +1,7 @@
 """Fits a pipeline's column-wise steps on each fold, and reads off the linear map that they make.
 
-The user's own steps are fitted. For imputing and standardising a column with no gaps, two rows
-with the fold's mean and spread stand in for the rest. Any other column is loaded alone.
+The user's own steps are fitted. To impute and standardise a column with no missing values, two
+rows with the fold's mean and standard deviation are enough. Any other column is loaded alone.
 """
 
 from functools import partial
@@ -74,6 +74,7 @@ def _from_moments(
         _steps_for(problem, columns) if len(columns) else None,
         np.where(spreads > 0, spreads, 1),
     )
+    # The steps are fitted on the first two rows. The last two then show the offset and the slope.
     rows: Any = centres + np.array([means - spreads, means + spreads, means, means + strides])
     if problem.data.table.is_frame:
         rows = pd.DataFrame(rows, columns=[problem.data.table.names[at] for at in columns])
@@ -132,7 +133,7 @@ def _from_rows(problem: Problem, basis: Basis, column: int) -> list[Map] | str:
             return f"the column {table.names[column]!r} does not pass the pipeline: {error}"
         if not np.isfinite(output).all():
             return NOT_NUMBERS
-        # Dummies sum to one, so they need no offset, and their map is then exact.
+        # Indicators sum to one, so they need no offset, and without one their map is unique.
         used = (
             inputs
             if basis.columns[column].is_numeric
@@ -149,7 +150,7 @@ def _from_rows(problem: Problem, basis: Basis, column: int) -> list[Map] | str:
 
 
 def _examples(values: Matrix) -> Matrix:
-    """Rows with each level, a gap, the extremes and a spread of other values."""
+    """Rows with each category, or with a missing value, the extremes and a sample of the rest."""
     column = pd.DataFrame(values).iloc[:, 0].reset_index(drop=True)
     if column.dtype.kind not in "biuf":
         return take_rows(values, column.drop_duplicates().index.to_numpy())

@@ -28,7 +28,7 @@ class StreamedFit(FittedModel):
         return self.score_with(None)
 
     def score_with(self, swap: tuple[Indices, Matrix] | None) -> float | str:
-        """`swap` holds some columns, and their values for each test row."""
+        """`swap` holds some columns, and the values that replace theirs in each test row."""
         return self.problem.score(_Predicting(self, swap), None, self.fold)
 
     @property
@@ -40,7 +40,7 @@ class StreamedFit(FittedModel):
         return self, None
 
     def train(self) -> None:
-        """Not to be had."""
+        """None, because the training rows do not fit in memory."""
 
     def drops(self, columns: Indices, values: Matrix, sources: Indices, baseline: Any) -> Floats:
         scores = [self.score_with((columns, take_rows(values, each))) for each in sources]
@@ -107,7 +107,7 @@ class StreamedLinear(StreamedFit):
         return self.encoding.layout.feature_of_column[self.design_columns]
 
     def score(self, X: Any = None) -> float | str:
-        """Left to a pass that many models share."""
+        """Scoring takes a pass over the table, so it is left to one that many models share."""
         return "not scored yet"
 
     def score_with(self, swap: Any) -> float | str:
@@ -143,8 +143,8 @@ class StreamedLinear(StreamedFit):
         )
 
     def _score_of(self, outputs: Floats) -> Floats:
-        response = linear_response_of(outputs, self.problem.model.classifies)
-        return score_block(self.problem, self.fold, response)
+        predictions = linear_response_of(outputs, self.problem.model.classifies)
+        return score_block(self.problem, self.fold, predictions)
 
 
 class StreamedShuffler:

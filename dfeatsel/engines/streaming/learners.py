@@ -1,7 +1,7 @@
 """Estimators that learn from Dask collections: `DaskXGB*`, and dask-ml's `Incremental`."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
@@ -15,10 +15,9 @@ from dfeatsel.core.errors import ClusterError, FitError, describe
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.matrices import as_floats, take_rows
 from dfeatsel.data.seeds import Purpose, derive_seed
-from dfeatsel.engines.base import FastEngine
+from dfeatsel.engines.base import FastEngine, Fitter
 from dfeatsel.engines.refit import name_fit
 from dfeatsel.engines.streaming.fitted import StreamedFit
-from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.model import learns_from_dask
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
@@ -54,33 +53,18 @@ class DaskLearner(FastEngine):
     def fill(self, step_scores: CandidateScores) -> Plan[None]:
         kind = JobKind("predict", "threads", self._problem.timing_key)
         for row in range(len(step_scores.moves)):
-            folds = (
-                np.flatnonzero(step_scores.is_open[row]).tolist() if step_scores.subset(row) else []
-            )
-            yield from self.fit_ahead(step_scores.subset(row), folds)
-            yield [
-                Job(
-                    kind,
-                    self._fits[fold].score,
-                    1,
-                    1,
-                    partial(step_scores.enter_outcome, fold, row),
-                )
-                for fold in folds
-            ]
+            subset, enter = step_scores.subset(row), step_scores.enter_outcome
+            folds = np.flatnonzero(step_scores.is_open[row]).tolist() if subset else []
+            yield from self.fit_ahead(subset, folds)
+            yield [Job(kind, self._fits[f].score, 1, 1, partial(enter, f, row)) for f in folds]
 
     def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
         kind = JobKind("fit", "coordinator")
         for fold in folds:
             (self._fits[fold],) = yield [Job(kind, partial(self._fit, subset, fold))]
 
-    def fitter(
-        self, subset: Subset, fold: int
-    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
+    def fitter(self, subset: Subset, fold: int) -> Fitter | None:
         return self._fits[fold].with_no_hint
-
-    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
-        yield from ()
 
     def _fit(self, subset: Subset, fold: int) -> StreamedFit:
         problem = self._problem
@@ -105,6 +89,7 @@ class _Training:
         rows = problem.folds[fold].train
         stored = table.stored_rows(rows)
         numbers = self.partitions.offsets.searchsorted(stored, "right") - 1
+        # By partition: its number, and the rows' positions in it and in the table.
         self.pieces = [
             (
                 number,
@@ -116,6 +101,7 @@ class _Training:
 
     def shuffled(self, rng: np.random.Generator) -> None:
         orders = [rng.permutation(len(rows)) for *_, rows in self.pieces]
+        # By partition: its number, and the rows' positions in it and in the table.
         self.pieces = [
             (n, own[o], rows[o]) for (n, own, rows), o in zip(self.pieces, orders, strict=True)
         ]

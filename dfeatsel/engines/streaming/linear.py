@@ -1,6 +1,6 @@
 """The least squares and logistic engines for partitioned tables. They solve on the coordinator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -10,15 +10,15 @@ from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, generator
-from dfeatsel.engines.base import EngineUnsuitable, FastEngine, results_or_raise
+from dfeatsel.engines.base import EngineUnsuitable, FastEngine, Fitter, results_or_raise
 from dfeatsel.engines.blocks import Block, cut_blocks
 from dfeatsel.engines.folds import FoldSummary
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.engines.logistic import outliers
 from dfeatsel.engines.logistic.engine import Logistic
-from dfeatsel.engines.logistic.params import Latest, LogisticModel
+from dfeatsel.engines.logistic.params import LatestFit, LogisticModel
 from dfeatsel.engines.logistic.solver import Steps
-from dfeatsel.engines.logistic.warm_starts import Memory
+from dfeatsel.engines.logistic.warm_starts import RecentSolutions
 from dfeatsel.engines.refit import can_load
 from dfeatsel.engines.spot_check import extreme_subsets
 from dfeatsel.engines.streaming import scoring
@@ -26,8 +26,7 @@ from dfeatsel.engines.streaming.basis import Encoding
 from dfeatsel.engines.streaming.encoding import encode
 from dfeatsel.engines.streaming.fitted import StreamedLinear
 from dfeatsel.engines.streaming.moments import measure_folds
-from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
-from dfeatsel.problem.fitted import FittedModel
+from dfeatsel.engines.streaming.passes import Aggregation, Chunk, Passes
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
@@ -68,9 +67,7 @@ class _Folds:
         facts = self.encodings[fold], self.test[fold], block, linear
         step_scores.enter(fold, block.rows, (yield from scoring.score(self.passes, fold, *facts)))
 
-    def fitter(
-        self, fold: int, block: Block, estimator: Any
-    ) -> Callable[[], tuple[FittedModel, Any]]:
+    def fitter(self, fold: int, block: Block, estimator: Any) -> Fitter:
         encoding, train = self.encodings[fold], self.train[fold]
         covariances = train.products[np.ix_(block.base, block.base)] / train.weight
         columns = np.unique(encoding.sources[block.base])
@@ -108,21 +105,20 @@ class StreamedLeastSquares(LeastSquares):
             plans.append(self._folds.score(step_scores, fold, block, *linear))
         yield from together(plans)
 
-    def fitter(
-        self, subset: Subset, fold: int
-    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
+    def fitter(self, subset: Subset, fold: int) -> Fitter | None:
         block = Block.of(subset, self._layout(fold))
         if block is None or (estimator := self._estimator(fold, block)) is None:
             return None
         return self._folds.fitter(fold, block, estimator)
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
+        """Skipped, because the estimator cannot be fitted on the whole table."""
         yield from ()
 
     def _score_by_predicting(
         self, fold: int, block: Block, coefs: Floats, centre: Floats
     ) -> Floats:
-        """Left open, for a pass."""
+        """NaN, so that `fill` goes on to score these candidates by a pass over the table."""
         return np.full(len(block), np.nan)
 
 
@@ -134,8 +130,8 @@ class StreamedLogistic(FastEngine):
 
     def __init__(self, model: LogisticModel, folds: _Folds) -> None:
         self._model, self._folds = model, folds
-        self._memories = [Memory() for _ in model.objectives]
-        self._latest: dict[int, Latest | None] = {}
+        self._recent = [RecentSolutions() for _ in model.objectives]
+        self._latest: dict[int, LatestFit | None] = {}
         self._fits: dict[tuple[Subset, int], Floats] = {}
         self._has_outlier = [*map(outliers.columns_by_moments, folds.train, folds.test)]
         self.revision = outliers.revision(self._has_outlier)
@@ -153,8 +149,8 @@ class StreamedLogistic(FastEngine):
             places = [(f, self._without_outliers(step_scores, f, block)) for f, block in places]
             places = [(fold, block) for fold, block in places if len(block)]
         solutions = yield from together(self._fill_block(step_scores, *place) for place in places)
-        for fold, memory in enumerate(self._memories):
-            memory.remember(
+        for fold, recent in enumerate(self._recent):
+            recent.remember(
                 step_scores,
                 [s for (f, _), s in zip(places, solutions, strict=True) if s and f == fold],
             )
@@ -162,19 +158,12 @@ class StreamedLogistic(FastEngine):
     def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
         yield from together(self._fit(subset, fold) for fold in folds)
 
-    def fitter(
-        self, subset: Subset, fold: int
-    ) -> Callable[[], tuple[FittedModel, Any] | None] | None:
-        block, coefs = (
-            Block.of(subset, self._folds.encodings[fold].layout),
-            self._fits.get((subset, fold)),
-        )
+    def fitter(self, subset: Subset, fold: int) -> Fitter | None:
+        block = Block.of(subset, self._folds.encodings[fold].layout)
+        coefs = self._fits.get((subset, fold))
         if block is None or coefs is None:
             return None
         return self._folds.fitter(fold, block, self._model.as_estimator(coefs))
-
-    def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
-        yield from ()
 
     def _without_outliers(self, step_scores: CandidateScores, fold: int, block: Block) -> Block:
         """Leave candidates with an outlier to refit, unless their columns cannot be loaded."""
@@ -190,7 +179,7 @@ class StreamedLogistic(FastEngine):
             coefs = known[None]
         else:
             steps = self._model.solve(
-                fold, block, self._memories[fold].hints(step_scores.base, block)
+                fold, block, self._recent[fold].warm_start(step_scores.base, block)
             )
             solved = yield from self._by_passes(steps, fold, block)
             coefs = solved.coefs
@@ -208,6 +197,7 @@ class StreamedLogistic(FastEngine):
                 self._fits[subset, fold] = latest[1]
 
     def _by_passes(self, steps: Steps[T], fold: int, block: Block) -> Plan[T]:
+        """Run a solver, computing each sum that it asks for in a pass over the table."""
         encoding = self._folds.encodings[fold]
         columns = np.concatenate([block.base, block.extra.ravel()])
         sources = np.unique(encoding.sources[columns[columns >= 0]] if len(columns) else 0)
@@ -218,23 +208,23 @@ class StreamedLogistic(FastEngine):
         while True:
             try:
                 with np.errstate(all="ignore"):
-                    question = steps.send(sums)
+                    request = steps.send(sums)
             except StopIteration as finished:
                 return finished.value
-            ask = partial(_on_training_rows, self._model, fold, encoding, block, question)
+            ask = partial(_on_training_rows, self._model, fold, encoding, block, request)
             n_bytes = 8 * n_coefs * (n_coefs + block.changed.size)
-            sums = yield from self._folds.passes.answer(Question(sources, ask, n_bytes))
+            sums = yield from self._folds.passes.aggregate(Aggregation(sources, ask, n_bytes))
 
 
 def _on_training_rows(
-    model: LogisticModel, fold: int, encoding: Encoding, block: Block, question: Any, chunk: Chunk
+    model: LogisticModel, fold: int, encoding: Encoding, block: Block, request: Any, chunk: Chunk
 ) -> tuple[Any, ...] | None:
     counts = chunk.counts(fold, "train")
     if not counts.any():
         return None
-    # Other rows get weight 0, which costs less than copying these out.
+    # Other rows get weight 0, which costs less than copying the training rows out.
     labels = model.labels(fold, chunk.rows, counts)
-    return question(model.rows(labels, chunk.encoded(encoding), block))
+    return request(model.rows(labels, chunk.encoded(encoding), block))
 
 
 def _check_on_sample(problem: Problem, folds: _Folds) -> Plan[None]:

@@ -9,7 +9,7 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.folds import NOT_NUMBERS
 from dfeatsel.engines.linear.moments import FoldMoments, Moments, measure
-from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
+from dfeatsel.engines.streaming.passes import Aggregation, Chunk, Passes
 
 
 def measure_folds(
@@ -20,7 +20,9 @@ def measure_folds(
     fold_moments = FoldMoments(passes.problem.folds, passes.table.n_rows)
     n_bytes = 8 * len(fold_moments.needed) * int(passes.basis.starts[-1] + 2) ** 2
     ask = partial(_measure, fold_moments.needed, with_target, weighted)
-    moments = yield from passes.answer(Question(np.arange(passes.table.n_columns), ask, n_bytes))
+    moments = yield from passes.aggregate(
+        Aggregation(np.arange(passes.table.n_columns), ask, n_bytes)
+    )
     if not all(np.isfinite(each.products.trace()) for each in moments):
         raise EngineUnsuitable(NOT_NUMBERS)
     return fold_moments.by_fold(moments)

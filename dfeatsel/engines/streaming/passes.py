@@ -1,4 +1,4 @@
-"""One pass over the partitions answers every question that is waiting for one."""
+"""Passes over the partitions. Each computes all the aggregations that are waiting for one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from dfeatsel.data.partitioned.lazy_table import LazyTable
 
 _CHUNK_CELLS = 1 << 20
-# The coordinator holds each job's answers until the pass ends.
-_MOST_JOBS, _MOST_ANSWER_BYTES = 1024, 128 << 20
+# The coordinator holds each job's results until the pass ends.
+_MOST_JOBS, _MOST_RESULT_BYTES = 1024, 128 << 20
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """A run of rows, as basis columns."""
+    """Some consecutive rows of a partition. `vectors` is basis columns x rows."""
 
     problem: Problem
     rows: Any
@@ -49,55 +49,58 @@ class Chunk:
 
 
 @dataclass
-class Question:
-    """`ask` runs on a worker, and returns None or a tuple whose parts add up over chunks."""
+class Aggregation:
+    """A sum over the table. `of_chunk` runs on a worker for each chunk of the given columns, and
+    returns None or a tuple whose parts add up."""
 
     columns: Indices
-    ask: Callable[[Chunk], tuple[Any, ...] | None]
-    answer_bytes: int = 0
-    answer: Any = None
-    is_answered: bool = False
+    of_chunk: Callable[[Chunk], tuple[Any, ...] | None]
+    result_bytes: int = 0
+    result: Any = None
+    is_done: bool = False
 
 
 class Passes:
     def __init__(self, problem: Problem, table: "LazyTable") -> None:
         self.problem, self.table, self.basis = problem, table, Basis(table)
-        self._waiting: list[Question] = []
+        self._waiting: list[Aggregation] = []
 
-    def answer(self, question: Question) -> Plan[Any]:
-        self._waiting.append(question)
-        # Lets the plans beside this one put their questions too.
+    def aggregate(self, aggregation: Aggregation) -> Plan[Any]:
+        self._waiting.append(aggregation)
+        # Pause once, so that plans which run beside this one can join the same pass.
         yield []
-        while not question.is_answered:
-            questions, self._waiting = self._waiting, []
+        while not aggregation.is_done:
+            aggregations, self._waiting = self._waiting, []
             try:
-                yield from self._pass(questions)
+                yield from self._pass(aggregations)
             finally:
-                self._waiting += [each for each in questions if not each.is_answered]
-        return question.answer
+                self._waiting += [each for each in aggregations if not each.is_done]
+        return aggregation.result
 
-    def _pass(self, questions: list[Question]) -> Plan[None]:
-        if not questions:
+    def _pass(self, aggregations: list[Aggregation]) -> Plan[None]:
+        if not aggregations:
             yield []
             return
-        columns = np.unique(np.concatenate([question.columns for question in questions]))
-        n_bytes = sum(question.answer_bytes for question in questions)
-        n_jobs = np.clip(_MOST_ANSWER_BYTES // (n_bytes + 1), 2, _MOST_JOBS)
+        columns = np.unique(np.concatenate([aggregation.columns for aggregation in aggregations]))
+        n_bytes = sum(aggregation.result_bytes for aggregation in aggregations)
+        n_jobs = np.clip(_MOST_RESULT_BYTES // (n_bytes + 1), 2, _MOST_JOBS)
         numbers = np.arange(len(self.table.partitions))
-        read = partial(_read, self.problem, self.basis, columns, [q.ask for q in questions])
+        read = partial(
+            _read, self.problem, self.basis, columns, [each.of_chunk for each in aggregations]
+        )
         # No cost is known for a pass, so each is its own kind and its jobs are not packed.
-        kind = JobKind("pass", "threads", str(id(questions)))
+        kind = JobKind("pass", "threads", str(id(aggregations)))
         runs = np.array_split(numbers, min(n_jobs, len(numbers)))
-        answers = yield [Job(kind, partial(read, run.tolist())) for run in runs]
-        for question, parts in zip(questions, zip(*answers, strict=True), strict=True):
-            question.answer, question.is_answered = reduce(_add, parts), True
+        results = yield [Job(kind, partial(read, run.tolist())) for run in runs]
+        for aggregation, parts in zip(aggregations, zip(*results, strict=True), strict=True):
+            aggregation.result, aggregation.is_done = reduce(_add, parts), True
 
 
 def _read(
-    problem: Problem, basis: Basis, columns: Indices, asks: list[Any], numbers: Sequence[int]
+    problem: Problem, basis: Basis, columns: Indices, of_chunks: list[Any], numbers: Sequence[int]
 ) -> list[Any]:
     table = problem.data.table.lazy
-    basis_columns, totals = basis.layout.columns(columns), [None] * len(asks)
+    basis_columns, totals = basis.layout.columns(columns), [None] * len(of_chunks)
     step = max(_CHUNK_CELLS // max(len(basis_columns), 32), 1)
     for positions, values in table.read(columns, numbers):
         for start in range(0, len(positions), step):
@@ -105,7 +108,10 @@ def _read(
             vectors = basis.expand(values.iloc[part] if table.is_frame else values[part], columns)
             chunk = Chunk(problem, as_slice(positions[part]), basis_columns, vectors)
             with np.errstate(all="ignore"):
-                totals = [_add(total, ask(chunk)) for total, ask in zip(totals, asks, strict=True)]
+                totals = [
+                    _add(total, of_chunk(chunk))
+                    for total, of_chunk in zip(totals, of_chunks, strict=True)
+                ]
     return totals
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines.base import EngineUnsuitable
-from dfeatsel.engines.blocks import Block, linear_response, score_block
+from dfeatsel.engines.blocks import Block, linear_outputs, score_block
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Encoding
-from dfeatsel.engines.streaming.passes import Chunk, Passes, Question
+from dfeatsel.engines.streaming.passes import Aggregation, Chunk, Passes
 from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.metrics import FROM_SQUARED_ERROR, TrueValues
 from dfeatsel.scoring.predictions import (
@@ -22,6 +22,7 @@ from dfeatsel.scoring.predictions import (
 
 # Up to this many test rows, predictions are gathered and any scorer of predictions works.
 _MOST_GATHERED = 20_000
+# Metrics that are a weighted mean over rows, and those that are computed from a histogram.
 _MEANS = ("accuracy", "neg_log_loss", "neg_brier_score", "neg_mean_absolute_error")
 _RANKS = ("roc_auc", "average_precision")
 _BINS = 4096
@@ -37,7 +38,7 @@ def check_metric(problem: Problem) -> None:
 def score(
     passes: Passes, fold: int, encoding: Encoding, test: Moments, block: Block, linear: Any
 ) -> Plan[Floats]:
-    """`linear` holds the offsets and coefficients that `linear_response` takes, and `test`
+    """`linear` holds the offsets and coefficients that `linear_outputs` takes, and `test`
     the moments of the fold's encoded test rows."""
     problem, name = passes.problem, passes.problem.scorer.name
     columns = np.concatenate([block.base, block.extra.ravel()])
@@ -47,7 +48,7 @@ def score(
 
     def ask(summarise: Any, n_cells: int) -> Plan[Any]:
         on_test = partial(_on_test_rows, fold, encoding, block, linear, summarise)
-        return passes.answer(Question(sources, on_test, 8 * n_cells * len(block)))
+        return passes.aggregate(Aggregation(sources, on_test, 8 * n_cells * len(block)))
 
     rows = problem.folds[fold].test
     if len(rows) <= _MOST_GATHERED:
@@ -55,7 +56,7 @@ def score(
         seen, outputs = (np.concatenate(part, axis=-1) for part in zip(*pieces, strict=True))
         order = seen.argsort()
         outputs = outputs[..., order[seen.searchsorted(rows, sorter=order)]]
-        scores = score_block(problem, fold, _response(problem, outputs))
+        scores = score_block(problem, fold, _predictions(problem, outputs))
     elif name in _MEANS or name in FROM_SQUARED_ERROR:
         total, weight = yield from ask(_summed, 1)
         scores = total / weight
@@ -77,13 +78,13 @@ def _on_test_rows(
     if not counts.any():
         return None
     tested = chunk.where(np.flatnonzero(counts))
-    outputs = linear_response(tested.encoded(encoding), block, *linear)
+    outputs = linear_outputs(tested.encoded(encoding), block, *linear)
     given = chunk.problem.model.routes.score.get("sample_weight")
     weights = counts[counts > 0] * (1.0 if given is None else np.asarray(given)[tested.rows])
     return summarise(chunk.problem, tested.rows, weights, outputs)
 
 
-def _response(problem: Problem, outputs: Floats) -> Any:
+def _predictions(problem: Problem, outputs: Floats) -> Any:
     return (
         LogitPredictions(outputs)
         if problem.model.classifies
@@ -107,11 +108,11 @@ def _summed(problem: Problem, rows: Indices, weights: Floats, outputs: Floats) -
         if classifies
         else TrueValues(data.y[rows], weights, None)
     )
-    return scorer.metric(_response(problem, outputs), truth) * weights.sum(), weights.sum()  # type: ignore[misc]
+    return scorer.metric(_predictions(problem, outputs), truth) * weights.sum(), weights.sum()  # type: ignore[misc]
 
 
 def _centre_and_spread(test: Moments, block: Block, linear: Any) -> Floats:
-    """Of each candidate's log-odds, so that its bins hold about equally many rows."""
+    """Each candidate's mean and standard deviation of the log-odds, which place its bins."""
     facts = []
     for at, (offset, coefs) in enumerate(zip(linear[0][:, 0], linear[1][:, 0], strict=True)):
         columns = np.append(block.base, block.extra[at])
@@ -136,12 +137,12 @@ def _tabulated(
 
 
 def _from_table(problem: Problem, table: Floats) -> float:
-    """Each cell stands for its rows, with their total weight."""
+    """The score from a table of `_tabulated`. Each cell counts as one row of that weight."""
     actual, bins = np.nonzero(table)
     truth = TrueValues(actual, table[actual, bins], len(table))
     if not truth.is_regular:
         return np.nan
     is_ranked = problem.scorer.name in _RANKS
     one_hot = (bins == np.arange(len(table))[:, None]) * 1.0
-    response = ProbabilityPredictions(one_hot[None], bins[None] * 1.0 if is_ranked else None)
-    return float(problem.scorer.metric(response, truth)[0])  # type: ignore[misc]
+    predictions = ProbabilityPredictions(one_hot[None], bins[None] * 1.0 if is_ranked else None)
+    return float(problem.scorer.metric(predictions, truth)[0])  # type: ignore[misc]
