@@ -1,1 +1,1 @@
-"""The coordinator, and the memory of what has been scored."""
+"""Runs an algorithm's jobs (the coordinator), and remembers its scores (the score cache)."""

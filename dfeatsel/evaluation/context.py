@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 
 class Context:
+    """One for each selector in a run. `evaluator` gives access to scores and fitted models."""
+
     def __init__(
         self,
         coordinator: Coordinator,
@@ -45,9 +47,9 @@ class Context:
         self.features = Features(data.table, feature_groups, fixed_features)
         self.evaluation_counts = EvaluationCounts()
         self.deadline = coordinator.deadline
-        # Held by the inner selector whose own `max_time` is running. Copies share it.
+        # Inner selectors with a `max_time` of their own take turns to hold this. Copies share it.
         self.turn = threading.Lock()
-        # Whether its result is the run's, and not a part of another algorithm's.
+        # Only the outermost selector writes its result to the checkpoint.
         self.publishes = False
         self._why_refit = "engine='refit' was asked for" if engine == "refit" else None
         self._skip_errors = on_error == "skip"
@@ -90,7 +92,7 @@ class Context:
             self.coordinator.publish(lambda: as_json(replace(result(), history=[])), is_final)
 
     def on_rows(self, rows: Indices) -> "Context":
-        """The same, for an algorithm that must not see the other rows."""
+        """A copy for an algorithm that must not see the other rows."""
         narrowed = copy.copy(self)
         narrowed.data = self.data.take(rows)
         return narrowed
@@ -100,16 +102,16 @@ class Context:
         lenient._skip_errors = True
         return lenient
 
-    def trusted(self, algorithm: Callable[["Context"], Plan[T]]) -> Plan[T]:
+    def run(self, algorithm: Callable[["Context"], Plan[T]]) -> Plan[T]:
         """Run the algorithm. If a fast engine fails a spot check, run it again by refitting."""
         try:
             return (yield from algorithm(self))
-        except EngineRejected as gap:
-            self._why_refit = str(gap)
+        except EngineRejected as rejection:
+            self._why_refit = str(rejection)
         self.evaluation_counts = EvaluationCounts()
         warnings.warn(
             f"{self._why_refit}. So every subset is refitted, which is much slower. Scaling the "
-            "columns, as with StandardScaler in a pipeline, usually mends both model and speed.",
+            "columns, as with StandardScaler in a pipeline, usually fixes both model and speed.",
             SlowEngineWarning,
             stacklevel=2,
         )
@@ -117,14 +119,13 @@ class Context:
 
 
 def run_algorithm(
-    algorithm: Callable[[Context], Plan[T]], data: Dataset, options: RunOptions, **terms: Any
+    algorithm: Callable[[Context], Plan[T]], data: Dataset, options: RunOptions, **more: Any
 ) -> T:
-    """Run an algorithm to its end. `terms` are the options of its `Context`."""
+    """Run an algorithm to its end. `more` are further arguments of its `Context`."""
     coordinator = Coordinator(options)
 
     def make_plan(seed: int) -> Plan[T]:
-        return Context(coordinator, sample(data, options.max_rows, seed), seed, **terms).trusted(
-            algorithm
-        )
+        context = Context(coordinator, sample(data, options.max_rows, seed), seed, **more)
+        return context.run(algorithm)
 
     return coordinator.run(data, make_plan)

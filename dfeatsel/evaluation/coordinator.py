@@ -1,4 +1,4 @@
-"""Drives a plan: sends its batches to a runner, returns the results, and keeps the budget."""
+"""Runs a plan: sends its jobs to a runner, hands back the results, and enforces `max_time`."""
 
 import math
 import time
@@ -79,26 +79,22 @@ class Coordinator:
         return self._interruption is not None
 
     def expect(self, n_fits: int) -> None:
-        """Add to the work foreseen, from which the time left is estimated."""
+        """Add to the expected work, from which the time left is estimated."""
         self._progress.expected += n_fits
 
     def advance(self, n_fits: int) -> None:
-        """Count work as done, whether a job did it or it was recalled."""
+        """Count work as done, whether a job did it or the checkpoint had it."""
         self._progress.done += n_fits
 
     def score_cache(self, problem: Problem, why_refit: str | None, skip_errors: bool) -> ScoreCache:
-        """Algorithms that pose the same problem get the same book, and so share evaluations."""
-        for score_cache in self._score_caches:
-            if score_cache.problem.data is problem.data and score_cache.terms == (
-                why_refit,
-                skip_errors,
-            ):
+        """Algorithms that pose the same problem get the same cache, and so share evaluations."""
+        for cache in self._score_caches:
+            if cache.problem.data is problem.data and cache.options == (why_refit, skip_errors):
                 with suppress(Unhashable):
-                    if score_cache.problem.setting_key == problem.setting_key:
-                        return score_cache
-        score_cache = ScoreCache(
-            problem, ProblemJournal(self._journal, problem), why_refit, skip_errors, self.advance
-        )
+                    if cache.problem.setting_key == problem.setting_key:
+                        return cache
+        journal = ProblemJournal(self._journal, problem)
+        score_cache = ScoreCache(problem, journal, why_refit, skip_errors, self.advance)
         self._score_caches.add(score_cache)
         return score_cache
 
@@ -148,7 +144,7 @@ class Coordinator:
                 raise self._interruption from None
 
     def _answer(self, jobs: list[Job], runner: Runner) -> list[Any] | OutOfTime:
-        """Signals get through only here, because one that hit the plan would destroy its steps.
+        """Run one batch. Signals are raised only here: inside the plan they would lose its state.
 
         With a checkpoint, the plan then ends as if time had run out, and so saves what it has.
         """

@@ -12,9 +12,8 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Job, JobKind, Plan
-from dfeatsel.engines import refit
+from dfeatsel.engines import refit, registry
 from dfeatsel.engines.streaming.compressed import compress
-from dfeatsel.engines.streaming.fitted import StreamedFit
 from dfeatsel.evaluation.coordinator import Coordinator
 from dfeatsel.evaluation.score_cache import EvaluationCounts, ScoreCache
 from dfeatsel.problem.fitted import FittedModel
@@ -34,7 +33,7 @@ class Scores:
 
 
 class Evaluator:
-    """One algorithm's view of a scorebook, on some or all of its folds."""
+    """One algorithm's view of a `ScoreCache`, on some or all of its folds."""
 
     def __init__(
         self,
@@ -43,11 +42,9 @@ class Evaluator:
         coordinator: Coordinator,
         folds: Sequence[int] | None = None,
     ) -> None:
-        self.score_cache, self.evaluation_counts, self.coordinator = (
-            score_cache,
-            evaluation_counts,
-            coordinator,
-        )
+        self.score_cache = score_cache
+        self.evaluation_counts = evaluation_counts
+        self.coordinator = coordinator
         self.problem = score_cache.problem
         self.folds = list(range(len(score_cache.problem.folds)) if folds is None else folds)
         # Each candidate that `score` was asked about, once.
@@ -58,44 +55,42 @@ class Evaluator:
         return Evaluator(self.score_cache, self.evaluation_counts, self.coordinator, folds)
 
     def score(self, base: Subset, moves: Sequence[int], keep: bool = True) -> Plan[Scores]:
-        """Score the base subset changed by each move: a feature to add or drop, or STAY."""
+        """Score the base subset changed by each move: a feature to add or drop, or STAY.
+
+        Without `keep`, the scores go into neither the cache nor the history, to save memory.
+        """
         places = yield from self.score_cache.look_up(
             base, moves, self.folds, self.evaluation_counts, keep
         )
-        step_scores = CandidateScores.gathered(base, moves, places, self.folds)
+        candidates = CandidateScores.gathered(base, moves, places, self.folds)
         if keep:
             keys = self.score_cache.keys(base, moves)
             if new := [row for row, key in enumerate(keys) if key not in self._seen]:
                 self._seen.update(keys)
-                self.history.append(step_scores if len(new) == len(keys) else step_scores.only(new))
-        failed = np.flatnonzero(np.isnan(step_scores.scores).any(axis=1)).tolist()
-        return Scores(step_scores.scores, {row: step_scores.cause(row) for row in failed})
+                self.history.append(candidates if len(new) == len(keys) else candidates.only(new))
+        failed = np.flatnonzero(np.isnan(candidates.scores).any(axis=1)).tolist()
+        return Scores(candidates.scores, {row: candidates.cause(row) for row in failed})
 
     def check_memory(self, n_features: int) -> Plan[None]:
         """Refuse now if subsets of this size would have to be loaded, and could not be."""
-        if self.problem.data.table.is_streamed:
+        widest = sorted(self.problem.features.members, key=len, reverse=True)[:n_features]
+        columns = [column for members in widest for column in members]
+        if not refit.can_load(self.problem, columns):
             yield from self.score_cache.prepare()
             if self.score_cache.fast is None:
-                widest = sorted(self.problem.features.members, key=len, reverse=True)[:n_features]
-                self._require_room([column for columns in widest for column in columns])
+                self._require_room(columns)
 
-    def compressed(self, what: str, is_possible: bool = True) -> Plan[list[Any]]:
+    def compressed(self, what: str, adds_up: bool = True) -> Plan[list[Any]]:
         """By fold: a few rows with the means and cross-products of its training rows, or None
-        if workers hold the table. `is_possible` says whether such rows are enough for `what`."""
-        table = self.problem.data.table.lazy
-        if not table.is_streamed:
-            return [None] * len(self.problem.folds)
-        if not is_possible:
-            raise table.refusal(what[0].upper() + what[1:])
-        if self.score_cache.compressed is None:
-            self.score_cache.compressed = yield from compress(self.problem, what)
+        if workers hold the table. `adds_up` says whether such rows are enough for `what`."""
+        if self.score_cache.compressed is None or not adds_up:
+            self.score_cache.compressed = yield from compress(self.problem, what, adds_up)
         return self.score_cache.compressed
 
     def _require_room(self, columns: list[int]) -> None:
-        table = self.problem.data.table.lazy
-        if table.is_streamed and len(columns) > 1 and not table.has_room(columns):
-            name = type(self.problem.model.final).__name__
-            raise table.refusal(f"Fitting {name} ({self.score_cache.engine_reason})", columns)
+        if not refit.can_load(self.problem, columns):
+            name, reason = type(self.problem.model.final).__name__, self.score_cache.engine_reason
+            raise self.problem.data.table.lazy.refusal(f"Fitting {name} ({reason})", columns)
 
     def confirm(self, *subsets: Subset) -> Plan[None]:
         """Spot-check a fast engine on the subsets that an answer rests on, if time allows."""
@@ -112,10 +107,10 @@ class Evaluator:
     ) -> Plan[list[Any]]:
         """Fit the subset on each fold, and return what `look` makes of each model.
 
-        `whole` fits the user's whole pipeline, and never takes a shortcut. What `look` returns
-        goes into the checkpoint, so it must be plain values and arrays, unless `then` is there
-        to take each fold's as it arrives. `revisions` keep it apart from what an earlier release
-        recorded wrongly.
+        `whole` fits the user's whole pipeline, with no fast engine. What `look` returns goes into
+        the checkpoint, so it must be plain values and arrays. With `then`, each fold's answer is
+        instead handed over as it arrives. `revisions` go into the checkpoint key, so that what
+        an earlier release recorded wrongly is not reused.
         """
         problem = self.problem
         if not (whole or problem.model.is_fitted):
@@ -125,7 +120,7 @@ class Evaluator:
             yield from fast.fit_ahead(subset, self.folds)
         fitters = [fast and fast.fitter(subset, fold) for fold in self.folds]
         if any(fitters):
-            yield from self.score_cache.ready(subset)
+            yield from self.score_cache.check_before_fit(subset)
         elif not whole:
             self.score_cache.needs_no_check.add(subset)
         if not (all(fitters) or problem.model.is_fitted):
@@ -169,8 +164,11 @@ class Evaluator:
         labels: Sequence[Any],
         kept: Callable[[Any], Any] = lambda result: result,
     ) -> Plan[list[Any]]:
-        """Run the jobs that no earlier run finished. Beside the problem, a job's result depends
-        on `what` and its label. `kept` gives the part of a result that is worth recording."""
+        """Run the jobs whose results are not in the checkpoint.
+
+        A result is stored under the problem, `what` and the job's label, so it must depend on
+        nothing else. `kept` gives the part of it to store.
+        """
         problem_journal = self.score_cache.problem_journal
         name = problem_journal.name(what)
 
@@ -199,12 +197,7 @@ def _with_fold(then: Callable[[int, Any], None], fold: int, result: tuple[Any, A
 def _fit_and_look(
     problem: Problem, subset: Subset, fold: int, fitter: Any, whole: bool, look: Look
 ) -> tuple[Any, Any]:
-    if problem.model.is_fitted and problem.data.table.is_streamed:
-        return look(
-            StreamedFit(
-                problem, fold, problem.model.template, "as_given", problem.features.columns(subset)
-            )
-        ), None
-    fitted, hint = (fitter and fitter()) or (refit.fit_or_raise(problem, subset, fold, whole), None)
+    shortcut = fitter and fitter()
+    fitted, hint = shortcut or (registry.fitted_model(problem, subset, fold, whole), None)
     with problem.model.configured():
         return look(fitted), hint

@@ -10,7 +10,7 @@ from dfeatsel.core.plans import Plan
 
 T = TypeVar("T")
 
-# Stands in for the result of a job whose own deadline passed first.
+# The result of a job that was not run because its own deadline had passed.
 LATE = object()
 
 
@@ -41,7 +41,7 @@ class Deadline:
 
 
 def limited(plan: Plan[T], deadline: Deadline, max_fit_time: float | None) -> Plan[T]:
-    """Hold a plan to limits of its own, which do not bind the plans that run beside it."""
+    """Give one plan its own time limits, which do not affect the plans that run beside it."""
     with closing(plan):
         try:
             jobs = next(plan)

@@ -1,4 +1,4 @@
-"""One problem's share of the journal."""
+"""The records in a checkpoint that belong to one problem."""
 
 import warnings
 from typing import Any

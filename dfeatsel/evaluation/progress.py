@@ -1,14 +1,17 @@
-"""A progress bar with the time left, for a terminal or a notebook."""
+"""Progress with the time left: a bar in a terminal or a notebook, and otherwise log lines."""
 
+import logging
 import sys
+from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any
 
 _QUIET_SECONDS = 2.0
+_LOG_SECONDS = 30.0
 
 
 class Progress:
-    """`verbose=None` shows the bar only to a person, and only once the work is slow."""
+    """`verbose=None` shows a person the bar once the work is slow, and otherwise logs."""
 
     def __init__(self, verbose: bool | int | None) -> None:
         self.expected = 0
@@ -17,14 +20,34 @@ class Progress:
         self._quiet_seconds = _QUIET_SECONDS if verbose is None else 0.0
         self._keep = bool(verbose)
         self._bar: Any = None
+        self._logs = verbose is None and not self._shown
+        self._logged_at = 0.0
+        # The time and the count at the last log line that found more work done.
+        self._last_advance = 0.0, 0
 
     def refresh(self, elapsed: float) -> None:
+        if self._logs and elapsed - self._logged_at >= _LOG_SECONDS:
+            self._log(elapsed)
         if not self._shown or elapsed < self._quiet_seconds:
             return
         if self._bar is None:
             self._bar = _open_bar(initial=self.done, total=self.expected, leave=self._keep)
         self._bar.total = max(self.expected, self.done)
         self._bar.update(self.done - self._bar.n)
+
+    def _log(self, elapsed: float) -> None:
+        since, done_then = self._last_advance
+        n_left = self.expected - self.done
+        total = f" of {self.expected:,}" if n_left > 0 else ""
+        line = f"{self.done:,}{total} fits done in {timedelta(seconds=round(elapsed))}"
+        if self.done > done_then:
+            self._last_advance = elapsed, self.done
+            if n_left > 0:
+                # The recent pace, because scores from a checkpoint arrive all at once.
+                seconds = n_left * (elapsed - since) / (self.done - done_then)
+                line += f", about {timedelta(seconds=round(seconds))} left"
+        self._logged_at = elapsed
+        logging.getLogger("dfeatsel").info("%s.", line)
 
     def __enter__(self) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Everything known about one problem's subsets, shared by the searches that ask about it."""
+"""The scores of one problem's subsets, shared by all the searches that ask for them."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -11,11 +11,10 @@ import numpy as np
 
 from dfeatsel.core.arrays import Indices, Subset
 from dfeatsel.core.plans import Plan
+from dfeatsel.engines import registry
 from dfeatsel.engines.base import EngineUnsuitable, FastEngine
 from dfeatsel.engines.refit import Refit
-from dfeatsel.engines.registry import is_worth_one_fit, prepare_fast_engine
 from dfeatsel.evaluation.problem_journal import ProblemJournal
-from dfeatsel.problem.model import learns_from_dask
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
@@ -33,7 +32,11 @@ class EvaluationCounts:
 
 
 class ScoreCache:
-    """Scores each subset at most once, by the fastest engine that can be trusted."""
+    """Scores each subset at most once, with a fast engine if one passes its spot checks.
+
+    Several searches may use it side by side. One that needs what another is still computing
+    waits, by yielding an empty batch of jobs.
+    """
 
     def __init__(
         self,
@@ -49,20 +52,11 @@ class ScoreCache:
         self.fast: FastEngine | None = None
         self._why = why_refit or ""
         self._refit = Refit(problem, skip_errors)
-        self.terms = why_refit, skip_errors
-        self._choose: Any = prepare_fast_engine
-        is_learner = False
-        if problem.data.table.is_streamed:
-            # Imported here, because it loads dask.dataframe.
-            from dfeatsel.engines.streaming.registry import prepare_streaming_engine
-
-            self._choose, is_learner = (
-                prepare_streaming_engine,
-                learns_from_dask(problem.model.final),
-            )
-        self._stages = {"prepared"} if why_refit and not is_learner else set()
+        self.options = why_refit, skip_errors
+        # The one-time stages that are done, or not needed.
+        self._stages = {"prepared"} if why_refit and registry.can_refit(problem) else set()
         self._is_busy = self._is_rejected = self._used_fast = self._has_fitted = False
-        # Rows that stand in for a streamed table's, by fold.
+        # What `Evaluator.compressed` has found.
         self.compressed: list[Any] | None = None
         # Whether any answer has come from the fast engine, and whether any score has.
         self._has_served = self._has_scored = False
@@ -70,7 +64,7 @@ class ScoreCache:
         self.needs_no_check: set[Subset] = set()
         self._passed: set[Subset] = set()
         # A subset's key is the XOR of its features' keys, so a move changes it in one step.
-        # The last, which STAY picks, changes nothing.
+        # STAY is -1, so it picks the 0 at the end, which changes nothing.
         self._keys = [*map(_random_key, range(len(problem.features))), 0]
         self._known: dict[int, tuple[CandidateScores, int]] = {}
         self._recorded: dict[int, dict[int, Any]] = {}
@@ -81,18 +75,16 @@ class ScoreCache:
 
     @property
     def engine_reason(self) -> str:
-        name = type(self.problem.model.final).__name__
         if self.fast is None and self._why:
             return self._why
         if not self._has_served:
+            name = type(self.problem.model.final).__name__
             return f"for this work, no engine is faster than {name} itself"
-        if self.problem.data.table.is_streamed:
-            return "it reads one partition at a time"
-        return f"it gives the same scores as {name}, sooner"
+        return registry.reason_for_engine(self.problem)
 
     @property
     def may_be_fast(self) -> bool:
-        return self.terms[0] is None
+        return self.options[0] is None
 
     def keys(self, base: Subset, moves: Sequence[int], salt: int = 0) -> list[int]:
         base_key = reduce(xor, (self._keys[feature] for feature in base), salt)
@@ -103,24 +95,19 @@ class ScoreCache:
         yield from self._once("prepared", self._prepare)
 
     def prepare_to_fit(self) -> Plan[None]:
-        """Choose the engine, unless this may be the only subset and one would not repay it."""
-        if (
-            self._has_fitted
-            or self.problem.data.table.is_streamed
-            or is_worth_one_fit(self.problem)
-        ):
+        """Choose the engine, unless this may be the only fit and setting up would cost more."""
+        if self._has_fitted or registry.is_worth_one_fit(self.problem):
             yield from self.prepare()
         self._has_fitted = True
 
-    def ready(self, subset: Subset) -> Plan[None]:
-        """Before a fast engine's answers are used, spot-check it: where the estimator is the most
-        likely to stop short, and on the first features that it is asked about."""
+    def check_before_fit(self, subset: Subset) -> Plan[None]:
+        """Spot-check a fast engine whose fitted models are about to be used."""
         yield from self._check_first(subset)
         self._has_served = self.fast is not None
 
     def confirm(self, subsets: Sequence[Subset]) -> Plan[None]:
-        """Spot-check the subsets. If a search beside this one is checking, wait for its verdict."""
-        yield from self._alone(partial(self._spot_check, subsets))
+        """Spot-check the subsets. If another search is doing so, wait for it first."""
+        yield from self._exclusively(partial(self._spot_check, subsets))
 
     def look_up(
         self,
@@ -130,7 +117,7 @@ class ScoreCache:
         evaluation_counts: EvaluationCounts,
         keep: bool,
     ) -> Plan[list[tuple[CandidateScores, int]]]:
-        """The sheet and row that hold each candidate's scores on the folds."""
+        """Where each candidate's scores are, with its row there. Computes those not known."""
         yield from self._check_first(base)
         keys = self.keys(base, moves, salt=_random_key(tuple(folds)))
         places: dict[int, tuple[CandidateScores, int]] = {}
@@ -139,21 +126,21 @@ class ScoreCache:
                 key: move for key, move in zip(keys, moves, strict=True) if key not in self._known
             }
             if new:
-                step_scores = CandidateScores(
+                candidates = CandidateScores(
                     base, np.array([*new.values()], np.intp), range(len(self.problem.folds))
                 )
-                step_scores.is_open[:] = False
-                step_scores.is_open[:, folds] = True
-                own = {key: (step_scores, row) for row, key in enumerate(new)}
+                candidates.is_open[:] = False
+                candidates.is_open[:, folds] = True
+                own = {key: (candidates, row) for row, key in enumerate(new)}
                 self._known.update(own)
                 try:
-                    yield from self._fill(step_scores, evaluation_counts)
+                    yield from self._fill(candidates, evaluation_counts)
                 finally:
-                    if not keep or step_scores.is_open.any():
+                    if not keep or candidates.is_open.any():
                         for key in own:
                             del self._known[key]
                 places.update(own)
-            # Others may be on their way, asked for by a search that runs beside this one.
+            # Another search may be computing the rest.
             for key in keys if len(places) < len(keys) else ():
                 place = self._known.get(key)
                 if place is not None and not place[0].is_open[place[1]].any():
@@ -170,9 +157,10 @@ class ScoreCache:
                 yield from make_plan()
                 self._stages.add(stage)
 
-        yield from self._alone(unless_done)
+        yield from self._exclusively(unless_done)
 
-    def _alone(self, make_plan: Callable[[], Plan[None]]) -> Plan[None]:
+    def _exclusively(self, make_plan: Callable[[], Plan[None]]) -> Plan[None]:
+        """Run the plan while no other search prepares or checks the engine."""
         while self._is_busy:
             yield []
         if self._is_rejected:
@@ -185,11 +173,12 @@ class ScoreCache:
 
     def _prepare(self) -> Plan[None]:
         try:
-            self.fast = yield from self._choose(self.problem)
+            self.fast = yield from registry.prepare_fast_engine(self.problem)
         except EngineUnsuitable as reason:
             self._why = str(reason)
 
     def _check_first(self, subset: Subset) -> Plan[None]:
+        """Spot-check the engine once on its risky subsets, and once on the first that is used."""
         yield from self.prepare()
         if self.fast is not None:
             self._used_fast = True
@@ -198,59 +187,57 @@ class ScoreCache:
                 yield from self._once("checked", partial(self._spot_check, [subset]))
 
     def _spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
-        # One search's own fit does not vouch for the score that another got from the engine.
+        # Once the engine has given scores, even a subset that was also refitted needs a check.
         exempt = self._passed if self._has_scored else self._passed | self.needs_no_check
         new = [subset for subset in dict.fromkeys(subsets) if subset not in exempt]
         if self.fast is not None and self._used_fast and new:
             try:
                 yield from self.fast.spot_check(new)
-            except EngineUnsuitable as gap:
-                self._is_rejected, self._why = True, str(gap)
-                raise EngineRejected(self._why) from gap
+            except EngineUnsuitable as mismatch:
+                self._is_rejected, self._why = True, str(mismatch)
+                raise EngineRejected(self._why) from mismatch
             self._passed.update(new)
 
     def _probe(self, engine: FastEngine) -> Plan[None]:
         yield from self._spot_check(engine.risky_subsets())
 
-    def _fill(
-        self, step_scores: CandidateScores, evaluation_counts: EvaluationCounts
-    ) -> Plan[None]:
-        n_asked = int(step_scores.is_open.sum())
+    def _fill(self, candidates: CandidateScores, evaluation_counts: EvaluationCounts) -> Plan[None]:
+        n_asked = int(candidates.is_open.sum())
         if self.problem_journal.is_kept:
-            self._recall(step_scores)
-            step_scores.on_entry = partial(self._record, step_scores)
-        n_open = int(step_scores.is_open.sum())
+            self._recall(candidates)
+            candidates.on_entry = partial(self._record, candidates)
+        n_open = int(candidates.is_open.sum())
         evaluation_counts.reused += n_asked - n_open
         self._on_recall(n_asked - n_open)
         try:
             if self.fast is not None:
                 try:
                     if n_open:
-                        yield from self.fast.fill(step_scores)
+                        yield from self.fast.fill(candidates)
                 finally:
-                    if step_scores.is_open.sum() < n_asked:
+                    if candidates.is_open.sum() < n_asked:
                         self._has_served = self._has_scored = True
-            if step_scores.is_open.any():
-                yield from self._refit.fill(step_scores)
+            if candidates.is_open.any():
+                yield from self._refit.fill(candidates)
         finally:
-            step_scores.on_entry = None
-            evaluation_counts.computed += n_open - int(step_scores.is_open.sum())
+            candidates.on_entry = None
+            evaluation_counts.computed += n_open - int(candidates.is_open.sum())
 
     def _label(self, fold: int) -> str:
         engine = self.fast.name + self.fast.revision if self.fast else self._refit.name
         return f"scores {engine} {fold}"
 
-    def _record(self, step_scores: CandidateScores, fold: int, rows: Indices) -> None:
-        cause = step_scores.causes.get((int(rows[0]), fold)) if len(rows) == 1 else None
-        # A fit that raised may have met a passing fault, so a later run tries it again.
+    def _record(self, candidates: CandidateScores, fold: int, rows: Indices) -> None:
+        cause = candidates.causes.get((int(rows[0]), fold)) if len(rows) == 1 else None
+        # A fit that raised may have met a temporary fault, so a later run tries it again.
         if cause is None or not cause.startswith("Fitting"):
-            base_key = f"{self.keys(step_scores.base, [STAY])[0]:x}"
-            entry = base_key, step_scores.moves[rows], step_scores.scores[rows, fold], cause
+            base_key = f"{self.keys(candidates.base, [STAY])[0]:x}"
+            entry = base_key, candidates.moves[rows], candidates.scores[rows, fold], cause
             self.problem_journal.append(self._label(fold), entry, at_once=len(rows) == 1)
 
-    def _recall(self, step_scores: CandidateScores) -> None:
-        keys = self.keys(step_scores.base, step_scores.moves.tolist())
-        for fold in step_scores.open_folds():
+    def _recall(self, candidates: CandidateScores) -> None:
+        keys = self.keys(candidates.base, candidates.moves.tolist())
+        for fold in candidates.open_folds():
             if fold not in self._recorded:
                 self._recorded[fold] = {
                     int(base_key, 16) ^ self._keys[move]: cause or score
@@ -262,7 +249,7 @@ class ScoreCache:
             if recorded := self._recorded[fold]:
                 for row, key in enumerate(keys):
                     if key in recorded:
-                        step_scores.enter_outcome(fold, row, recorded[key])
+                        candidates.enter_outcome(fold, row, recorded[key])
 
 
 @lru_cache(1 << 16)

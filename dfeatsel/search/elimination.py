@@ -7,14 +7,15 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Plan
+from dfeatsel.core.ties import rank_order
 from dfeatsel.importance.base import Measurement
-from dfeatsel.results.importances import rank_order
 
-Read = Callable[[Subset], Plan[Measurement]]
+# Gives the importances of a subset's features.
+MeasureSubset = Callable[[Subset], Plan[Measurement]]
 
 
 def most_important_first(subset: Subset, importances: Floats, fixed: Subset) -> list[int]:
-    """Fixed features lead. So do those with no importance, since dropping them failed."""
+    """Fixed features come first, and then those whose importance is NaN: dropping them failed."""
     order = [subset[at] for at in rank_order(np.nan_to_num(importances, nan=np.inf, posinf=np.inf))]
     return [*fixed, *(feature for feature in order if feature not in fixed)]
 
@@ -23,22 +24,22 @@ def most_important_first(subset: Subset, importances: Floats, fixed: Subset) -> 
 class Elimination:
     """Its lists grow as it runs, so they hold the completed steps if time runs out."""
 
-    # Falling, from the number of features.
+    # The sizes to pass through, starting with the number of features.
     sizes: Sequence[int]
     fixed: Subset = ()
     subsets: list[Subset] = field(default_factory=list)
-    # The test score of each subset that was measured, where it came for free.
+    # Each measured subset's test score, if the fit that measured it gave one, and otherwise NaN.
     scores: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.subsets.append(tuple(range(self.sizes[0])))
 
-    def run(self, read: Read) -> Plan[None]:
+    def run(self, measure: MeasureSubset) -> Plan[None]:
         for size in self.sizes[1:]:
             subset = self.subsets[-1]
-            reading = yield from read(subset)
-            self.scores.append(np.nan if reading.scores is None else float(reading.scores[0]))
-            kept = most_important_first(subset, reading.mean, self.fixed)[:size]
+            measured = yield from measure(subset)
+            self.scores.append(np.nan if measured.scores is None else float(measured.scores[0]))
+            kept = most_important_first(subset, measured.mean, self.fixed)[:size]
             self.subsets.append(tuple(sorted(kept)))
 
     def ranking(self, n_steps: int) -> Indices:

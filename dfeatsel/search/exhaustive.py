@@ -1,42 +1,45 @@
-"""Every subset, keeping only the leaders."""
+"""Best subset search: score every subset, and remember the leaders.
+
+For least squares, a "sweep" (`engines/linear/all_subsets.py`) estimates millions of scores at
+once, and only the best of those are then scored in the usual way.
+"""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations, islice
 from math import comb
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
-from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Job, JobKind, Plan, together
+from dfeatsel.core.ties import rank_order
 from dfeatsel.engines.linear import all_subsets as sweep
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, moved
-from dfeatsel.results.importances import rank_order
-from dfeatsel.search.choice import Candidate, TieRule
-from dfeatsel.search.sequential import OnStep, SearchOutcome
+from dfeatsel.results.selection import standard_error
+from dfeatsel.search.base import Search
+from dfeatsel.search.choice import Candidate
 
 # Up to this many subsets, the result's history has them all. Beyond, it has the leaders.
 MOST_KEPT = 20_000
 _WORTH_SWEEPING = 256
 _MOST_SWEPT, _MOST_FITTED = 10**9, 10**7
 # Counting stops here, since the full count for a wide table has thousands of digits.
-_COUNTLESS = 10**24
+_COUNT_CAP = 10**24
 
 
 def count_subsets(n_free: int, least: int, most: int) -> int:
-    """How many subsets have from `least` to `most` of so many features, up to `_COUNTLESS`."""
+    """How many subsets have from `least` to `most` of so many features, up to `_COUNT_CAP`."""
     count = 0
     for size in range(least, most + 1):
-        is_countless = min(size, n_free - size) > _COUNTLESS.bit_length()
-        count += _COUNTLESS if is_countless else comb(n_free, size)
-        if count >= _COUNTLESS:
-            return _COUNTLESS
+        is_over_cap = min(size, n_free - size) > _COUNT_CAP.bit_length()
+        count += _COUNT_CAP if is_over_cap else comb(n_free, size)
+        if count >= _COUNT_CAP:
+            return _COUNT_CAP
     return count
 
 
@@ -52,7 +55,7 @@ def refuse_too_many(
     most = 0
     while count_subsets(n_free, 0, most + 1) <= _MOST_FITTED:
         most += 1
-    shown = f"{count:,}" if count < _COUNTLESS else "over 10^24"
+    shown = f"{count:,}" if count < _COUNT_CAP else "over 10^24"
     options = "min_features and max_features" if least > most else "max_features"
     raise ValueError(
         f"There are {shown} subsets to try, and the limit is {limit:,}. Set {options} to "
@@ -61,64 +64,68 @@ def refuse_too_many(
 
 
 @dataclass
-class Exhaustive:
+class Exhaustive(Search):
     evaluator: Evaluator
-    fixed: Subset
     min_size: int
     max_size: int
     n_best: int
-    # The best of each size and the best overall, the best first.
-    leaders: list[Candidate] = field(default_factory=list)
-    baseline: float = np.nan
-    _cause: str = ""
+    # The best of each size and the `n_best` best overall, the best first.
+    leaders: list[Candidate] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.fixed = self.features.fixed
+        self.free = tuple(f for f in range(len(self.features)) if f not in self.fixed)
+        refuse_too_many(len(self.features), len(self.fixed), self.min_size, self.max_size)
+
+    def loop(self) -> Plan[str]:
+        engine = self.evaluator.score_cache.fast
+        is_large = self.count_candidates() > _WORTH_SWEEPING
+        is_large &= self.min_size <= len(self.free) // 2
+        if is_large and isinstance(engine, LeastSquares) and engine.can_sweep():
+            yield from self._sweep_all(engine)
+        else:
+            yield from self._score_all()
+        return "all subsets tried"
 
     @property
-    def free(self) -> Subset:
-        return tuple(f for f in range(len(self.evaluator.problem.features)) if f not in self.fixed)
+    def name(self) -> str:
+        return "best subset"
 
     @property
-    def count(self) -> int:
+    def start(self) -> Subset:
+        return self.fixed
+
+    @property
+    def largest_size(self) -> int:
+        return self.max_size
+
+    def count_candidates(self) -> int:
         n_fixed = len(self.fixed)
         return count_subsets(len(self.free), self.min_size - n_fixed, self.max_size - n_fixed)
 
-    def run(self, on_step: OnStep) -> Plan[SearchOutcome]:
-        reason = "max_time"
-        with suppress(OutOfTime):
-            yield from self.evaluator.check_memory(self.max_size)
-            self.baseline = float((yield from self.evaluator.score((), [STAY])).by_fold.mean())
-            engine = self.evaluator.score_cache.fast
-            is_large = self.count > _WORTH_SWEEPING and self.min_size <= len(self.free) // 2
-            sweeps = is_large and isinstance(engine, LeastSquares) and engine.can_sweep()
-            n_features = len(self.evaluator.problem.features)
-            refuse_too_many(n_features, len(self.fixed), self.min_size, self.max_size, sweeps)
-            self.evaluator.coordinator.expect(self.count * len(self.evaluator.folds))
-            for wave in self._swept(engine) if sweeps else self._fitted():
-                yield from wave
-                on_step(partial(self._outcome, "still running"))
-            reason = "all subsets tried"
-            if not self.leaders:
-                raise FitError(f"Every subset failed. {self._cause}")
-        return self._outcome(reason)
+    def tables(self) -> dict[str, pd.DataFrame]:
+        rows = [
+            (
+                len(c.subset),
+                tuple(self.features.labels(c.subset)),
+                c.score,
+                standard_error(c.by_fold),
+            )
+            for c in self.leaders[: self.n_best]
+        ]
+        columns = ["n_features", "features", "mean_score", "std_error"]
+        return {"best_subsets": pd.DataFrame(rows, columns=columns)}
 
-    def _outcome(self, reason: str) -> SearchOutcome:
-        if not self.leaders:
-            return SearchOutcome.unscored(self.fixed, reason)
-        by_size = {len(leader.subset): leader for leader in reversed(self.leaders)}
-        path = [by_size[size] for size in sorted(by_size)]
-        return SearchOutcome(
-            TieRule(self.baseline).smallest_best(path), path, self.baseline, reason
-        )
-
-    def _fitted(self) -> Iterator[Plan[None]]:
-        """Subsets that differ only in their last feature are one step for the engines."""
-        steps = self._steps()
-        size = max(64, 8 * self.evaluator.coordinator.n_slots)
-        while wave := list(islice(steps, size)):
-            yield self._score(wave, keep=self.count <= MOST_KEPT)
-        if self.count > MOST_KEPT:
-            yield self._score([(leader.subset, [STAY]) for leader in self.leaders], keep=True)
+    def _score_all(self) -> Plan[None]:
+        refuse_too_many(len(self.features), len(self.fixed), self.min_size, self.max_size, False)
+        steps, keep = self._steps(), self.count_candidates() <= MOST_KEPT
+        while batch := list(islice(steps, max(64, 8 * self.evaluator.coordinator.n_slots))):
+            yield from self._update_leaders(batch, keep)
+        if not keep:
+            yield from self._update_leaders([(c.subset, [STAY]) for c in self.leaders], keep=True)
 
     def _steps(self) -> Iterator[tuple[Subset, list[int]]]:
+        """Subsets that differ only in their last feature, as a base and the moves from it."""
         free = self.free
         for n_free in range(self.min_size - len(self.fixed), self.max_size - len(self.fixed) + 1):
             if not n_free:
@@ -128,27 +135,25 @@ class Exhaustive:
                 later = free[free.index(chosen[-1]) + 1 :] if chosen else free
                 yield tuple(sorted(self.fixed + chosen)), list(later)
 
-    def _score(self, steps: list[tuple[Subset, list[int]]], keep: bool) -> Plan[None]:
-        answers = yield from together(self.evaluator.score(*step, keep) for step in steps)
+    def _update_leaders(self, steps: list[tuple[Subset, list[int]]], keep: bool) -> Plan[None]:
+        answers = yield from together(self.score_moves(*step, keep) for step in steps)
         pool = {leader.subset: leader for leader in self.leaders}
         for (base, moves), scores in zip(steps, answers, strict=True):
-            self._cause = next(iter(scores.causes.values()), self._cause)
             for move, by_fold in zip(moves, scores.by_fold, strict=True):
                 pool[moved(base, move)] = Candidate(moved(base, move), by_fold)
-        # In the order that breaks ties: smaller, then earlier.
-        ordered = [pool[subset] for subset in sorted(pool, key=lambda s: (len(s), s))]
+        ordered = self.ties.best_first(pool.values())
         sizes = np.array([len(candidate.subset) for candidate in ordered])
-        means = np.array([candidate.score for candidate in ordered])
-        self.leaders = [ordered[at] for at in _leading(means, sizes, self.n_best)]
+        self.leaders = [ordered[at] for at in _leading(sizes, self.n_best)]
+        self.best = dict(sorted({len(c.subset): c for c in reversed(self.leaders)}.items()))
 
-    def _swept(self, engine: Any) -> Iterator[Plan[None]]:
+    def _sweep_all(self, engine: LeastSquares) -> Plan[None]:
         whole = sweep.Part(self.fixed, self.free, self.max_size - len(self.fixed))
         parts = whole.split(engine.widths, len(self.evaluator.folds))
-        while wave := list(islice(parts, 32 * self.evaluator.coordinator.n_slots)):
-            yield self._sweep(engine, wave)
+        while batch := list(islice(parts, 32 * self.evaluator.coordinator.n_slots)):
+            yield from self._sweep(engine, batch)
 
     def _sweep(self, engine: LeastSquares, parts: list[sweep.Part]) -> Plan[None]:
-        """The sweep only nominates. The engine scores the nominees, and those it is unsure of."""
+        """Score the subsets that the sweep ranks highest, and those that it could not estimate."""
         kind, n_folds = JobKind("sweep", "either", engine.token), len(self.evaluator.folds)
         nominate = partial(_nominate, engine, self.min_size, self.n_best)
         jobs = [
@@ -168,7 +173,7 @@ class Exhaustive:
         ):
             for start in range(0, len(chosen), 1024):
                 subsets = map(sweep.as_subset, chosen[start : start + 1024].tolist())
-                yield from self._score([(subset, [STAY]) for subset in subsets], keep)
+                yield from self._update_leaders([(subset, [STAY]) for subset in subsets], keep)
 
 
 def _nominate(
@@ -182,14 +187,16 @@ def _nominate(
 
 
 def _leading_masks(masks: Indices, means: Floats, n_best: int) -> Indices:
+    """The positions of the leaders among subsets that are given as bit masks."""
     sizes = np.bitwise_count(masks)
+    # The order that breaks ties: smaller, then earlier columns.
     order = np.lexsort((-masks, sizes))
-    return order[_leading(means[order], sizes[order], n_best)]
+    order = order[rank_order(means[order])[: np.count_nonzero(~np.isnan(means))]]
+    return order[_leading(sizes[order], n_best)]
 
 
-def _leading(means: Floats, sizes: Indices, n_best: int) -> Indices:
-    """The positions of the best few and of the best of each size, the best first."""
-    order = rank_order(means)[: np.count_nonzero(~np.isnan(means))]
-    is_leader = np.arange(len(order)) < n_best
-    is_leader[np.unique(sizes[order], return_index=True)[1]] = True
-    return order[is_leader]
+def _leading(sizes: Indices, n_best: int) -> Indices:
+    """Given the sizes of subsets, best first: the first `n_best`, and the first of each size."""
+    is_leader = np.arange(len(sizes)) < n_best
+    is_leader[np.unique(sizes, return_index=True)[1]] = True
+    return np.flatnonzero(is_leader)

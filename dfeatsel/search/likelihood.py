@@ -8,15 +8,13 @@ import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.data.numeric import standardised
-from dfeatsel.engines.linear.normal_equations import TARGET, GramProducts, VectorProducts
+from dfeatsel.engines.linear.forward import ForwardLeastSquares
 from dfeatsel.engines.logistic.solver import Objective, answer, newton
 from dfeatsel.engines.logistic.sums import Labels, Rows
 from dfeatsel.importance.base import TrainingRows
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import STAY, moved
 
-# A column that the others explain to within this share adds no parameter.
-_REDUNDANT = 1e-10
 _MOST_GRAM_COLUMNS = 1000
 
 
@@ -31,19 +29,19 @@ class Fits(NamedTuple):
 def fit_moves(
     problem: Problem, binomial: bool, rows: Any, base: Subset, moves: Sequence[int]
 ) -> Fits:
-    """`rows` stands in for those of a streamed table."""
-    table = problem.cached("likelihood", 0, lambda: _Table(problem, binomial, rows))
+    """`rows` are the compressed rows of a streamed table, or None."""
+    table = problem.cached("likelihood", 0, lambda: _Design(problem, binomial, rows))
     unexplained, ranks = table.least_squares(base, moves)
     deviances = table.logistic(base, moves) if binomial else table.gaussian(unexplained)
     return Fits(deviances, ranks, table.n_rows)
 
 
-class _Table:
-    """All rows, with gaps at the mean and categories as dummies."""
+class _Design:
+    """All rows, with missing values at the mean and categories as dummies."""
 
-    def __init__(self, problem: Problem, binomial: bool, stand_in: Any) -> None:
+    def __init__(self, problem: Problem, binomial: bool, compressed: Any) -> None:
         real = TrainingRows(problem, 0)
-        rows, self.n_rows = stand_in or real, len(real.rows)
+        rows, self.n_rows = compressed or real, len(real.rows)
         self._log_weights = 0.0 if real.weights is None else np.log(real.weights).sum()
         self._columns = rows.take(tuple(range(len(problem.features))))
         self._y = rows.target(as_classes=binomial)[:, -1]
@@ -51,12 +49,8 @@ class _Table:
         both = [standardised(v, rows.weights).T for v in (self._y[:, None], self._columns.values)]
         self._vectors = np.concatenate(both)
         self.nbytes = 2 * self._vectors.nbytes
-        n_columns = len(self._vectors) - 1
-        self._products: GramProducts | VectorProducts
-        if n_columns > _MOST_GRAM_COLUMNS:
-            self._products = VectorProducts(np.arange(-1, n_columns), self._vectors)
-        else:
-            self._products = GramProducts(np.roll(self._vectors @ self._vectors.T, -1, (0, 1)))
+        precompute = len(self._vectors) - 1 <= _MOST_GRAM_COLUMNS
+        self._fits = ForwardLeastSquares(self._vectors, precompute=precompute)
 
     def gaussian(self, unexplained: Floats) -> Floats:
         mean = np.average(self._y, weights=self.weights)
@@ -67,36 +61,25 @@ class _Table:
 
     def least_squares(self, base: Subset, moves: Sequence[int]) -> tuple[Floats, Indices]:
         """The share of the target's variance that is left, and the rank."""
-        products, columns = self._products, self._of(base)
-        whitener = _whitener(products.cross(columns, columns))
-        fitted = whitener @ products.cross(columns, TARGET)[:, 0]
-        left = np.full(len(moves), 1 - fitted @ fitted)
-        ranks = np.full(len(moves), len(whitener))
+        left, ranks = np.empty(len(moves)), np.empty(len(moves), np.intp)
         widths = np.diff(self._columns.bounds)
         single = [
             at for at, m in enumerate(moves) if m != STAY and m not in base and widths[m] == 1
         ]
         added = self._columns.bounds[[moves[at] for at in single]]
-        explained = whitener @ products.cross(columns, added)
-        spare = products.squares(added) - np.square(explained).sum(axis=0)
-        gains = np.square(products.cross(TARGET, added)[0] - fitted @ explained)
-        left[single] -= gains / np.where(spare > _REDUNDANT, spare, np.inf)
-        ranks[single] += spare > _REDUNDANT
+        left[single], ranks[single] = self._fits.add_each(self._columns_of(base), added)
         for at in sorted({*range(len(moves))} - {*single}):
-            own = self._of(moved(base, moves[at]))
-            whitener = _whitener(products.cross(own, own))
-            left[at] = 1 - np.square(whitener @ products.cross(own, TARGET)).sum()
-            ranks[at] = len(whitener)
+            left[at], ranks[at] = self._fits.fit(self._columns_of(moved(base, moves[at])))
         return left, ranks
 
     def logistic(self, base: Subset, moves: Sequence[int]) -> Floats:
         """NaN where Newton's method does not converge."""
         start = np.zeros(len(self._vectors))
-        start[np.append(0, 1 + self._of(base))] = np.nan_to_num(self._solve(base, start)[1])
+        start[np.append(0, 1 + self._columns_of(base))] = np.nan_to_num(self._solve(base, start)[1])
         return np.array([self._solve(moved(base, move), start)[0] for move in moves])
 
     def _solve(self, subset: Subset, start: Floats) -> tuple[float, Floats]:
-        places = np.append(0, 1 + self._of(subset))
+        places = np.append(0, 1 + self._columns_of(subset))
         X = self._vectors[places] * np.sqrt(len(self._y) / self.weights)
         X[0] = 1
         objective = Objective(2, alpha=0.0, n_free=1, threshold=1e-14 * self.n_rows)
@@ -109,13 +92,6 @@ class _Table:
     def _labels(self) -> Labels:
         return Labels(self._y.astype(np.intp), self.weights, 2)
 
-    def _of(self, subset: Subset) -> Indices:
+    def _columns_of(self, subset: Subset) -> Indices:
         bounds = self._columns.bounds.tolist() if len(subset) else []
         return np.array([c for f in subset for c in range(bounds[f], bounds[f + 1])], np.intp)
-
-
-def _whitener(gram: Floats) -> Floats:
-    """Rank x columns: turns the columns into an orthonormal basis of what they span."""
-    values, vectors = np.linalg.eigh(gram)
-    real = values > _REDUNDANT / 4
-    return (vectors[:, real] / np.sqrt(values[real])).T

@@ -1,6 +1,5 @@
-"""Successive halving within a step: screen with cheap stand-ins, and score survivors in full."""
+"""Successive halving within a step: fewer trees or rows pick the candidates to score in full."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,16 @@ from sklearn.ensemble import (
 
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan
+from dfeatsel.core.ties import rank_order
 from dfeatsel.data.folds import Fold, Folds
 from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.evaluation.context import Context
-from dfeatsel.evaluation.evaluator import Evaluator, Scores
+from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.problem.cloning import clone
 from dfeatsel.problem.columnwise import flat_steps
-from dfeatsel.results.importances import rank_order
 
+# Ensembles that average their members, so that a few members give a noisy but fair score.
 _AVERAGES = (
     *(RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor),
     *(BaggingClassifier, BaggingRegressor),
@@ -38,7 +38,7 @@ class Race:
         self._full = full
         folds, final = full.problem.folds, full.problem.model.final
         n_trees = final.n_estimators if isinstance(final, _AVERAGES) else 0
-        # What a stand-in cannot fit is for the full model to report.
+        # A candidate that fails here goes on, so that the full model reports the error.
         lenient, n_rows = context.skipping_errors(), min(fold.n_train for fold in folds)
         if n_trees >= 4 * _LEAST_TREES:
             counts = sorted({max(int(n_trees * effort), _LEAST_TREES) for effort in _EFFORTS})
@@ -50,26 +50,22 @@ class Race:
 
     @property
     def is_on(self) -> bool:
-        """An engine that is exact and cheap leaves nothing to save."""
+        """Racing saves nothing where a fast engine already scores cheaply."""
         engine = self._full.score_cache.fast
         return bool(self._rounds) and not (engine and engine.is_cheap)
 
-    def score(self, base: Subset, moves: Sequence[int]) -> Plan[Scores]:
-        """Candidates that drop out have no score."""
-        # Among equals, the move that keeps the earlier column goes on.
-        alive = np.arange(len(moves))[:: -1 if moves[0] in base else 1]
-        for stand_in in self._rounds if self.is_on else ():
+    def finalists(self, base: Subset, moves: list[int]) -> Plan[list[int]]:
+        """The moves that survive every round."""
+        # In this order, a tie favours the move that keeps the earlier column.
+        alive = np.array(moves[:: -1 if moves[0] in base else 1])
+        for cheaper in self._rounds if self.is_on else ():
             if len(alive) > _FINALISTS + 1:
-                screen = yield from stand_in.score(base, [moves[at] for at in alive], keep=False)
-                means = screen.by_fold.mean(axis=1)
+                scores = yield from cheaper.score(base, alive.tolist(), keep=False)
+                means = scores.by_fold.mean(axis=1)
                 stays = np.isnan(means)
                 stays[rank_order(means)[: max(int(len(alive) * _SURVIVORS), _FINALISTS)]] = True
                 alive = alive[stays]
-        alive = np.sort(alive)
-        final = yield from self._full.score(base, [moves[at] for at in alive])
-        by_fold = np.full((len(moves), final.by_fold.shape[1]), np.nan)
-        by_fold[alive] = final.by_fold
-        return Scores(by_fold, {int(alive[row]): cause for row, cause in final.causes.items()})
+        return sorted(alive.tolist())
 
 
 def _with_trees(estimator: Any, n_trees: int) -> Any:

@@ -1,170 +1,131 @@
 """Forward and backward search, plain or floating."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-import numpy as np
-
 from dfeatsel.core.arrays import Subset
-from dfeatsel.core.errors import FitError, OutOfTime
+from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Plan
-from dfeatsel.evaluation.evaluator import Scores
 from dfeatsel.results.candidate_scores import STAY, moved
-from dfeatsel.search.choice import Candidate, TieRule
-
-Score = Callable[[Subset, Sequence[int]], Plan[Scores]]
-
-
-@dataclass(frozen=True)
-class SearchOutcome:
-    chosen: Candidate
-    # The best subset of each size, in the order that the sizes were reached.
-    path: list[Candidate]
-    baseline: float
-    stop_reason: str
-
-    @classmethod
-    def unscored(
-        cls, subset: Subset, stop_reason: str, path: Sequence[Subset] = ()
-    ) -> "SearchOutcome":
-        """For a selection that no cross-validated score decided."""
-        chosen, *passed = (Candidate(each, np.array([np.nan])) for each in (subset, *path))
-        return cls(chosen, passed, np.nan, stop_reason)
+from dfeatsel.search.base import Search
+from dfeatsel.search.base import SearchOutcome as SearchOutcome
+from dfeatsel.search.choice import Candidate
+from dfeatsel.search.racing import Race
 
 
-# Told after each step how to get the outcome so far.
-OnStep = Callable[[Callable[[], SearchOutcome]], None]
-
-
-@dataclass(frozen=True)
-class SequentialSearch:
-    n_features: int
+@dataclass
+class SequentialSearch(Search):
     forward: bool
     min_size: int
     max_size: int
     # How to choose among the sizes: "last" is the last subset that improved enough.
     choice: Literal["best", "parsimonious", "last"] = "best"
-    fixed: Subset = ()
     floating: bool = False
     tol: float | None = None
     # Steps in a row that may fail to improve before the search stops. None never stops early.
     patience: int | None = None
+    race: Race | None = None
+    _last_improved: Candidate | None = field(init=False, default=None)
+
+    def loop(self) -> Plan[str]:
+        current = Candidate(
+            self.start, (yield from self.score_moves(self.start, [STAY])).by_fold[0]
+        )
+        self._record(current)
+        n_without_gain = 0
+        while len(current.subset) != self._last_size:
+            moves = self._moves(current.subset, self.forward)
+            winner = yield from self._best_move(current.subset, moves)
+            if winner is None:
+                # Some scorers need a feature, so only the empty subset may fail alone.
+                if not moved(current.subset, moves[0]):
+                    break
+                raise FitError(
+                    f"Every candidate failed ({len(moves)} of them, from a subset of "
+                    f"{len(current.subset)} features). {self._last_failure}"
+                )
+            current, move = winner
+            improved = self._record(current)
+            while self.floating and (back := (yield from self._step_back(current, move))):
+                current = back
+                improved |= self._record(current)
+            n_without_gain = 0 if improved else n_without_gain + 1
+            if n_without_gain == self.patience:
+                return "no improvement"
+        return "size reached" if self.min_size == self.max_size else "all sizes tried"
+
+    @property
+    def name(self) -> str:
+        name = "floating " * self.floating + ("forward" if self.forward else "backward")
+        return f"{name}, raced (approximate)" if self.race and self.race.is_on else name
 
     @property
     def start(self) -> Subset:
-        return self.fixed if self.forward else tuple(range(self.n_features))
+        return self.features.fixed if self.forward else super().start
 
     @property
-    def last_size(self) -> int:
-        return self.max_size if self.forward else self.min_size
+    def largest_size(self) -> int:
+        return self.max_size if self.forward else len(self.features)
 
     def count_candidates(self) -> int:
-        """How many subsets the search scores if it neither floats nor stops early."""
-        n_free = self.n_features - len(self.fixed)
-        return 1 + sum(range(n_free, n_free - abs(self.last_size - len(self.start)), -1))
-
-    def run(self, score: Score, on_step: OnStep = lambda _: None) -> Plan[SearchOutcome]:
-        walk = _Walk(self, score, on_step)
-        try:
-            reason = yield from walk.go()
-        except OutOfTime:
-            reason = "max_time"
-        return walk.outcome(reason)
-
-
-@dataclass
-class _Walk:
-    """The state of one run of a search."""
-
-    search: SequentialSearch
-    score: Score
-    on_step: OnStep
-    best: dict[int, Candidate] = field(default_factory=dict)
-    baseline: float = np.nan
-    ties: TieRule = field(default_factory=TieRule)
-    accepted: Candidate | None = None
-
-    def go(self) -> Plan[str]:
-        search = self.search
-        self.baseline = float((yield from self.score((), [STAY])).by_fold.mean())
-        self.ties = TieRule(self.baseline)
-        current = Candidate(search.start, (yield from self.score(search.start, [STAY])).by_fold[0])
-        self._note(current)
-        n_refused = 0
-        while len(current.subset) != search.last_size:
-            moves = self._moves(current.subset, search.forward)
-            scores = yield from self.score(current.subset, moves)
-            winner = self._winner(current.subset, moves, scores)
-            if winner is None:
-                if not moved(current.subset, moves[0]):
-                    break
-                raise FitError(_all_failed(current.subset, scores))
-            current, move = winner
-            improved = self._note(current)
-            while search.floating and (back := (yield from self._step_back(current, move))):
-                current = back
-                improved |= self._note(current)
-            self.on_step(lambda: self.outcome("still running"))
-            n_refused = 0 if improved else n_refused + 1
-            if n_refused == search.patience:
-                return "no improvement"
-        if np.isnan(self.choose().score):
-            raise FitError(_all_failed((), (yield from self.score(search.start, [STAY]))))
-        return "size reached" if search.min_size == search.max_size else "all sizes tried"
-
-    def outcome(self, stop_reason: str) -> SearchOutcome:
-        return SearchOutcome(self.choose(), list(self.best.values()), self.baseline, stop_reason)
+        n_free = len(self.features) - len(self.features.fixed)
+        return 1 + sum(range(n_free, n_free - abs(self._last_size - len(self.start)), -1))
 
     def choose(self) -> Candidate:
-        search = self.search
-        if not self.best:
-            return Candidate(search.start, np.array([np.nan]))
-        if search.choice == "last" and self.accepted is not None:
-            return self.accepted
-        path = list(self.best.values())
+        if self.choice == "last" and self._last_improved is not None:
+            return self._last_improved
+        path = [*self.best.values()]
         # Only a search that ran out of time can have no subset of an allowed size.
-        allowed = [c for c in path if self._is_allowed(c)] or path
-        is_parsimonious = search.choice == "parsimonious"
+        allowed = [*filter(self._is_allowed, path)] or path
+        is_parsimonious = self.choice == "parsimonious"
         return (self.ties.parsimonious if is_parsimonious else self.ties.smallest_best)(allowed)
+
+    def outcome(self, stop_reason: str) -> SearchOutcome:
+        """The last size is checked too, since a wrong score there could have stopped the search."""
+        outcome = super().outcome(stop_reason)
+        return replace(outcome, to_confirm=[c.subset for c in (outcome.chosen, *outcome.path[-1:])])
+
+    @property
+    def _last_size(self) -> int:
+        return self.max_size if self.forward else self.min_size
 
     def _moves(self, subset: Subset, adding: bool) -> list[int]:
         if adding:
-            return sorted({*range(self.search.n_features)} - {*subset})
-        return sorted({*subset} - {*self.search.fixed})
+            return sorted({*range(len(self.features))} - {*subset})
+        return sorted({*subset} - {*self.features.fixed})
 
-    def _winner(
-        self, base: Subset, moves: list[int], scores: Scores
-    ) -> tuple[Candidate, int] | None:
-        tied = self.ties.best(scores.by_fold.mean(axis=1))
+    def _best_move(self, base: Subset, moves: list[int]) -> Plan[tuple[Candidate, int] | None]:
+        """None if every move failed."""
+        if self.race is not None:
+            moves = yield from self.race.finalists(base, moves)
+        by_fold = (yield from self.score_moves(base, moves)).by_fold
+        tied = self.ties.best(by_fold.mean(axis=1))
         if not tied:
             return None
-        # Either way, the earlier column is kept.
+        # A tie keeps the earlier column: add the first of them, or drop the last.
         at = tied[-1] if moves[0] in base else tied[0]
-        return Candidate(moved(base, moves[at]), scores.by_fold[at]), moves[at]
+        return Candidate(moved(base, moves[at]), by_fold[at]), moves[at]
 
     def _step_back(self, current: Candidate, last_move: int) -> Plan[Candidate | None]:
         """Undo an earlier move if that loses nothing and beats the best subset of its size."""
-        moves = [m for m in self._moves(current.subset, not self.search.forward) if m != last_move]
-        if len(moves) < 2:
-            return None
-        winner = self._winner(current.subset, moves, (yield from self.score(current.subset, moves)))
+        moves = [m for m in self._moves(current.subset, not self.forward) if m != last_move]
+        winner = (yield from self._best_move(current.subset, moves)) if len(moves) > 1 else None
         if winner is None:
             return None
         back = winner[0]
         is_record = self.ties.beats(back.score, self.best[len(back.subset)].score)
         return back if is_record and self._improves(back, current, 0.0) else None
 
-    def _note(self, candidate: Candidate) -> bool:
+    def _record(self, candidate: Candidate) -> bool:
         """Record a subset that the search moved to. False if it counts against the patience."""
-        size = len(candidate.subset)
+        size, last = len(candidate.subset), self._last_improved
         if size not in self.best or self.ties.beats(candidate.score, self.best[size].score):
             self.best[size] = candidate
         if not self._is_allowed(candidate):
             return True
-        if self.accepted and not self._improves(candidate, self.accepted, self.search.tol or 0.0):
+        if last and not self._improves(candidate, last, self.tol or 0.0):
             return False
-        self.accepted = candidate
+        self._last_improved = candidate
         return True
 
     def _improves(self, new: Candidate, old: Candidate, tol: float) -> bool:
@@ -174,11 +135,4 @@ class _Walk:
         return len(new.subset) < len(old.subset) or self.ties.beats(new.score, old.score)
 
     def _is_allowed(self, candidate: Candidate) -> bool:
-        return self.search.min_size <= len(candidate.subset) <= self.search.max_size
-
-
-def _all_failed(base: Subset, scores: Scores) -> str:
-    return (
-        f"Every candidate failed ({len(scores.causes)} of them, from a subset of {len(base)} "
-        f"features). {next(iter(scores.causes.values()))}"
-    )
+        return self.min_size <= len(candidate.subset) <= self.max_size

@@ -11,9 +11,9 @@ from scipy import special
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Job, JobKind, Plan
+from dfeatsel.core.ties import rank_order
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, moved
-from dfeatsel.results.importances import rank_order
 from dfeatsel.search.likelihood import fit_moves
 
 
@@ -45,7 +45,7 @@ class Stepwise:
         with suppress(OutOfTime):
             while True:
                 subset = self.path[-1]
-                # A move back to a subset seen before is not on offer, so there is no cycle.
+                # No move may lead back to an earlier subset, so the search cannot cycle.
                 seen = [{*subset} ^ {*earlier} for earlier in self.path]
                 banned = {*fixed, *(move for other in seen if len(other) == 1 for move in other)}
                 n_features = len(self.evaluator.problem.features)
@@ -84,8 +84,9 @@ class Stepwise:
     def _by_information(self, subset: Subset, tests: Tests) -> int | None:
         gains = getattr(tests, self.criterion)[0] - getattr(tests, self.criterion)
         drops = np.isin(tests.moves, subset)
-        # Among equals: drop rather than add, and keep the earlier column.
+        # In this order, a tie drops rather than adds, and keeps the earlier column.
         options = np.append(np.flatnonzero(drops)[::-1], np.flatnonzero(~drops))
+        # A gain that is zero but for rounding allows a drop, and not an addition.
         options = options[gains[options] > np.where(drops[options], -1e-7, 1e-7)]
         return int(options[rank_order(gains[options])[0]]) if len(options) else None
 
@@ -93,14 +94,8 @@ class Stepwise:
         problem, size = self.evaluator.problem, 16 if self.binomial else 4096
         blocks = [moves[start : start + size] for start in range(0, len(moves), size)]
         kind = JobKind("stepwise", "either", problem.timing_key)
-        table = problem.data.table.lazy
-        if table.is_streamed and self.binomial:
-            raise table.refusal("Stepwise selection in the binomial family")
-        rows = (
-            (yield from self.evaluator.compressed("stepwise selection"))[0]
-            if table.is_streamed
-            else None
-        )
+        method = "stepwise selection" + " in the binomial family" * self.binomial
+        (rows,) = yield from self.evaluator.compressed(method, adds_up=not self.binomial)
         fit = partial(fit_moves, problem, self.binomial, rows, subset)
         jobs = [Job(kind, partial(fit, block), len(block), len(block)) for block in blocks]
         what = "stepwise", self.binomial, subset, moves
@@ -108,15 +103,16 @@ class Stepwise:
         deviances, ranks = (np.concatenate([answer[part] for answer in answers]) for part in (0, 1))
         n_rows = answers[0][2]
 
-        gap, between = np.abs(deviances - deviances[0]), np.abs(ranks - ranks[0])
+        # `between` and `within` are the F test's two degrees of freedom.
+        change, between = np.abs(deviances - deviances[0]), np.abs(ranks - ranks[0])
         within = n_rows - 1 - np.maximum(ranks, ranks[0])
         testable = (between > 0) & (within > 0)
         between, within = np.maximum(between, 1), np.maximum(within, 1)
         if self.binomial:
-            statistic = gap * testable
+            statistic = change * testable
             p_value = special.chdtrc(between, statistic)
         else:
-            statistic = np.expm1(gap / n_rows) * within / between * testable
+            statistic = np.expm1(change / n_rows) * within / between * testable
             p_value = special.fdtrc(between, within, statistic)
         # A model with as many parameters as rows fits anything.
         deviances = np.where(ranks + 1 < n_rows, deviances, np.inf)

@@ -1,4 +1,4 @@
-"""What every selector shares: the outline of `fit`."""
+"""What every selector shares: `fit`, the safety checks, and making the result."""
 
 from abc import abstractmethod
 from contextlib import suppress
@@ -10,6 +10,7 @@ from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
@@ -18,13 +19,14 @@ from dfeatsel.data.resamples import sample
 from dfeatsel.data.seeds import root_seed
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
+from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.evaluation.limits import Deadline, MaxTimeError, limited
 from dfeatsel.problem.columnwise import flat_steps
 from dfeatsel.problem.routing import make_router
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.scoring.scorer import resolve_scorer
-from dfeatsel.search.sequential import SearchOutcome
-from dfeatsel.selectors.reporting import make_result
+from dfeatsel.search.base import Search, SearchOutcome
+from dfeatsel.selectors.reporting import Selection
 from dfeatsel.selectors.transforming import KeepsColumns, StaysLazy
 
 
@@ -34,7 +36,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
     # So that a pipeline with metadata routing on hands these over without being asked.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "times": True}
 
-    # The values of shared options for selectors in which they have no meaning.
+    # The values of the shared parameters that a subclass's constructor does not take.
     estimator: Any = None
     scoring: Any = None
     cv: Any = None
@@ -43,9 +45,14 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
     random_state: Any = None
     engine: str = "auto"
     on_error: str = "raise"
+    n_jobs: int | None = None
+    verbose: bool | int | None = None
+    checkpoint: Any = None
+    max_rows: int | None = None
     max_time: float | None = None
     max_fit_time: float | None = None
 
+    @documented
     def fit(
         self,
         X: Any,
@@ -58,34 +65,27 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
     ) -> Self:
         """Select features, on the current Dask client or else on the local cores.
 
-        Parameters
-        ----------
-        X : DataFrame, array, sparse matrix, Dask DataFrame or Dask array
-        y : array-like of shape (n_rows,), optional
-            Pairs with X by position.
-        groups : array-like of shape (n_rows,), optional
-            Rows of one group stay on one side of each fold.
-        sample_weight : array-like of shape (n_rows,), optional
-            Counts in fitting and in scoring.
-        times : array-like of shape (n_rows,), optional
-            Dates or numbers. Models then learn from earlier rows and are scored on later ones.
-        **fit_params
-            Passed to the estimator's `fit`, cut to each fold and subset.
+        Returns
+        -------
+        self
+            With `result_` set.
         """
-        options = self._options()
+        options = self._run_options()
         if y is None and get_tags(self).target_tags.required:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        data = Dataset(X, y, groups, sample_weight, {**fit_params, "times": times})
-        self.result_ = run_algorithm(self._select_and_finish, data, options, **self._terms())
+        data = Dataset(X, y, groups, sample_weight, fit_params, times)
+        self.result_ = run_algorithm(
+            self._select_and_finish, data, options, **self._context_options()
+        )
 
         table = data.table
         selected = set(self.result_.selected)
         self.support_ = np.array([name in selected for name in table.names])
         self.n_features_in_ = table.n_columns
         self._fitted_on_frame = table.is_frame
-        # An estimator that has coped with gaps needs no tag to say that it can.
+        # If the fit went through with missing values, `transform` accepts them, whatever the tags.
         self._refuses_missing = not get_tags(self).input_tags.allow_nan and (
             self.result_.engine in ("least squares", "logistic") or is_finite(table.local_values)
         )
@@ -96,26 +96,36 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         return self
 
     def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn which metadata the estimator, the scorer and the splitter ask for.
+
+        Returns
+        -------
+        MetadataRouter
+            For a pipeline or a search around this selector.
+        """
         if self.estimator is None:
             return MetadataRouter(owner=self).add_self_request(self)
         scorer = resolve_scorer(self.estimator, self.scoring)
         return make_router(self, self.estimator, scorer, self.cv).add_self_request(self)
 
-    def select_within(self, outer: Context, seed: int) -> Plan[SelectionResult]:
+    def _select_within(self, outer: Context, seed: int) -> Plan[SelectionResult]:
         """Select as a part of another algorithm, which owns the cores and the checkpoint."""
-        options = self._options()
+        options = self._run_options()
         seed = seed if self.random_state is None else root_seed(self.random_state)
         context = Context(
-            outer.coordinator, sample(outer.data, self.max_rows, seed), seed, **self._terms()
+            outer.coordinator,
+            sample(outer.data, self.max_rows, seed),
+            seed,
+            **self._context_options(),
         )
-        # Side by side they would share the cores, and so get only a part of their time.
+        # Selectors with a time limit take turns, so that each has all the cores for its time.
         takes_turn = options.max_time is not None
         while takes_turn and not outer.turn.acquire(blocking=False):
             with suppress(OutOfTime):
                 yield []
         try:
             context.deadline = Deadline(options.max_time, outer.deadline)
-            plan = context.trusted(self._select)
+            plan = context.run(self._confirmed_result)
             result = yield from limited(plan, context.deadline, options.max_fit_time)
         except OutOfTime:
             if outer.deadline.has_passed:
@@ -132,7 +142,18 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         return result
 
     @abstractmethod
-    def _select(self, context: Context) -> Plan[SelectionResult]: ...
+    def _select(self, context: Context) -> Plan[Selection | SelectionResult]: ...
+
+    def _confirmed_result(self, context: Context) -> Plan[SelectionResult]:
+        """Select, and check a fast engine against the estimator on the answer."""
+        selection = yield from self._select(context)
+        if isinstance(selection, SelectionResult):
+            return selection
+        if selection.evaluator is not None:
+            subsets = selection.outcome.to_confirm
+            subsets = [selection.outcome.chosen.subset] if subsets is None else subsets
+            yield from selection.evaluator.confirm(*subsets)
+        return selection.as_result(context)
 
     def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:
         """Set fitted attributes that need more work than the selection did."""
@@ -141,20 +162,20 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
     def _select_and_finish(self, context: Context) -> Plan[SelectionResult]:
         context.publishes = True
         try:
-            result = yield from self._select(context)
+            result = yield from self._confirmed_result(context)
         except OutOfTime:
             if not context.coordinator.is_interrupted:
                 raise
             # Nothing is decided yet, so nothing is dropped.
             everything = SearchOutcome.unscored(tuple(range(len(context.features))), "interrupted")
-            result = make_result(context, type(self).__name__, everything)
+            result = Selection(type(self).__name__, everything).as_result(context)
         if context.coordinator.is_interrupted:
             result = replace(result, stop_reason="interrupted")
         context.publish(lambda: result, is_final=True)
         yield from self._finish(context, result)
         return result
 
-    def _options(self) -> RunOptions:
+    def _run_options(self) -> RunOptions:
         return RunOptions(
             self.random_state,
             self.n_jobs,
@@ -171,7 +192,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
             if name != "self":
                 setattr(self, name, value)
 
-    def _terms(self) -> dict[str, Any]:
+    def _context_options(self) -> dict[str, Any]:
         names = "feature_groups", "fixed_features", "engine", "on_error"
         return {name: getattr(self, name) for name in names}
 
@@ -183,9 +204,34 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
             tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
             tags.input_tags.string = True
         elif hasattr(final, "__sklearn_tags__"):
-            # Any step but a plain scaler may be there to fill gaps.
+            # Any step but a plain scaler may be there to impute missing values.
             imputes = not all(isinstance(step, OneToOneFeatureMixin) for step in steps)
             tags.input_tags.allow_nan = imputes or get_tags(final).input_tags.allow_nan
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
             tags.target_tags.required = get_tags(final).target_tags.required
         return tags
+
+
+class SearchSelector(Selector):
+    """For a search by cross-validated score. A subclass implements `_make_search`."""
+
+    @abstractmethod
+    def _make_search(self, context: Context, evaluator: Evaluator) -> Search:
+        """Check the parameters, and return the search that they describe."""
+
+    def _select(self, context: Context) -> Plan[Selection]:
+        evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
+        search = self._make_search(context, evaluator)
+
+        def selection(outcome: SearchOutcome) -> Selection:
+            return Selection(search.name, outcome, evaluator, tables=search.tables())
+
+        def publish() -> None:
+            context.publish(lambda: selection(search.outcome("still running")).as_result(context))
+
+        context.coordinator.expect(search.count_candidates() * len(evaluator.folds))
+        try:
+            yield from evaluator.check_memory(search.largest_size)
+        except OutOfTime:
+            return selection(search.outcome("max_time"))
+        return selection((yield from search.run(evaluator.score, publish)))

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_integer, require
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.evaluation.context import Context
-from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import SearchOutcome
+from dfeatsel.search.base import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.nesting import require_selector, support_of
-from dfeatsel.selectors.reporting import by_feature, make_result
+from dfeatsel.selectors.reporting import Selection, by_feature
 
 
+@documented
 class ConsensusSelector(Selector):
     """Run several selectors side by side, and keep the columns with enough votes.
 
@@ -25,17 +26,23 @@ class ConsensusSelector(Selector):
     selectors : list of (name, selector)
         dfeatsel's or scikit-learn's. Their parameters can be set as `name__parameter`.
     min_votes : int, optional
-        By default more than half.
-
-    The other parameters are as for `SequentialFeatureSelector`.
+        The votes that a column needs. By default more than half.
 
     Attributes
     ----------
-    result_ : SelectionResult
     votes_ : DataFrame
         By column: each selector's vote, and their sum under "votes".
     always_, sometimes_, never_ : list
         The columns that all, some and none of the selectors chose.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import ImportanceSelector, StepwiseSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> top = ImportanceSelector("pearson", n_features_to_select=2)
+    >>> ConsensusSelector([("top", top), ("stepwise", StepwiseSelector())]).fit(X, y).always_
+    ['bmi', 's5']
     """
 
     selectors: list[tuple[str, Any]]
@@ -67,6 +74,18 @@ class ConsensusSelector(Selector):
         return self.votes_.index[self.votes_["votes"].between(least, most)].tolist()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Include each selector under its name, and its parameters as `name__parameter`.
+
+        Returns
+        -------
+        dict
+            The values by name.
+        """
         params = super().get_params(deep=False)
         for name, selector in self.selectors if deep and self._are_named() else ():
             params[name] = selector
@@ -74,6 +93,18 @@ class ConsensusSelector(Selector):
         return params
 
     def set_params(self, **params: Any) -> Any:
+        """Set parameters.
+
+        Parameters
+        ----------
+        **params : dict
+            By the names that `get_params` gives.
+
+        Returns
+        -------
+        self
+            The same selector.
+        """
         self.selectors = params.pop("selectors", self.selectors)
         if self._are_named() and params.keys() & dict(self.selectors):
             self.selectors = [(name, params.pop(name, old)) for name, old in self.selectors]
@@ -86,7 +117,7 @@ class ConsensusSelector(Selector):
             for pair in pairs
         )
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _select(self, context: Context) -> Plan[Selection]:
         require("selectors", self.selectors, self._are_named(), "a list of (name, selector)")
         names = [name for name, _ in self.selectors]
         is_valid = len({*names, "votes"}) == len(names) + 1
@@ -94,22 +125,15 @@ class ConsensusSelector(Selector):
         for name, selector in self.selectors:
             require_selector(name, selector)
         least = len(names) // 2 + 1 if self.min_votes is None else self.min_votes
-        require(
-            "min_votes",
-            least,
-            is_integer(least) and 1 <= least <= len(names),
-            f"from 1 to {len(names)}",
-        )
+        is_valid = is_integer(least) and 1 <= least <= len(names)
+        require("min_votes", least, is_valid, f"from 1 to {len(names)}")
         answers = yield from together(
             support_of(s, context, context.seed) for _, s in self.selectors
         )
         votes = by_feature(context, **{name: a[0] for name, a in zip(names, answers, strict=True)})
         votes["votes"] = votes.sum(axis=1)
         reason = "all voted" if all(done for _, done in answers) else "max_time"
-        outcome = SearchOutcome.unscored(
-            tuple(np.flatnonzero(votes["votes"] >= least).tolist()), reason
-        )
+        chosen = tuple(np.flatnonzero(votes["votes"] >= least).tolist())
+        outcome = SearchOutcome.unscored(chosen, reason)
         method = f"at least {least} of {len(names)} votes"
-        return make_result(
-            context, method, outcome, tables={"votes": votes}, engine="the selectors'"
-        )
+        return Selection(method, outcome, tables={"votes": votes}, engine="the selectors'")

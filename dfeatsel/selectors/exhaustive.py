@@ -4,16 +4,16 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import require_count
-from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
-from dfeatsel.results.selection import SelectionResult, standard_error
-from dfeatsel.search.exhaustive import Exhaustive, refuse_too_many
-from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import make_result, publisher
+from dfeatsel.evaluation.evaluator import Evaluator
+from dfeatsel.search.exhaustive import Exhaustive
+from dfeatsel.selectors.base import SearchSelector
 
 
-class ExhaustiveFeatureSelector(Selector):
+@documented
+class ExhaustiveFeatureSelector(SearchSelector):
     """Score every subset by cross-validation.
 
     It refuses more than ten million subsets, or a billion for least squares and ridge on up to
@@ -21,7 +21,6 @@ class ExhaustiveFeatureSelector(Selector):
 
     Parameters
     ----------
-    estimator : estimator or pipeline
     min_features : int, default=0
         With 0, keeping nothing is one of the candidates.
     max_features : int, optional
@@ -29,12 +28,10 @@ class ExhaustiveFeatureSelector(Selector):
     n_best : int, default=10
         How many subsets `best_subsets_` lists.
 
-    The other parameters are as for `SequentialFeatureSelector`.
-
     Attributes
     ----------
     result_ : SelectionResult
-        Its `path` has the best subset of each size.
+        The selection and its score. Its `path` has the best subset of each size.
     best_subsets_ : DataFrame
         The best subsets of any size.
 
@@ -74,7 +71,7 @@ class ExhaustiveFeatureSelector(Selector):
     def best_subsets_(self) -> pd.DataFrame:
         return self.result_.tables["best_subsets"]
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _make_search(self, context: Context, evaluator: Evaluator) -> Exhaustive:
         features = context.features
         require_count("min_features", self.min_features, least=0)
         require_count("max_features", self.max_features, optional=True)
@@ -86,16 +83,4 @@ class ExhaustiveFeatureSelector(Selector):
                 f"No subset is allowed: min_features and fixed_features ask for {least}, and "
                 f"max_features and the {len(features)} feature(s) of X allow {most}."
             )
-        refuse_too_many(len(features), len(features.fixed), least, most)
-        evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
-        search = Exhaustive(evaluator, features.fixed, least, most, self.n_best)
-        outcome = yield from search.run(publisher(context, "best subset", evaluator))
-        yield from evaluator.confirm(outcome.chosen.subset)
-        rows = [
-            (len(c.subset), tuple(features.labels(c.subset)), c.score, standard_error(c.by_fold))
-            for c in search.leaders[: self.n_best]
-        ]
-        best = pd.DataFrame(rows, columns=["n_features", "features", "mean_score", "std_error"])
-        return make_result(
-            context, "best subset", outcome, evaluator, tables={"best_subsets": best}
-        )
+        return Exhaustive(features, evaluator, least, most, self.n_best)

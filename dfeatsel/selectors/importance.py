@@ -5,18 +5,20 @@ from typing import Any
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_integer, is_number, require
 from dfeatsel.core.plans import Plan
+from dfeatsel.core.ties import rank_order
 from dfeatsel.evaluation.context import Context
 from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
-from dfeatsel.results.importances import rank_order
-from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import SearchOutcome
+from dfeatsel.search.base import SearchOutcome
 from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import make_result
+from dfeatsel.selectors.reporting import Selection
+from dfeatsel.selectors.sizes import share_as_count
 
 
+@documented
 class ImportanceSelector(Selector):
     """Measure once, and keep the most important features.
 
@@ -26,6 +28,7 @@ class ImportanceSelector(Selector):
     Parameters
     ----------
     method : str or object from `dfeatsel.importance`
+        The measure of importance.
     estimator : estimator or pipeline, optional
         For the measures that need a model.
     threshold : float, "mean" or "median", optional
@@ -37,13 +40,10 @@ class ImportanceSelector(Selector):
     n_bootstrap : int, default=0
         Decide by the mean over so many resamples.
 
-    The other parameters are as for `SequentialFeatureSelector`.
-
     Attributes
     ----------
-    result_ : SelectionResult
     importances_ : DataFrame
-        As from `Importances.to_frame`.
+        Each feature's importance, as from `Importances.to_frame`.
 
     Examples
     --------
@@ -80,7 +80,7 @@ class ImportanceSelector(Selector):
     def importances_(self) -> Any:
         return self.result_.tables["importances"]
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _select(self, context: Context) -> Plan[Selection]:
         most = self._check_limits(len(context.features), len(context.features.fixed))
         measure = as_measure(self.method)
         if self.n_features_to_select is not None:
@@ -89,13 +89,14 @@ class ImportanceSelector(Selector):
         found = yield from bound_measure.importances(context, self.n_bootstrap)
         subset = self._choose(found.importances_mean, most, context.features.fixed)
         tables = {"importances": found.to_frame(), **found.tables}
-        facts: dict[str, Any] = {
-            "engine": found.engine,
-            "folds": found.folds,
-            "scoring": found.scoring or "",
-        }
-        outcome = SearchOutcome.unscored(subset, "measured once")
-        return make_result(context, f"top by {measure.name}", outcome, tables=tables, **facts)
+        return Selection(
+            f"top by {measure.name}",
+            SearchOutcome.unscored(subset, "measured once"),
+            tables=tables,
+            engine=found.engine,
+            folds=found.folds,
+            scoring=found.scoring or "",
+        )
 
     def _choose(self, importances: Floats, most: int, fixed: Subset) -> Subset:
         order = rank_order(importances)
@@ -123,16 +124,10 @@ class ImportanceSelector(Selector):
         require("cumulative", share, is_valid, "a share up to 1.0 or None")
         if count is None:
             return n_features
-        if is_number(count) and not is_integer(count) and 0 < count <= 1:
-            count = max(int(n_features * count), n_fixed, 1)
-        least = max(n_fixed, 1)
+        count, least = share_as_count(count, n_features, n_fixed), max(n_fixed, 1)
+        is_valid = is_integer(count) and least <= count <= n_features
         allowed = f"a share up to 1.0, or from {least} to the {n_features} feature(s) of X"
-        require(
-            "n_features_to_select",
-            count,
-            is_integer(count) and least <= count <= n_features,
-            allowed,
-        )
+        require("n_features_to_select", count, is_valid, allowed)
         return int(count)
 
     def __sklearn_tags__(self) -> Any:

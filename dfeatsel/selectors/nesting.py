@@ -28,7 +28,7 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
     It may be one of ours, or any scikit-learn selector, which then runs as one job.
     """
     if isinstance(selector, Selector):
-        result = yield from selector.select_within(context, seed)
+        result = yield from selector._select_within(context, seed)
         selected = set(result.selected)
         support = np.array([name in selected for name in result.columns])
         return support, result.stop_reason != "max_time"
@@ -51,7 +51,7 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
 
 
 def _grouped_folds(selector: Any, data: Dataset, seed: int) -> dict[str, Any]:
-    """The folds of the outermost splitter, by its parameter's name, if it needs the groups.
+    """`{parameter: folds}` for the selector's outermost splitter, if that needs the groups.
 
     Without metadata routing, most of scikit-learn's selectors cannot pass groups on to it.
     """

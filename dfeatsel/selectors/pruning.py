@@ -5,23 +5,22 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_number, require, require_count
-from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
+from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
-from dfeatsel.results.selection import SelectionResult
 from dfeatsel.search.pruning import Pruning
-from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import feature_index, make_result
+from dfeatsel.selectors.base import SearchSelector
 
 
-class PruningSelector(Selector):
+@documented
+class PruningSelector(SearchSelector):
     """Try dropping the least important feature, and keep the drop unless the score falls.
 
     Parameters
     ----------
-    estimator : estimator or pipeline
     method : str or object from `dfeatsel.importance`, default="permutation"
         What decides the order in which features are tried.
     tol : float, optional
@@ -32,11 +31,8 @@ class PruningSelector(Selector):
     patience : int, optional
         Stop after so many refused drops. By default every feature is tried.
 
-    The other parameters are as for `SequentialFeatureSelector`.
-
     Attributes
     ----------
-    result_ : SelectionResult
     score_changes_ : DataFrame
         For each feature tried, in order: the change in score without it, and if it was dropped.
 
@@ -78,20 +74,13 @@ class PruningSelector(Selector):
     def score_changes_(self) -> pd.DataFrame:
         return self.result_.tables["score_changes"]
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _make_search(self, context: Context, evaluator: Evaluator) -> Pruning:
         require("tol", self.tol, self.tol is None or is_number(self.tol), "None or a number")
         require_count("patience", self.patience, optional=True)
         n_features, measure = len(context.features), as_measure(self.method)
-        evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
-        bound_measure = BoundMeasure(measure, self.estimator, self.scoring, evaluator.problem.folds)
-        reader = bound_measure.on_all_rows(context)
+        bound = BoundMeasure(measure, self.estimator, self.scoring, evaluator.problem.folds)
+        measuring = bound.on_all_rows(context)
         sizes = range(n_features, 0, -1) if self.rerank else [n_features]
-        n_fits = len(reader.folds) * sum(map(measure.count_fits, sizes))
-        context.coordinator.expect(n_fits + len(evaluator.folds) * (n_features + 2))
-        search = Pruning(n_features, context.features.fixed, self.tol, self.rerank, self.patience)
-        outcome = yield from search.run(evaluator.score, partial(measure.read, reader))
-        yield from evaluator.confirm(outcome.chosen.subset)
-        index = feature_index(context, search.tried)
-        changes = pd.DataFrame([*search.tried.values()], index, ["score_change", "dropped"])
-        method = f"pruning by {measure.name}"
-        return make_result(context, method, outcome, evaluator, tables={"score_changes": changes})
+        context.coordinator.expect(len(measuring.folds) * sum(map(measure.count_fits, sizes)))
+        read = partial(measure.read, measuring)
+        return Pruning(context.features, read, measure.name, self.tol, self.rerank, self.patience)

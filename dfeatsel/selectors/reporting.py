@@ -1,6 +1,5 @@
-"""Puts an algorithm's outcome into a `SelectionResult`."""
+"""Turns what a selector decided into a `SelectionResult`."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -8,7 +7,23 @@ import pandas as pd
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import OnStep, SearchOutcome
+from dfeatsel.search.base import SearchOutcome, feature_index
+
+
+class Selection:
+    """What `Selector._select` returns.
+
+    `evaluator` is the one whose scores or fits decided it, if any. `fields` set further fields
+    of the result, such as `tables`.
+    """
+
+    def __init__(
+        self, method: str, outcome: SearchOutcome, evaluator: Evaluator | None = None, **fields: Any
+    ) -> None:
+        self.method, self.outcome, self.evaluator, self.fields = method, outcome, evaluator, fields
+
+    def as_result(self, context: Context) -> SelectionResult:
+        return make_result(context, self.method, self.outcome, self.evaluator, **self.fields)
 
 
 def make_result(
@@ -44,15 +59,7 @@ def make_result(
     )
 
 
-def publisher(context: Context, method: str, evaluator: Evaluator) -> OnStep:
-    """Lets others read a search's outcome so far from the checkpoint."""
-    return lambda so_far: context.publish(lambda: make_result(context, method, so_far(), evaluator))
-
-
-def feature_index(context: Context, features: Iterable[int]) -> pd.Index:
-    names = [context.features.names[feature] for feature in features]
-    return pd.Index(names, name="feature", tupleize_cols=False)
-
-
 def by_feature(context: Context, /, **columns: Any) -> pd.DataFrame:
-    return pd.DataFrame(columns, feature_index(context, range(len(context.features))))
+    """A table with one row for each feature."""
+    features = context.features
+    return pd.DataFrame(columns, feature_index(features, range(len(features))))

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
 from dfeatsel.core.plans import Plan, together
-from dfeatsel.data.folds import NO_FOLDS
+from dfeatsel.engines.refit import can_load
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance import Model
@@ -24,30 +26,42 @@ from dfeatsel.problem.model import learns_from_dask
 from dfeatsel.results.candidate_scores import STAY, CandidateScores
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.scoring.scorer import resolve_scorer
+from dfeatsel.search.base import SearchOutcome
 from dfeatsel.search.choice import Candidate, TieRule
 from dfeatsel.search.elimination import Elimination
-from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import by_feature, make_result
+from dfeatsel.selectors.reporting import Selection, by_feature
+from dfeatsel.selectors.sizes import share_as_count
 
 
 def _delegated(name: str) -> Any:
     def method(self: "RFE", X: Any, **params: Any) -> Any:
-        selected = self.keep_selected(X, as_pandas=True)
+        selected = self._keep_selected(X, as_pandas=True)
         return getattr(self.estimator_, name)(selected, **params)
 
-    method.__name__, method.__doc__ = name, f"The estimator's `{name}` on the selected columns."
-    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), name))(
-        method
-    )
+    method.__name__ = name
+    method.__doc__ = f"""Call the fitted estimator's `{name}` on the selected columns.
+
+    Parameters
+    ----------
+    **params : dict
+        Passed on to it.
+
+    Returns
+    -------
+    ndarray
+        What it returns.
+    """
+    is_there = available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), name))
+    return is_there(documented(method))
 
 
+@documented
 class RFE(Selector):
     """Fit, drop the least important features, and repeat until a given number remain.
 
     Parameters
     ----------
-    estimator : estimator or pipeline
     n_features_to_select : int or float, optional
         A count or a share. By default half.
     step : int, float or list of int, default=1
@@ -57,20 +71,22 @@ class RFE(Selector):
         "auto" takes the model's own importances, with coefficients scaled by their columns'
         spread. Any measure's name or object works too. Another string names an attribute, such
         as "coef_", and a callable is given the fitted estimator: both are used unscaled.
-    cv, scoring
-        For measures that score on held-out rows.
-
-    The other parameters are as for `SequentialFeatureSelector`.
+    scoring : str or callable, optional
+        The metric of `score`, and of measures that score on held-out rows.
+    cv : int, splitter or iterable of (train, test)
+        The folds of measures that score on held-out rows.
 
     Attributes
     ----------
-    result_ : SelectionResult
     estimator_ : estimator
         Fitted on the selected columns of all rows. `predict` and `score` use it. It is not
         set if no worker can hold those columns.
     ranking_ : ndarray of int
         1 for a selected column, 2 for those dropped last, and so on.
-    support_, n_features_
+    n_features_ : int
+        The number of selected columns.
+    classes_ : ndarray
+        The class labels, for a classifier.
 
     Examples
     --------
@@ -108,9 +124,21 @@ class RFE(Selector):
     predict_log_proba = _delegated("predict_log_proba")
     decision_function = _delegated("decision_function")
 
+    @documented
     def score(self, X: Any, y: Any, **params: Any) -> float:
-        """The estimator's score on the selected columns, by `scoring` if that is set."""
-        selected = self.keep_selected(X, as_pandas=True)
+        """The estimator's score on the selected columns, by `scoring` if that is set.
+
+        Parameters
+        ----------
+        **params : dict
+            Passed to the scorer, such as `sample_weight`.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
+        selected = self._keep_selected(X, as_pandas=True)
         return resolve_scorer(self.estimator_, self.scoring)(self.estimator_, selected, y, **params)
 
     @property
@@ -125,37 +153,33 @@ class RFE(Selector):
     def ranking_(self) -> Any:
         return self.result_.by_column(self.result_.tables["ranking"]["rank"])
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
-        n_features, wanted = len(context.features), self.n_features_to_select
-        if wanted is None or (is_number(wanted) and not is_integer(wanted) and 0 < wanted <= 1):
-            wanted = max(int(n_features * (wanted or 0.5)), 1)
+    def _select(self, context: Context) -> Plan[Selection]:
+        wanted = 0.5 if self.n_features_to_select is None else self.n_features_to_select
+        wanted = share_as_count(wanted, len(context.features))
         allowed = "a count, a share up to 1.0 or None (RFECV finds the best size)"
         require("n_features_to_select", wanted, is_integer(wanted), allowed)
-        bound_measure = self._bound_measure()
-        chain = Elimination(
-            self._sizes(context, "n_features_to_select", wanted), context.features.fixed
-        )
-        evaluator = bound_measure.on_all_rows(context)
-        self._expect(context, chain, len(evaluator.folds))
+        bound = self._bound_measure()
+        sizes = self._sizes(context, "n_features_to_select", wanted)
+        chain, evaluator = Elimination(sizes, context.features.fixed), bound.on_all_rows(context)
+        self._expect(context, sizes, len(evaluator.folds))
         reason = "max_time"
         with suppress(OutOfTime):
-            yield from chain.run(partial(bound_measure.measure.read, evaluator))
+            yield from chain.run(partial(bound.measure.read, evaluator))
             reason = "size reached"
-            yield from evaluator.confirm(*chain.subsets[-2:-1])
         ranks = by_feature(context, rank=chain.ranking(len(chain.subsets) - 1))
-        method = f"RFE by {bound_measure.measure.name}"
         outcome = SearchOutcome.unscored(chain.subsets[-1], reason, chain.subsets)
-        return make_result(context, method, outcome, evaluator, tables={"ranking": ranks})
+        # The answer rests on the last subset that was measured, not on the one that is kept.
+        outcome = replace(outcome, to_confirm=chain.subsets[-2:-1])
+        method = f"RFE by {bound.measure.name}"
+        return Selection(method, outcome, evaluator, tables={"ranking": ranks})
 
     def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:
-        table = context.data.table.lazy
         columns = context.features.columns(result.subset).tolist()
-        if table.is_streamed and (learns_from_dask(self.estimator) or not table.has_room(columns)):
+        evaluator = context.evaluator(self.estimator, self.scoring, context.all_rows)
+        if learns_from_dask(self.estimator) or not can_load(evaluator.problem, columns):
             self.__dict__.pop("estimator_", None)
             return
         context.deadline.lift()
-        all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
-        evaluator = context.evaluator(self.estimator, self.scoring, all_rows)
         self.estimator_ = yield from evaluator.fit_for_user(result.subset)
 
     def _bound_measure(self) -> BoundMeasure:
@@ -187,9 +211,9 @@ class RFE(Selector):
             between = list(range(n_features, smallest, -stride))
         return sorted({n_features, *between, int(smallest)}, reverse=True)
 
-    def _expect(self, context: Context, chain: Elimination, n_folds: int) -> None:
+    def _expect(self, context: Context, sizes: list[int], n_folds: int) -> None:
         measure = self._bound_measure().measure
-        context.coordinator.expect(n_folds * sum(map(measure.count_fits, chain.sizes[:-1])))
+        context.coordinator.expect(n_folds * sum(map(measure.count_fits, sizes[:-1])))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -202,6 +226,7 @@ class RFE(Selector):
         return tags
 
 
+@documented
 class RFECV(RFE):
     """Recursive feature elimination, stopping at the size that cross-validates best.
 
@@ -210,15 +235,28 @@ class RFECV(RFE):
     Parameters
     ----------
     min_features_to_select : int, default=1
+        The smallest size to try.
     n_features_to_select : "best" or "parsimonious"
         The best size, or the smallest within one standard error of it.
-
-    The other parameters and attributes are as for `RFE`.
+    cv : int, splitter or iterable of (train, test), optional
+        The folds that score each size. By default five.
+    scoring : str or callable, optional
+        The metric that scores each size. By default the estimator's own score.
 
     Attributes
     ----------
     cv_results_ : dict of ndarray
         By size, smallest first, with scikit-learn's keys.
+    estimator_, ranking_, n_features_, classes_ : object
+        As for `RFE`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> RFECV(LinearRegression(), n_features_to_select="parsimonious").fit(X, y).result_.selected
+    ['bmi', 'bp', 's1', 's5']
     """
 
     def __init__(
@@ -257,76 +295,66 @@ class RFECV(RFE):
             found[f"split{fold}_ranking"], found[f"split{fold}_support"] = ranking, ranking == 1
         return {**found, "n_features": np.array([len(s) for s, _ in result.steps[::-1]])}
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _select(self, context: Context) -> Plan[Selection]:
         require_choice("n_features_to_select", self.n_features_to_select, "best", "parsimonious")
-        bound_measure = self._bound_measure()
+        bound = self._bound_measure()
         sizes = self._sizes(context, "min_features_to_select", self.min_features_to_select)
+        # One elimination for each fold, and a last one on all rows, which gives the answer.
         outer = context.evaluator(self.estimator, self.scoring, self.cv, and_all_rows=True)
         chains = [Elimination(sizes, context.features.fixed) for _ in outer.folds]
-        readers = [bound_measure.within(context, outer, fold) for fold in outer.folds]
-        self._expect(context, chains[0], sum(len(reader.folds) for reader in readers))
+        measuring = [bound.within(context, outer, fold) for fold in outer.folds]
+        self._expect(context, sizes, sum(len(evaluator.folds) for evaluator in measuring))
         testing = outer.on_folds(outer.folds[:-1])
         baseline, reason = np.nan, "max_time"
         with suppress(OutOfTime):
             baseline = float((yield from testing.score((), [STAY])).by_fold.mean())
             yield from together(
-                chain.run(partial(bound_measure.measure.read, reader))
-                for chain, reader in zip(chains, readers, strict=True)
+                chain.run(partial(bound.measure.read, evaluator))
+                for chain, evaluator in zip(chains, measuring, strict=True)
             )
             reason = "all sizes tried"
         context.deadline.lift()
         n_sizes = min(len(chain.subsets) for chain in chains)
-        is_free = not bound_measure.measure.holds_out
         tests = yield from together(
-            _test(outer.on_folds([fold]), chains[fold], step, is_free)
+            _test_score(outer.on_folds([fold]), chains[fold], step, not bound.measure.holds_out)
             for step in range(n_sizes)
             for fold in testing.folds
         )
-        history = [step_scores for step_scores in tests if step_scores is not None]
-        reason = reason if len(history) == len(tests) else "max_time"
-        by_test = [
-            np.nan if step_scores is None else step_scores.scores.item() for step_scores in tests
-        ]
-        scores = np.reshape(by_test, (n_sizes, -1))
-        path = [Candidate(*pair) for pair in zip(chains[-1].subsets, scores, strict=False)]
-        ties = TieRule(baseline)
-        chosen = (ties.smallest_best if self.n_features_to_select == "best" else ties.parsimonious)(
-            path
+        finished = [test for test in tests if test is not None]
+        scores = np.reshape(
+            [test.scores.item() if test else np.nan for test in tests], (n_sizes, -1)
         )
-        if np.isnan(chosen.score) and len(history) == len(tests):
-            cause = next(
-                step_scores.cause(0)
-                for step_scores in history
-                if np.isnan(step_scores.scores).any()
-            )
+        path = [Candidate(*pair) for pair in zip(chains[-1].subsets, scores, strict=False)]
+        ties, wants_best = TieRule(baseline), self.n_features_to_select == "best"
+        chosen = ties.smallest_best(path) if wants_best else ties.parsimonious(path)
+        if len(finished) < len(tests):
+            reason = "max_time"
+        elif np.isnan(chosen.score):
+            cause = next(test.cause(0) for test in finished if np.isnan(test.scores).any())
             raise FitError(f"Every size failed. {cause}")
-        yield from outer.confirm(chosen.subset)
+        ranks = chains[-1].ranking(sizes.index(len(chosen.subset)))
         by_fold = {f"fold {fold}": chains[fold].ranking(n_sizes - 1) for fold in testing.folds}
         tables = {
-            "ranking": by_feature(
-                context, rank=chains[-1].ranking(sizes.index(len(chosen.subset)))
-            ),
+            "ranking": by_feature(context, rank=ranks),
             "fold_ranking": by_feature(context, **by_fold),
         }
         outcome = SearchOutcome(chosen, path, baseline, reason)
-        method = f"RFECV by {bound_measure.measure.name}"
-        return make_result(
-            context, method, outcome, outer, tables=tables, history=[*testing.history, *history]
-        )
+        method, history = f"RFECV by {bound.measure.name}", [*testing.history, *finished]
+        return Selection(method, outcome, outer, tables=tables, history=history)
 
 
-def _test(
-    evaluator: Evaluator, chain: Elimination, step: int, is_free: bool
+def _test_score(
+    evaluator: Evaluator, chain: Elimination, step: int, reuses_fit: bool
 ) -> Plan[CandidateScores | None]:
     """The score of one step's subset on its fold, from the fit that measured it if possible.
 
     None if that takes a fit, and Ctrl-C or an outer selector's `max_time` allows no more.
     """
     subset = chain.subsets[step]
-    if is_free and step < len(chain.scores) and not np.isnan(chain.scores[step]):
-        step_scores = CandidateScores(subset, np.array([STAY]), evaluator.folds)
-        step_scores.enter_outcome(0, 0, chain.scores[step])
-        return step_scores
+    if reuses_fit and step < len(chain.scores) and not np.isnan(chain.scores[step]):
+        test = CandidateScores(subset, np.array([STAY]), evaluator.folds)
+        test.enter_outcome(0, 0, chain.scores[step])
+        return test
     with suppress(OutOfTime):
         yield from evaluator.score(subset, [STAY])
         return evaluator.history[0]

@@ -1,28 +1,23 @@
 """Forward and backward selection by cross-validated score."""
 
-from contextlib import suppress
 from typing import Any
 
-from dfeatsel.core.errors import OutOfTime
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_number, require, require_choice, require_count
-from dfeatsel.core.plans import Plan
-from dfeatsel.data.features import Features
 from dfeatsel.evaluation.context import Context
-from dfeatsel.results.selection import SelectionResult
+from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.search.racing import Race
 from dfeatsel.search.sequential import SequentialSearch
-from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import make_result, publisher
+from dfeatsel.selectors.base import SearchSelector
 from dfeatsel.selectors.sizes import size_range
 
 
-class SequentialFeatureSelector(Selector):
+@documented
+class SequentialFeatureSelector(SearchSelector):
     """Add or drop one feature at a time, whichever gives the best cross-validated score.
 
     Parameters
     ----------
-    estimator : estimator or pipeline
-        It is cloned, never changed.
     n_features_to_select : int, float, (min, max), "auto", "best" or "parsimonious"
         A count, a share, or the best size in a range. "best" tries every size, and
         "parsimonious" takes the smallest within one standard error of the best. "auto" is half
@@ -32,11 +27,7 @@ class SequentialFeatureSelector(Selector):
         The gain that counts as an improvement. It may be negative going backward, to accept a
         loss for a smaller subset. It has no effect on a fixed size.
     direction : "forward" or "backward"
-    scoring : str or callable, optional
-        By default the estimator's own score.
-    cv : int, splitter or iterable of (train, test), default=5
-    n_jobs : int, optional
-        Local cores to use when there is no Dask client. By default all.
+        Start with no features and add, or start with all and drop.
     floating : bool, default=False
         After each step, undo earlier ones for as long as that gives a better subset.
     patience : int, optional
@@ -44,36 +35,11 @@ class SequentialFeatureSelector(Selector):
     race : bool, default=False
         Screen each step's candidates with fewer trees or rows, and score only the best few in
         full. It is several times faster for costly models, and may miss the best candidate.
-    feature_groups : dict of {name: [columns]}, optional
-        Columns that move as one feature.
-    fixed_features : list, optional
-        Columns or groups that are always kept.
-    random_state : int or generator, optional
-        Seeds whatever in the estimator and the splitter has no seed of its own.
-    engine : "auto" or "refit"
-        "auto" takes a faster route to the same scores where there is one.
-    checkpoint : path or fsspec URL, optional
-        A folder that records each score. Running again continues from it.
-    max_rows : int, optional
-        Work on a seeded sample of so many rows, which keeps the class shares and whole groups.
-    max_time : float, optional
-        Seconds after which the best subset of the completed steps is returned.
-    max_fit_time : float, optional
-        Seconds after which one fit is killed and counts as an error. Each fit then runs in a
-        child process, where a crash harms nothing else.
-    on_error : "raise" or "skip"
-        Whether an error or crash in the estimator's `fit` stops the search or fails one candidate.
-    verbose : bool, optional
-        Show progress. By default only on a terminal or in a notebook, and for slow work.
 
     Attributes
     ----------
-    result_ : SelectionResult
-    support_ : ndarray of bool
     n_features_to_select_ : int
         The number of selected columns.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
 
     Examples
     --------
@@ -115,26 +81,8 @@ class SequentialFeatureSelector(Selector):
     def n_features_to_select_(self) -> int:
         return int(self.support_.sum())
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
-        search = self._make_search(context.features)
-        evaluator = context.evaluator(self.estimator, self.scoring, self.cv)
-        context.coordinator.expect(search.count_candidates() * len(evaluator.folds))
-        # Out of time, the search itself returns what there is to return.
-        with suppress(OutOfTime):
-            yield from evaluator.check_memory(
-                search.max_size if search.forward else search.n_features
-            )
-        method = "floating " * self.floating + self.direction
-        race = Race(context, evaluator, self.estimator, self.scoring) if self.race else None
-        outcome = yield from search.run(
-            (race or evaluator).score, publisher(context, method, evaluator)
-        )
-        if race and race.is_on:
-            method += ", raced (approximate)"
-        yield from evaluator.confirm(outcome.chosen.subset, *(c.subset for c in outcome.path[-1:]))
-        return make_result(context, method, outcome, evaluator)
-
-    def _make_search(self, features: Features) -> SequentialSearch:
+    def _make_search(self, context: Context, evaluator: Evaluator) -> SequentialSearch:
+        features = context.features
         require_choice("direction", self.direction, "forward", "backward")
         require("floating", self.floating, self.floating in (True, False), "True or False")
         require_count("patience", self.patience, optional=True)
@@ -151,17 +99,15 @@ class SequentialFeatureSelector(Selector):
             choice = "last"
         elif word == "auto":
             wanted = max(len(features) // 2, len(features.fixed), 1)
-        min_size, max_size = size_range(wanted, features)
         return SequentialSearch(
-            len(features),
+            features,
             forward,
-            min_size,
-            max_size,
-            choice,
-            features.fixed,
-            bool(self.floating),
-            tol,
-            patience,
+            *size_range(wanted, features),
+            choice=choice,
+            floating=bool(self.floating),
+            tol=tol,
+            patience=patience,
+            race=Race(context, evaluator, self.estimator, self.scoring) if self.race else None,
         )
 
 

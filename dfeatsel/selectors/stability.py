@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.core.plans import Plan, together
@@ -12,13 +13,13 @@ from dfeatsel.data.features import Features
 from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, derive_seed, generator
 from dfeatsel.evaluation.context import Context
-from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import SearchOutcome
+from dfeatsel.search.base import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.nesting import require_selector, support_of
-from dfeatsel.selectors.reporting import by_feature, make_result
+from dfeatsel.selectors.reporting import Selection, by_feature
 
 
+@documented
 class StabilitySelector(Selector):
     """Run a selector on many halves of the rows, and keep the features that it usually picks.
 
@@ -33,17 +34,23 @@ class StabilitySelector(Selector):
     threshold : float, default=0.75
         Keep features picked at least this often.
 
-    The other parameters are as for `SequentialFeatureSelector`.
-
     Attributes
     ----------
-    result_ : SelectionResult
     frequencies_ : Series
         By column, the share of halves on which it was picked.
     false_pick_bound_ : float
         A bound on the expected number of selected features that are noise:
         q^2 / ((2 * threshold - 1) * p), where the selector picks q of p on average. It assumes
         that noise features are alike, and is infinite for a threshold of 0.5 or less.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import ImportanceSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> top = ImportanceSelector("pearson", n_features_to_select=2)
+    >>> StabilitySelector(top, n_resamples=10, random_state=0).fit(X, y).result_.selected
+    ['bmi', 's5']
     """
 
     def __init__(
@@ -70,20 +77,20 @@ class StabilitySelector(Selector):
     def false_pick_bound_(self) -> float:
         return float(self.result_.tables["bound"]["false_picks"].fillna(np.inf).iloc[0])
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _select(self, context: Context) -> Plan[Selection]:
         require_selector("selector", self.selector)
         require_count("n_resamples", self.n_resamples, least=2)
         is_valid = is_number(self.threshold) and 0 < self.threshold <= 1
         require("threshold", self.threshold, is_valid, "a share up to 1.0")
         units = SamplingUnits(context.data, context.data.looks_like_classes())
         pairs = range(-(-self.n_resamples // 2))
-        # Enough side by side to fill the workers, and few enough for their caches.
+        # Run enough pairs at once to keep the workers busy, but few enough to fit their caches.
         step, supports, reason = max(context.coordinator.n_slots // 2, 4), [], "all halves done"
         for first in pairs[::step]:
-            wave = [self._pair(context, units, number) for number in pairs[first : first + step]]
-            finished = [pair for pair in (yield from together(wave)) if pair is not None]
+            batch = [self._pair(context, units, number) for number in pairs[first : first + step]]
+            finished = [pair for pair in (yield from together(batch)) if pair is not None]
             supports += [support for pair in finished for support in pair]
-            if len(finished) < len(wave):
+            if len(finished) < len(batch):
                 reason = "max_time"
                 break
         if not supports:
@@ -94,16 +101,16 @@ class StabilitySelector(Selector):
             "frequencies": by_feature(context, frequency=frequencies),
             "bound": self._bound(context, frequencies),
         }
-        method = f"stability of {type(self.selector).__name__}"
-        facts: dict[str, Any] = {
-            "folds": f"{len(supports)} half-samples",
-            "engine": "the selector's",
-        }
-        return make_result(
-            context, method, SearchOutcome.unscored(chosen, reason), tables=tables, **facts
+        return Selection(
+            f"stability of {type(self.selector).__name__}",
+            SearchOutcome.unscored(chosen, reason),
+            tables=tables,
+            folds=f"{len(supports)} half-samples",
+            engine="the selector's",
         )
 
     def _pair(self, context: Context, units: SamplingUnits, number: int) -> Plan[Any]:
+        """The columns picked on two complementary halves, or None if time ran out."""
         is_drawn = units.share(generator(context.seed, Purpose.RESAMPLE, number), 0.5)
         halves = [context.on_rows(np.flatnonzero(is_drawn == side)) for side in (0, 1)]
         seed = derive_seed(context.seed, Purpose.RESAMPLE, number)
@@ -117,10 +124,9 @@ class StabilitySelector(Selector):
         return [support for support, _ in answers]
 
     def _bound(self, context: Context, by_column: Any) -> pd.DataFrame:
-        terms = (
-            getattr(self.selector, name, None) for name in ("feature_groups", "fixed_features")
-        )
-        features = Features(context.data.table, *terms)
+        groups = getattr(self.selector, "feature_groups", None)
+        fixed = getattr(self.selector, "fixed_features", None)
+        features = Features(context.data.table, groups, fixed)
         free = [
             columns[0] for at, columns in enumerate(features.members) if at not in features.fixed
         ]

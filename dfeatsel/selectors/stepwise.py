@@ -4,21 +4,22 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_number, require, require_choice
 from dfeatsel.core.plans import Plan
 from dfeatsel.evaluation.context import Context
-from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.sequential import SearchOutcome
+from dfeatsel.search.base import SearchOutcome, feature_index
 from dfeatsel.search.stepwise import Stepwise
 from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import feature_index, make_result
+from dfeatsel.selectors.reporting import Selection
 
 
+@documented
 class StepwiseSelector(Selector):
     """Add and drop features of a linear or logistic regression, starting from none.
 
-    A category's dummies, and the columns of a group, are tested together. A gap in a number
-    counts as the column's mean. The p-values take no account of the search that chose them.
+    A category's dummies, and the columns of a group, are tested together. A missing number counts
+    as the column's mean. The p-values take no account of the search that chose them.
 
     Parameters
     ----------
@@ -29,11 +30,8 @@ class StepwiseSelector(Selector):
     family : "auto", "gaussian" or "binomial"
         "auto" is binomial if y has two values.
 
-    The other parameters are as for `SequentialFeatureSelector`.
-
     Attributes
     ----------
-    result_ : SelectionResult
     steps_ : DataFrame
         For each step: the feature, the action, its test, and the AIC and BIC after it.
 
@@ -67,7 +65,7 @@ class StepwiseSelector(Selector):
     def steps_(self) -> pd.DataFrame:
         return self.result_.tables["steps"]
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _select(self, context: Context) -> Plan[Selection]:
         require_choice("criterion", self.criterion, "pvalue", "aic", "bic")
         require_choice("family", self.family, "auto", "gaussian", "binomial")
         for name, value in (("p_enter", self.p_enter), ("p_remove", self.p_remove)):
@@ -86,9 +84,9 @@ class StepwiseSelector(Selector):
         evaluator = context.without_estimator()
         search = Stepwise(evaluator, binomial, self.criterion, self.p_enter, self.p_remove)
         reason = yield from search.run(context.features.fixed)
-        index = feature_index(context, (feature for feature, _ in search.steps))
+        index = feature_index(context.features, (feature for feature, _ in search.steps))
         columns = ["action", "statistic", "p_value", "aic", "bic"]
         steps = pd.DataFrame([figures for _, figures in search.steps], index, columns)
         method = f"stepwise by {self.criterion}, {'binomial' if binomial else 'gaussian'}"
         outcome = SearchOutcome.unscored(search.path[-1], reason, search.path)
-        return make_result(context, method, outcome, tables={"steps": steps})
+        return Selection(method, outcome, tables={"steps": steps})

@@ -1,4 +1,4 @@
-"""Whether a model can tell Dask's type for text from pandas' own, as which it is now loaded."""
+"""Finds the models that treat Dask's text dtype (which 0.1.0 gave them) unlike pandas' own."""
 
 from types import FunctionType
 from typing import Any

@@ -1,4 +1,4 @@
-"""Tells the problems whose estimator an earlier release did not narrow as this one does."""
+"""Finds the problems whose estimator 0.1.0 did not adapt to a subset as this version does."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ _ONE_EACH = ("monotonic_cst", "monotone_constraints", "feature_types", "feature_
 
 
 def lost_category_dtypes(problem: Problem) -> bool:
-    """Steps hand a frame that is not all numbers to the model, which was given an array."""
+    """Whether the last step should get a frame with categories or text, where it got an array."""
     model, table = problem.model, problem.data.table
     if not (model.steps and table.is_frame) or model.is_fitted or table.is_streamed:
         return False
@@ -41,7 +41,7 @@ def _passes_through(step: Any) -> bool:
 
 
 def kept_column_params(problem: Problem) -> bool:
-    """Some parameter is about columns, and was left as it was written for the whole table."""
+    """Whether a parameter about columns was left as it was written for the whole table."""
     model, n_columns = problem.model, problem.data.table.n_columns
     if model.is_fitted or not model.has_column_params:
         return False
@@ -69,7 +69,7 @@ def kept_column_params(problem: Problem) -> bool:
 
 
 def _may_have_moved(step: Any) -> bool:
-    """The steps behind which positions were left alone."""
+    """Whether the step may move columns. Positions after such a step were not rewritten."""
     if isinstance(step, Pipeline):
         return any(_may_have_moved(inner) for _, inner in step.steps)
     return not (step is None or isinstance(step, str | OneToOneFeatureMixin | SimpleImputer))

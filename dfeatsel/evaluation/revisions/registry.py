@@ -3,7 +3,7 @@
 The names that apply to a problem go into its checkpoint key. So the wrong scores are never
 found again, and every other problem keeps the key that it had.
 
-To mend a score, add a line here, a sample to `tests/stored/` and a line to the changelog.
+After fixing a score, add a line here, a sample to `tests/stored/` and a line to the changelog.
 A name is part of the checkpoint format: once it is released, do not change it.
 """
 
