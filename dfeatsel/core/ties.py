@@ -37,9 +37,10 @@ class Tolerance:
 
 
 def rank_order(values: Floats) -> Indices:
-    """Positions from highest to lowest, for importances and other figures read off a model.
+    """Positions from highest to lowest, for importances and for lists of leading scores.
 
-    Coefficients carry more rounding than scores do, so the tolerance is ten times as wide.
+    Coefficients and estimated scores carry more rounding than the scores that a search steps by,
+    so the tolerance is ten times as wide as that of `search.choice.TieRule`.
     """
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
     return Tolerance(1e-9, 1e-14 * largest).order(values)

@@ -1,6 +1,5 @@
 """Choosing among scored subsets."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,19 +34,15 @@ class TieRule(Tolerance):
 
     def smallest_best(self, candidates: list[Candidate]) -> Candidate:
         tied = self.best(np.array([candidate.score for candidate in candidates])) or [0]
-        return min((candidates[at] for at in tied), key=_size_then_columns)
-
-    def best_first(self, candidates: Iterable[Candidate]) -> list[Candidate]:
-        """Those that failed are left out."""
-        scored = sorted((c for c in candidates if not np.isnan(c.score)), key=_size_then_columns)
-        return [scored[at] for at in self.order(np.array([c.score for c in scored]))]
+        return min((candidates[at] for at in tied), key=size_then_columns)
 
     def parsimonious(self, candidates: list[Candidate]) -> Candidate:
         """The smallest within one standard error of the best."""
         best = self.smallest_best(candidates)
         bar = best.score - np.nan_to_num(standard_error(best.by_fold))
-        return min([best, *(c for c in candidates if c.score >= bar)], key=_size_then_columns)
+        return min([best, *(c for c in candidates if c.score >= bar)], key=size_then_columns)
 
 
-def _size_then_columns(candidate: Candidate) -> tuple[int, Subset]:
+def size_then_columns(candidate: Candidate) -> tuple[int, Subset]:
+    """The sort key that breaks ties."""
     return len(candidate.subset), candidate.subset

@@ -22,7 +22,7 @@ from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, moved
 from dfeatsel.results.selection import standard_error
 from dfeatsel.search.base import Search
-from dfeatsel.search.choice import Candidate
+from dfeatsel.search.choice import Candidate, size_then_columns
 
 # Up to this many subsets, the result's history has them all. Beyond, it has the leaders.
 MOST_KEPT = 20_000
@@ -141,9 +141,10 @@ class Exhaustive(Search):
         for (base, moves), scores in zip(steps, answers, strict=True):
             for move, by_fold in zip(moves, scores.by_fold, strict=True):
                 pool[moved(base, move)] = Candidate(moved(base, move), by_fold)
-        ordered = self.ties.best_first(pool.values())
+        ordered = sorted(pool.values(), key=size_then_columns)
+        means = np.array([candidate.score for candidate in ordered])
         sizes = np.array([len(candidate.subset) for candidate in ordered])
-        self.leaders = [ordered[at] for at in _leading(sizes, self.n_best)]
+        self.leaders = [ordered[at] for at in _leading(means, sizes, self.n_best)]
         self.best = dict(sorted({len(c.subset): c for c in reversed(self.leaders)}.items()))
 
     def _sweep_all(self, engine: LeastSquares) -> Plan[None]:
@@ -191,12 +192,12 @@ def _leading_masks(masks: Indices, means: Floats, n_best: int) -> Indices:
     sizes = np.bitwise_count(masks)
     # The order that breaks ties: smaller, then earlier columns.
     order = np.lexsort((-masks, sizes))
-    order = order[rank_order(means[order])[: np.count_nonzero(~np.isnan(means))]]
-    return order[_leading(sizes[order], n_best)]
+    return order[_leading(means[order], sizes[order], n_best)]
 
 
-def _leading(sizes: Indices, n_best: int) -> Indices:
-    """Given the sizes of subsets, best first: the first `n_best`, and the first of each size."""
-    is_leader = np.arange(len(sizes)) < n_best
-    is_leader[np.unique(sizes, return_index=True)[1]] = True
-    return np.flatnonzero(is_leader)
+def _leading(means: Floats, sizes: Indices, n_best: int) -> Indices:
+    """The positions of the best few and of the best of each size, the best first."""
+    order = rank_order(means)[: np.count_nonzero(~np.isnan(means))]
+    is_leader = np.arange(len(order)) < n_best
+    is_leader[np.unique(sizes[order], return_index=True)[1]] = True
+    return order[is_leader]

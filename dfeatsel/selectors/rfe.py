@@ -256,7 +256,7 @@ class RFECV(RFE):
     >>> from sklearn.linear_model import LinearRegression
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
     >>> RFECV(LinearRegression(), n_features_to_select="parsimonious").fit(X, y).result_.selected
-    ['bmi', 'bp', 's1', 's5']
+    ['bmi', 'bp', 's1', 's2', 's5']
     """
 
     def __init__(

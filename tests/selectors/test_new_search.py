@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
 
 from dfeatsel import FitError, SlowEngineWarning, load_result
+from dfeatsel.checkpoint.journal import Journal
 from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.evaluation import coordinator
@@ -63,17 +64,15 @@ def test_an_engine_that_is_wrong_only_on_the_answer_is_caught(X, noise, monkeypa
 
 
 def test_the_best_so_far_is_published(X, noise, tmp_path, monkeypatch):
-    def score(self, subsets, score=AllOfSize.score):
-        yield from score(self, subsets)
-        if subsets != [(0,)]:
-            published.append(load_result(tmp_path))
-
     published = []
     monkeypatch.setattr(coordinator, "_PUBLISH_SECONDS", -1)
-    monkeypatch.setattr(AllOfSize, "score", score)
+    monkeypatch.setattr(Journal, "publish", lambda _, result: published.append(result))
     AllOfSizeSelector(Ridge(), size=1, checkpoint=tmp_path).fit(X, X.b + noise)
-    assert [result.selected for result in published] == [["a"], ["b"], ["b"]]
-    assert {result.stop_reason for result in published} == {"still running"}
+    expected = [(name, "still running") for name in "abb"] + [("b", "all tried")]
+    for content, (name, stop_reason) in zip(published, expected, strict=True):
+        (tmp_path / "so_far.json").write_bytes(content)
+        so_far = load_result(tmp_path / "so_far.json")
+        assert (so_far.selected, so_far.stop_reason) == ([name], stop_reason)
 
 
 def test_max_time_keeps_what_was_scored(rng):
