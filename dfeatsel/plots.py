@@ -8,18 +8,20 @@ import pandas as pd
 
 from dfeatsel.analysis.embed import require_in_memory, target_series
 from dfeatsel.analysis.importance import feature_importance
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import require, require_choice, require_count
+from dfeatsel.core.ties import rank_order
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.data.numeric import Numeric, ranked, standardised
 from dfeatsel.data.table import Table
-from dfeatsel.results.importances import rank_order
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@documented
 def plot_correlation(
     X: Any, method: str = "spearman", *, top: int | None = 30, ax: "Axes | None" = None
 ) -> "Axes":
@@ -27,13 +29,26 @@ def plot_correlation(
 
     Parameters
     ----------
-    X : table in memory
+    X : DataFrame, array or sparse matrix
         Columns of more than two categories have no correlation, and are left out. A missing
         value counts as its column's mean, which weakens that column's correlations.
-    method : "spearman" or "pearson"
+    method : "spearman" or "pearson", default="spearman"
+        The correlation of ranks, or of the values themselves.
     top : int or None, default=30
-        Of more columns, show those most correlated with another. None shows all, without
-        names if there are over 50.
+        If there are more columns, show those most correlated with another. None shows all,
+        without names if there are over 50.
+
+    Returns
+    -------
+    Axes
+        The heat map.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> ax = plot_correlation(load_wine(as_frame=True).data, top=5)
+    >>> len(ax.get_yticklabels())
+    5
     """
     from dfeatsel.render.plots.correlation import heat_map
 
@@ -61,6 +76,7 @@ def plot_correlation(
     return heat_map(frame, method.capitalize(), "\n".join(remarks), ax)
 
 
+@documented
 def plot_against_target(
     X: Any, y: Any, columns: Any = None, *, top: int = 6, ax: Any = None
 ) -> Any:
@@ -68,17 +84,25 @@ def plot_against_target(
 
     Parameters
     ----------
-    X : table in memory
-    y : array
+    X : DataFrame, array or sparse matrix
+        The table, in memory.
     columns : name or list of names, optional
-        By default the `top` columns by the F test, or as many as there are axes in `ax`.
+        The columns to draw. By default the strongest by the F test.
+    top : int, default=6
+        How many columns to draw, if neither `columns` nor `ax` says.
     ax : Axes or array of Axes, optional
-        One for each column.
+        One for each column. By default they are drawn in a new figure.
 
     Returns
     -------
     Axes or array of Axes
         One Axes if `columns` is one name or `ax` is one Axes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> len(plot_against_target(*load_wine(return_X_y=True, as_frame=True), top=2))
+    2
     """
     from dfeatsel.render.plots import relations
 

@@ -12,6 +12,7 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import StandardScaler
 
 from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import require, require_choice, require_count
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
@@ -25,6 +26,7 @@ _LEAST_ROWS = 4
 _MOST_DIMENSIONS = 50
 
 
+@documented
 def embed(
     X: Any,
     method: str = "pca",
@@ -40,11 +42,11 @@ def embed(
 
     Parameters
     ----------
-    X : table in memory
+    X : DataFrame, array or sparse matrix
         Categories become 0/1 columns, and a missing number counts as its column's mean.
-    method : "pca", "tsne" or "umap"
+    method : "pca", "tsne" or "umap", default="pca"
         UMAP needs `pip install "dfeatsel[umap]"`.
-    y : array, optional
+    y : array-like of shape (n_rows,), optional
         Colours the plot. It moves no row unless `supervised` is set.
     supervised : bool, default=False
         Let UMAP use y. That separates the classes even if X is noise.
@@ -52,8 +54,15 @@ def embed(
         Give each numeric column the same spread, so that units do not matter.
     max_rows : int, optional
         Embed a random sample of so many rows.
-    **options
+    random_state : int or generator, optional
+        Seeds the sample and the layout.
+    **options : dict
         For scikit-learn's `PCA` or `TSNE`, or for `umap.UMAP`.
+
+    Returns
+    -------
+    Embedding
+        The coordinates, with a `plot` method.
 
     Examples
     --------
@@ -75,7 +84,8 @@ def embed(
     options["random_state"] = derive_seed(seed, Purpose.MEASURE)
     has_classes, shares = data.looks_like_classes(), None
     if method == "pca":
-        coordinates, shares = _by_pca(values, options)
+        pca = PCA(2, **options)
+        coordinates, shares = pca.fit_transform(values), pca.explained_variance_ratio_
     elif method == "tsne":
         options.setdefault("perplexity", min(30, (len(rows) - 1) / 3))
         coordinates = TSNE(**options).fit_transform(_reduced(values, options["random_state"]))
@@ -132,11 +142,6 @@ def _prepared(table: Table, rows: Indices, scale: bool) -> Any:
         # Scaling a 0/1 column would throw the rows of a rare category far out.
         values = values @ sparse.diags_array(np.where(columns.is_category, 1, 1 / spreads.scale_))
     return np.pad(values, ((0, 0), (0, 1))) if values.shape[1] == 1 else values
-
-
-def _by_pca(values: Any, options: dict[str, Any]) -> tuple[Floats, Floats]:
-    model = PCA(2, **options)
-    return model.fit_transform(values), model.explained_variance_ratio_
 
 
 def _reduced(values: Any, seed: int) -> Floats:

@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from dfeatsel.analysis.running import run_with
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_integer, is_number, require
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
@@ -15,13 +17,14 @@ from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.evaluation.context import Context, run_algorithm
 from dfeatsel.evaluation.coordinator import RunOptions
 from dfeatsel.importance import Permutation
-from dfeatsel.importance.bound import BoundMeasure, report
+from dfeatsel.importance.bound import BoundMeasure, as_importances
 from dfeatsel.importance.names import as_measure
 from dfeatsel.problem.model import AlreadyFitted
 from dfeatsel.results.importances import Importances
 from dfeatsel.scoring.scorer import is_dask_ml_wrapper
 
 
+@documented
 def feature_importance(
     X: Any,
     y: Any,
@@ -33,6 +36,7 @@ def feature_importance(
     n_bootstrap: int = 0,
     groups: Any = None,
     sample_weight: Any = None,
+    times: Any = None,
     fit_params: dict[str, Any] | None = None,
     feature_groups: Any = None,
     random_state: Any = None,
@@ -47,19 +51,24 @@ def feature_importance(
 
     Parameters
     ----------
+    y : array-like of shape (n_rows,) or None
+        The target. It pairs with the rows of X by position. "pca" needs none.
     method : str or object from `dfeatsel.importance`
         "permutation", "conditional_permutation", "drop_column", "model" or "shap", which need
         an `estimator`; or "pearson", "spearman", "f_test", "chi2", "mutual_info", "mrmr",
         "lasso" or "pca".
     estimator : estimator or pipeline, optional
         It is cloned. Measures that fit no model take from it only whether y holds classes.
-    cv, scoring
-        For the measures that score on held-out rows: both permutations and drop-column.
+    cv : int, splitter or iterable of (train, test), default=5
+        The folds of the measures that score on held-out rows: both permutations and drop-column.
     n_bootstrap : int, default=0
         Measure on so many resamples, for intervals. Scores are then taken on the rows that a
         resample left out, and `groups` are resampled whole.
 
-    The other parameters are as for `SequentialFeatureSelector` and its `fit`.
+    Returns
+    -------
+    Importances
+        A value for each feature and each fold, repeat or resample.
 
     Examples
     --------
@@ -69,22 +78,10 @@ def feature_importance(
     ['s5', 'bmi']
     """
     bound_measure = BoundMeasure(as_measure(method), estimator, scoring, cv)
-    return run_algorithm(
-        partial(bound_measure.importances, n_bootstrap=n_bootstrap),
-        Dataset(X, y, groups, sample_weight, fit_params),
-        RunOptions(
-            random_state,
-            n_jobs,
-            verbose,
-            checkpoint=checkpoint,
-            max_fit_time=max_fit_time,
-            max_rows=max_rows,
-        ),
-        feature_groups=feature_groups,
-        engine=engine,
-    )
+    return run_with(locals(), partial(bound_measure.importances, n_bootstrap=n_bootstrap))
 
 
+@documented
 def permutation_importance(
     estimator: Any,
     X: Any,
@@ -103,9 +100,27 @@ def permutation_importance(
 ) -> Any:
     """The score that a fitted estimator loses on X and y when each feature is shuffled.
 
-    It takes scikit-learn's parameters. The columns of one of `feature_groups` are shuffled
-    together. With `max_samples`, each repeat draws its rows once, for the unshuffled score too.
-    Returns `Importances`, or a dict of them if `scoring` is a list or a dict.
+    It takes the parameters of scikit-learn's function of this name.
+
+    Parameters
+    ----------
+    estimator : fitted estimator or pipeline
+        It is neither changed nor fitted again.
+    scoring : str, callable, list or dict, optional
+        One scikit-learn metric or scorer, or several. By default the estimator's own score.
+    n_repeats : int, default=5
+        How many times each feature is shuffled.
+    sample_weight : array-like of shape (n_rows,), optional
+        How much each row counts in the score.
+    max_samples : int or float, default=1.0
+        The number or share of rows that each repeat draws, for the unshuffled score too.
+    feature_groups : dict of {name: [columns]}, optional
+        Columns that are shuffled together.
+
+    Returns
+    -------
+    Importances or dict of Importances
+        A dict by metric if `scoring` is a list or a dict.
 
     Examples
     --------
@@ -116,7 +131,7 @@ def permutation_importance(
     >>> permutation_importance(model, X[300:], y[300:], random_state=0).importances.shape
     (10, 5)
     """
-    # dask-ml's wrappers keep no sign of being fitted but on the model that they hold.
+    # With dask-ml's wrappers, only the model inside shows whether it has been fitted.
     held = estimator
     if is_dask_ml_wrapper(estimator):
         held = getattr(estimator, "estimator_", estimator.estimator)
@@ -133,13 +148,9 @@ def permutation_importance(
     require("max_samples", max_samples, is_valid, f"a share up to 1.0, or <= n_samples ({n_rows})")
     n_drawn = int(max_samples) if is_count else max(int(max_samples * n_rows), 1)
     is_many = isinstance(scoring, list | tuple | set | dict)
-    scorers = (
-        scoring
-        if isinstance(scoring, dict)
-        else {n: n for n in scoring}
-        if is_many
-        else {0: scoring}
-    )
+    scorers = scoring if is_many else {0: scoring}
+    if not isinstance(scorers, dict):
+        scorers = {name: name for name in scoring}
 
     def measure_all(context: Context) -> Plan[dict[Any, Importances]]:
         draws = [np.arange(n_rows)]
@@ -153,8 +164,8 @@ def permutation_importance(
             evaluator = context.evaluator(AlreadyFitted(estimator), scorer, folds)
             context.coordinator.expect(len(draws) * each.count_fits(len(context.features)))
             everything = tuple(range(len(context.features)))
-            reading = yield from each.read(evaluator, everything)
-            found[name] = report(measure, context, evaluator, reading, reading)
+            drops = yield from each.read(evaluator, everything)
+            found[name] = as_importances(measure, context, evaluator, drops, drops)
         return found
 
     options = RunOptions(random_state, n_jobs, verbose, checkpoint=checkpoint)

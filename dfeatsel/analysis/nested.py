@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from dfeatsel.analysis.running import run_with
 from dfeatsel.core.arrays import Mask
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Plan, together
-from dfeatsel.data.dataset import Dataset
-from dfeatsel.evaluation.context import Context, run_algorithm
-from dfeatsel.evaluation.coordinator import RunOptions
+from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY
 from dfeatsel.results.comparison import NestedScore
@@ -17,6 +17,7 @@ from dfeatsel.selectors.nesting import require_selector, support_of
 from dfeatsel.selectors.reporting import by_feature
 
 
+@documented
 def nested_score(
     selector: Any,
     X: Any,
@@ -27,6 +28,7 @@ def nested_score(
     scoring: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    times: Any = None,
     fit_params: dict[str, Any] | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -38,8 +40,20 @@ def nested_score(
     """Select and fit on each training fold, and score on its test rows.
 
     A search's own best score is optimistic, because the search chose by it. This one is not.
-    `estimator` and `scoring` default to the selector's own. The other parameters are as for
-    `feature_importance`.
+
+    Parameters
+    ----------
+    selector : selector
+        One of dfeatsel's or scikit-learn's. It is never changed.
+    estimator : estimator or pipeline, optional
+        The model that is scored on the selected columns. By default the selector's own.
+    scoring : str or callable, optional
+        A scikit-learn metric or scorer. By default the selector's own.
+
+    Returns
+    -------
+    NestedScore
+        The score and the selected columns of each fold.
 
     Examples
     --------
@@ -66,16 +80,7 @@ def nested_score(
         facts = problem.scorer.name, problem.folds.description, context.seed
         return NestedScore(scores, picks, baseline, *facts)
 
-    data = Dataset(X, y, groups, sample_weight, fit_params)
-    options = RunOptions(
-        random_state,
-        n_jobs,
-        verbose,
-        checkpoint=checkpoint,
-        max_fit_time=max_fit_time,
-        max_rows=max_rows,
-    )
-    return run_algorithm(run, data, options, engine="refit")
+    return run_with(locals(), run)
 
 
 def _in_fold(

@@ -19,6 +19,8 @@ times : array-like of shape (n_rows,), optional
     Dates or numbers. Models then learn from earlier rows and are scored on later ones.
 **fit_params : dict
     Passed to the estimator's `fit`, cut to each fold and subset.
+fit_params : dict, optional
+    Passed to the estimator's `fit`, cut to each fold and subset.
 estimator : estimator or pipeline
     The model. It is cloned, never changed.
 scoring : str or callable, optional
@@ -48,6 +50,8 @@ on_error : "raise" or "skip"
     Whether an error or crash in the estimator's `fit` stops the search or fails one candidate.
 verbose : bool, optional
     Show progress. By default only on a terminal or in a notebook, and for slow work.
+ax : matplotlib Axes, optional
+    Where to draw. By default in a new figure.
 """
 
 _SELECTOR_ATTRIBUTES = """\
@@ -78,7 +82,7 @@ def documented(thing: T) -> T:
     known = entries(_PARAMETERS)
     for source in reversed(getattr(target, "__mro__", [target])):
         known |= entries(sections(source.__doc__ or "")[1].get("Parameters", ""))
-    names = inspect.signature(target).parameters
+    names = [re.split("[:=]", str(p))[0] for p in inspect.signature(target).parameters.values()]
     # An entry that is not in the signature documents something that `**options` takes.
     order = [*names, *entries(own.pop("Parameters", ""))]
     parts = {"Parameters": "\n".join(dict.fromkeys(known[n] for n in order if n in known))}
@@ -103,5 +107,5 @@ def entries(section: str) -> dict[str, str]:
     found = {}
     for entry in re.findall(r"^\S.*(?:\n+ +\S.*)*", section, re.MULTILINE):
         for name in entry.partition("\n")[0].partition(" : ")[0].split(", "):
-            found[name.lstrip("*")] = entry
+            found[name] = entry
     return found

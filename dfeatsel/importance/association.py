@@ -24,7 +24,7 @@ class Association(NamedTuple):
     """By feature. `correlation` is signed where both sides are one column."""
 
     correlation: Floats
-    # Its size, less what a category's or a group's further columns bring by chance.
+    # Its absolute value, less what the extra columns of a category or a group fit by chance.
     strength: Floats
     statistic: Floats
     p_value: Floats
@@ -52,20 +52,16 @@ def associate(rows: TrainingRows, subset: Subset, as_classes: bool, rank: bool) 
         known = ~np.isnan(block).any(axis=1)
         if known.sum() > 2:
             weights = None if rows.weights is None else rows.weights[known]
-            ours, theirs = (_basis(side[known], weights, rank) for side in (block, target))
-            cosines = ours.T @ theirs
+            cosines = _basis(block[known], weights, rank).T @ _basis(target[known], weights, rank)
             size = np.linalg.norm(cosines) / np.sqrt(max(min(cosines.shape), 1))
-            facts[:, feature] = (
-                cosines.item() if cosines.size == 1 else size,
-                known.sum(),
-                *cosines.shape,
-            )
-    return _tested(*facts)
+            correlation = cosines.item() if cosines.size == 1 else size
+            facts[:, feature] = correlation, known.sum(), *cosines.shape
+    return _f_test(*facts)
 
 
 def _basis(values: Floats, weights: Floats | None, rank: bool) -> Floats:
     standard = standardised(ranked(values, weights) if rank else values, weights)
-    # Of two classes, the second is the positive direction.
+    # With two classes, a correlation is positive if the feature rises with the second.
     if standard.shape[1] == 1 or (standard.shape[1] == 2 and (values.sum(axis=1) == 1).all()):
         return standard[:, -1:] if standard[:, -1].any() else standard[:, :0]
     return orthonormal(standard)
@@ -80,7 +76,7 @@ def _cosines(values: Any, basis: Floats, weights: Floats | None) -> Floats:
     else:
         products, squares = np.zeros((values.shape[1], targets.shape[1])), 0.0
         step = max(_TILE_CELLS // values.shape[1], 256)
-        # A value from the column itself, so that an offset costs no precision.
+        # Subtract one of each column's own values, so that a large offset costs no precision.
         shift = values[weights.argmax()]
         for rows in (slice(start, start + step) for start in range(0, len(values), step)):
             tile = values[rows] - shift
@@ -89,41 +85,53 @@ def _cosines(values: Any, basis: Floats, weights: Floats | None) -> Floats:
     spread = squares - products[:, -1] ** 2 / weights.sum()
     lengths = np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
     cosines = products[:, :-1] / lengths[:, None]
-    # Sparse columns get no shift. One that needs it is full anyway.
+    # Shifting would fill a sparse column. One with a large offset is full anyway, so redo it dense.
     if sparse.issparse(values) and len(full := np.flatnonzero(spread < 1e-4 * squares)):
         cosines[full] = _cosines(as_floats(values[:, full]), basis, weights)
     return cosines
 
 
-def _tested(correlation: Floats, n_rows: Floats, ours: Floats, theirs: Floats) -> Association:
+def _f_test(correlation: Floats, n_rows: Floats, dims_x: Floats, dims_y: Floats) -> Association:
     """Pillai's F, which is the usual exact F wherever one side has one dimension."""
     shared = np.minimum(np.square(correlation), 1)
-    between = ours * theirs
-    within = np.minimum(ours, theirs) * (n_rows - 1 - np.maximum(ours, theirs))
+    between = dims_x * dims_y
+    within = np.minimum(dims_x, dims_y) * (n_rows - 1 - np.maximum(dims_x, dims_y))
     testable = (between > 0) & (within > 0)
     between, within = np.where(testable, between, 1), np.where(testable, within, 1)
     statistic = testable * shared / np.maximum(1 - shared, 1e-16) * within / between
     p_value = special.fdtrc(between, within, statistic)
-    n_further = np.maximum(ours - theirs, 0)
-    by_chance = (1 - shared) * n_further / np.maximum(n_rows - 1 - ours, 1)
+    n_further = np.maximum(dims_x - dims_y, 0)
+    by_chance = (1 - shared) * n_further / np.maximum(n_rows - 1 - dims_x, 1)
     strength = np.sqrt(np.maximum(shared - by_chance, 0)) * testable
     return Association(np.clip(correlation, -1, 1) * testable, strength, statistic, p_value)
 
 
 @dataclass(frozen=True)
 class Pearson(Filter):
-    """The absolute linear correlation with the target."""
+    """The absolute linear correlation with the target.
+
+    A category gets the correlation ratio, or Cramer's V against classes. The result also has the
+    signed `correlation` and its `p_value`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> feature_importance(X, y, Pearson()).to_frame().index[:2].tolist()
+    ['bmi', 's5']
+    """
 
     name: ClassVar[str] = "pearson"
     is_univariate: ClassVar[bool] = True
-    is_sums: ClassVar[bool] = True
+    uses_only_sums: ClassVar[bool] = True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
         # Whole numbers such as ratings have an order, which is what a correlation is about.
         model = rows.problem.model
         is_stated = model.classifies and not isinstance(model.final, GuessedClassifier)
         as_classes = is_stated or rows.problem.data.y.dtype.kind not in "biuf"
-        found = associate(rows, subset, as_classes, rank=not self.is_sums)
+        found = associate(rows, subset, as_classes, rank=not self.uses_only_sums)
         return {
             "importance": found.strength,
             "correlation": found.correlation,
@@ -133,18 +141,40 @@ class Pearson(Filter):
 
 @dataclass(frozen=True)
 class Spearman(Pearson):
-    """The absolute correlation of ranks, which sees any rising or falling relation."""
+    """The absolute correlation of ranks, which sees any rising or falling relation.
+
+    The result also has the signed `correlation` and its `p_value`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> feature_importance(X, y, Spearman()).to_frame().index[:2].tolist()
+    ['s5', 'bmi']
+    """
 
     name: ClassVar[str] = "spearman"
-    is_sums: ClassVar[bool] = False
+    uses_only_sums: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
 class FTest(Filter):
-    """The F statistic of each feature alone, as from `f_classif` or `f_regression`."""
+    """The F statistic of each feature alone, as from `f_classif` or `f_regression`.
+
+    A category or a group is tested as a whole. The result also has the `p_value`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> feature_importance(X, y, FTest()).to_frame().index[:2].tolist()
+    ['bmi', 's5']
+    """
 
     name: ClassVar[str] = "f_test"
-    is_sums: ClassVar[bool] = True
+    uses_only_sums: ClassVar[bool] = True
     is_univariate: ClassVar[bool] = True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:

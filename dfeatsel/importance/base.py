@@ -21,11 +21,11 @@ class Measurement:
 
     # Features x (folds x repeats).
     values: Floats
-    # More to say of each feature, such as a p-value, from the first fold.
+    # Further statistics by feature, such as p-values, from the first fold.
     columns: dict[str, Floats] = field(default_factory=dict)
     # Anything else, as dicts of equally long columns. Integer keys are positions in the subset.
     tables: dict[str, dict[Any, Any]] = field(default_factory=dict)
-    # The test score on each fold, where it came for free.
+    # The test score on each fold, if measuring gave it at no extra cost.
     scores: Floats | None = None
     engine: str | None = None
 
@@ -37,7 +37,11 @@ class Measurement:
 
 
 class Measure(ABC):
-    """A frozen dataclass of options. It learns from the training rows of each fold."""
+    """The base class of all measures.
+
+    A measure is a frozen dataclass of its options, and learns from the training rows of each
+    fold. docs/architecture.md shows how to write one.
+    """
 
     name: ClassVar[str]
     needs_estimator: ClassVar[bool] = False
@@ -46,20 +50,25 @@ class Measure(ABC):
     holds_out: ClassVar[bool] = False
 
     @abstractmethod
-    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]: ...
+    def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
+        """Measure each feature of the subset, on each of the evaluator's folds."""
 
     @property
-    def minds_duplicates(self) -> bool:
-        """Whether repeated rows would fool it, so that resamples must not repeat any."""
+    def needs_distinct_rows(self) -> bool:
+        """Whether repeated rows bias it, so that resamples must be drawn without replacement."""
         return False
 
     def for_top(self, n_features: int) -> Self:
-        """The same measure, told that only the order of so many features matters."""
+        """The same measure, for a caller that needs only the top `n_features` in order."""
         return self
 
     def count_fits(self, n_features: int) -> int:
         """The work per fold, for the progress bar."""
         return 1
+
+    @property
+    def _description(self) -> str:
+        return f"the {self.name!r} measure, with this target and these options,"
 
 
 class TrainingRows:
@@ -70,7 +79,7 @@ class TrainingRows:
         data, rows = problem.data, problem.folds[fold].train
         self.rows: Indices = rows if data.weights is None else rows[data.weights[rows] > 0]
         weights = None if data.weights is None else data.weights[self.rows]
-        # With mean 1, so that tests count rows.
+        # Scaled to mean 1, so that a test's sample size is the number of rows.
         self.weights = None if weights is None else weights / weights.mean()
         if data.y is not None and data.y.ndim != 1:
             raise ValueError(f"This measure needs y to be one column, got shape {data.y.shape}.")
@@ -92,16 +101,16 @@ class Filter(Measure):
 
     # Whether each feature's value is independent of the other features.
     is_univariate: ClassVar[bool] = False
-    # Whether it is a few sums, over which sparse columns stay sparse.
-    is_sums: ClassVar[bool] = False
+    # Whether it takes only a few sums per column, so that sparse columns can stay sparse.
+    uses_only_sums: ClassVar[bool] = False
     _CELLS_PER_JOB: ClassVar[int] = 2 << 20
 
     @abstractmethod
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
         """Return "importance", other columns by feature, and optionally "tables"."""
 
-    def adds_up(self, problem: Problem) -> bool:
-        """Whether means and cross-products are all that it needs."""
+    def needs_only_moments(self, problem: Problem) -> bool:
+        """Whether means and cross-products suffice, which a streamed table can give."""
         return False
 
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
@@ -112,14 +121,12 @@ class Filter(Measure):
         kind = JobKind(self.name, "either", problem.timing_key)
         rows: list[Any] = [None] * len(problem.folds)
         if not self.is_univariate:
-            rows = yield from stand_ins(evaluator, self, self.adds_up(problem))
-        jobs = [
-            Job(
-                kind,
-                partial(self._on_fold, problem, fold, blocks[at], rows[fold]),
-                len(blocks[at]),
-                at == 0,
+            rows = yield from evaluator.compressed(
+                self._description, self.needs_only_moments(problem)
             )
+        compute = partial(self._on_fold, problem)
+        jobs = [
+            Job(kind, partial(compute, fold, blocks[at], rows[fold]), len(blocks[at]), at == 0)
             for fold, at in places
         ]
         answers = yield from evaluator.compute((self, blocks, problem.seed), jobs, places)
@@ -134,24 +141,11 @@ class Filter(Measure):
         )
 
     def _features_per_job(self, table: Table) -> int:
-        if table.is_streamed:
-            return 1
-        if not self.is_sums:
-            return max(self._CELLS_PER_JOB // table.n_rows, 1)
-        # Each job has work to do on the target too, which would outweigh a few columns.
-        return max(int(5 * self._CELLS_PER_JOB / (1 + table.n_rows * table.density)), 1)
+        if not self.uses_only_sums:
+            return table.columns_at_once(self._CELLS_PER_JOB // table.n_rows)
+        # Each job also prepares the target, which would cost more than summing a few columns.
+        n_stored = 1 + table.n_rows * table.density
+        return table.columns_at_once(int(5 * self._CELLS_PER_JOB / n_stored))
 
     def _on_fold(self, problem: Problem, fold: int, subset: Subset, rows: Any) -> dict[str, Any]:
         return self.compute(rows or TrainingRows(problem, fold), subset)
-
-
-def stand_ins(evaluator: Evaluator, measure: Measure, adds_up: bool) -> Plan[list[Any]]:
-    """By fold: compressed rows for a streamed table, and None for one that workers hold."""
-    problem = evaluator.problem
-    table = problem.data.table.lazy
-    if not table.is_streamed:
-        return [None] * len(problem.folds)
-    what = f"the {measure.name!r} measure, with this target and these options,"
-    if not adds_up:
-        raise table.refusal(what.capitalize())
-    return (yield from evaluator.compressed(what))

@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dfeatsel.core.options import require_count
 from dfeatsel.core.plans import Plan, together
-from dfeatsel.data.folds import NO_FOLDS
 from dfeatsel.data.resamples import make_resamples
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Measurement
 from dfeatsel.problem.cloning import estimators_in
-from dfeatsel.problem.model import GuessedClassifier
 from dfeatsel.results.importances import Importances
 from dfeatsel.scoring.scorer import classifies
 
@@ -35,8 +32,7 @@ class BoundMeasure:
 
     def on_all_rows(self, context: Context) -> Evaluator:
         """Cross-validation if the measure holds rows out, and otherwise one fit to every row."""
-        all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
-        return self._evaluator(context, self.cv if self.measure.holds_out else all_rows)
+        return self._evaluator(context, self.cv if self.measure.holds_out else context.all_rows)
 
     def within(self, context: Context, outer: Evaluator, fold: int) -> Evaluator:
         """An evaluator that cannot see the test rows of one of `outer`'s folds."""
@@ -47,7 +43,7 @@ class BoundMeasure:
         return self._evaluator(training, self.for_other_rows().cv)
 
     def for_other_rows(self) -> "BoundMeasure":
-        """Splits given as row positions mean nothing for other rows, so five folds stand in."""
+        """Splits given as row positions do not apply to other rows, so use five folds there."""
         can_split = self.cv is None or np.isscalar(self.cv) or hasattr(self.cv, "split")
         return self if can_split and not hasattr(self.cv, "test_fold") else replace(self, cv=5)
 
@@ -56,39 +52,38 @@ class BoundMeasure:
         require_count("n_bootstrap", n_bootstrap, least=0)
         measure, everything = self.measure, tuple(range(len(context.features)))
         evaluators = []
-        if n_bootstrap:
-            stratifies = classifies(self._model(context))
-            repeats = not (
-                measure.minds_duplicates
-                or (measure.needs_estimator and _uses_neighbours(self.estimator))
-            )
-            resamples = make_resamples(context.data, stratifies, context.seed, n_bootstrap, repeats)
-            evaluators.append(self._evaluator(context, resamples))
         # A filter's p-values and tables describe the whole table, not a resample.
         if not (n_bootstrap and measure.needs_estimator):
             evaluators.append(self.on_all_rows(context))
+        if n_bootstrap:
+            stratifies = (
+                evaluators[0].problem.model.classifies if evaluators else classifies(self.estimator)
+            )
+            repeats = not (
+                measure.needs_distinct_rows
+                or (measure.needs_estimator and _uses_neighbours(self.estimator))
+            )
+            resamples = make_resamples(
+                context.data, stratifies, context.seed, n_bootstrap, repeats, measure.holds_out
+            )
+            evaluators.insert(0, self._evaluator(context, resamples))
         n_folds = sum(len(evaluator.folds) for evaluator in evaluators)
         context.coordinator.expect(n_folds * measure.count_fits(len(everything)))
-        readings = yield from together(measure.read(each, everything) for each in evaluators)
-        return report(measure, context, evaluators[0], readings[0], readings[-1], n_bootstrap)
+        found = yield from together(measure.read(each, everything) for each in evaluators)
+        return as_importances(measure, context, evaluators[0], found[0], found[-1], n_bootstrap)
 
     def _evaluator(self, context: Context, cv: Any) -> Evaluator:
-        scoring = self.scoring if self.measure.needs_estimator else None
-        return context.evaluator(self._model(context), scoring, cv)
-
-    def _model(self, context: Context) -> Any:
-        """A filter takes from the estimator only whether the target is a class."""
         measure = self.measure
         if measure.needs_estimator:
-            return self.estimator
+            return context.evaluator(self.estimator, self.scoring, cv)
         if measure.needs_target and context.data.y is None:
             raise ValueError(
                 f"The {measure.name!r} measure requires y to be passed, but it is None."
             )
+        # A filter takes from the estimator only whether the target is a class.
         if self.estimator is not None:
-            return DummyClassifier() if classifies(self.estimator) else DummyRegressor()
-        has_classes = measure.needs_target and context.data.looks_like_classes()
-        return GuessedClassifier() if has_classes else DummyRegressor()
+            return context.without_estimator(cv, classifies(self.estimator))
+        return context.without_estimator(cv, None if measure.needs_target else False)
 
 
 def _uses_neighbours(estimator: Any) -> bool:
@@ -96,15 +91,16 @@ def _uses_neighbours(estimator: Any) -> bool:
     return any(module.startswith("sklearn.neighbors") for module in modules)
 
 
-def report(
+def as_importances(
     measure: Measure,
     context: Context,
     evaluator: Evaluator,
-    reading: Measurement,
+    measurement: Measurement,
     details: Measurement,
     n_bootstrap: int = 0,
 ) -> Importances:
-    names, values = context.features.names, reading.values
+    """The importances come from `measurement`, and p-values and tables from `details`."""
+    names, values = context.features.names, measurement.values
     if n_bootstrap:
         values = values.reshape(len(names), n_bootstrap, -1).mean(axis=2)
         # A resample with no score, for lack of a rare class, says nothing of any feature.
@@ -119,7 +115,7 @@ def report(
         tables=tables,
         scoring=evaluator.problem.scorer.name if measure.holds_out else None,
         folds=evaluator.problem.folds.description + context.data.remark,
-        engine=reading.engine or evaluator.score_cache.engine_name,
+        engine=measurement.engine or evaluator.score_cache.engine_name,
         seed=context.seed,
         n_computed=context.evaluation_counts.computed,
         n_reused=context.evaluation_counts.reused,

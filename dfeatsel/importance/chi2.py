@@ -1,5 +1,6 @@
 """The chi-squared test between counts or categories and a class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,11 +14,23 @@ from dfeatsel.importance.base import Filter, TrainingRows
 
 @dataclass(frozen=True)
 class Chi2(Filter):
-    """Numbers are taken as counts, as in scikit-learn. A category gets the test of independence,
-    and ranks by the statistic that one column would need for the same p-value."""
+    """The chi-squared statistic between a feature and the classes.
+
+    Numbers are taken as counts, as in scikit-learn. A category gets the test of independence,
+    and ranks by the statistic that one column would need for the same p-value. The result also
+    has the plain `statistic` and its `p_value`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> feature_importance(X, y, Chi2()).to_frame().index[:2].tolist()
+    ['proline', 'color_intensity']
+    """
 
     name: ClassVar[str] = "chi2"
-    is_sums: ClassVar[bool] = True
+    uses_only_sums: ClassVar[bool] = True
     is_univariate: ClassVar[bool] = True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:
@@ -36,8 +49,8 @@ class Chi2(Filter):
             members *= rows.weights[:, None]
         totals = np.tile(members.sum(axis=0), (values.shape[1], 1))
         if columns.has_missing:
-            gaps = _sparse_gaps(values) if sparse.issparse(values) else np.isnan(values)
-            totals, values = totals - gaps.T @ members, _without_gaps(values)
+            totals -= _map_cells(np.isnan, values).T @ members
+            values = _map_cells(np.nan_to_num, values)
         observed = values.T @ members
         with np.errstate(invalid="ignore", divide="ignore"):
             expected = observed.sum(axis=1, keepdims=True) * totals / totals.sum(axis=1)[:, None]
@@ -51,19 +64,16 @@ class Chi2(Filter):
         degrees = np.maximum(n_free, 1) * per_column
         p_value = special.chdtrc(degrees, statistic)
         importance, is_wide = np.maximum(statistic - (degrees - per_column), 0), n_free > 1
-        # Where the p-value is too small for a float, its inverse is infinite and is not taken.
+        # A p-value that underflows to 0 has an infinite inverse, which the minimum discards.
         as_one = special.chdtri(per_column, p_value[is_wide])
         importance[is_wide] = np.minimum(importance[is_wide], as_one)
         return {"importance": importance, "statistic": statistic, "p_value": p_value}
 
 
-def _sparse_gaps(values: Any) -> Any:
-    gaps = values.copy()
-    gaps.data = np.isnan(values.data) * 1.0
-    return gaps
-
-
-def _without_gaps(values: Any) -> Any:
-    values = values.copy()
-    np.nan_to_num(values.data if sparse.issparse(values) else values, copy=False)
-    return values
+def _map_cells(function: Callable[[Any], Any], values: Any) -> Any:
+    """Apply the function to the cells of an array, or to the stored cells of a sparse matrix."""
+    if not sparse.issparse(values):
+        return function(values)
+    mapped = values.copy()
+    mapped.data = function(values.data)
+    return mapped

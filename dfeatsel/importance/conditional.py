@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
+from dfeatsel.core.docstrings import documented
 from dfeatsel.data.numeric import Numeric, centred
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.importance.permutation import Permutation
@@ -17,10 +18,25 @@ _NEIGHBOURS = 4
 _MOST_COLUMNS = 5000
 
 
+@documented
 @dataclass(frozen=True)
 class ConditionalPermutation(Permutation):
-    """What a feature adds to the others: values are swapped only between rows for which the
-    other features predict nearly the same value. That prediction is linear."""
+    """Permutation importance that measures what a feature adds to the others.
+
+    Values are swapped only between rows for which the other features predict nearly the same
+    value. That prediction is linear. It takes up to 5,000 columns after encoding.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> measure = ConditionalPermutation(n_repeats=3)
+    >>> found = feature_importance(X, y, measure, estimator=Ridge(), random_state=0)
+    >>> found.to_frame().index[:2].tolist()
+    ['bmi', 'bp']
+    """
 
     name: ClassVar[str] = "conditional_permutation"
 
@@ -46,7 +62,7 @@ def _among_neighbours(order: Indices, rng: np.random.Generator, n_rows: int) -> 
 
 
 def _orders(problem: Problem, fold: int, subset: Subset) -> Indices:
-    """For each feature, the test rows in an order that puts alike predictions side by side."""
+    """For each feature, the test rows in an order that puts similar predictions side by side."""
     rows, table = problem.folds[fold], problem.data.table
     columns = Numeric.columns_of(table, problem.features, subset, np.append(rows.train, rows.test))
     if columns.values.shape[1] > _MOST_COLUMNS:
@@ -54,9 +70,8 @@ def _orders(problem: Problem, fold: int, subset: Subset) -> Indices:
             f"conditional_permutation takes up to {_MOST_COLUMNS:,} columns after encoding, and "
             f"X has {columns.values.shape[1]:,}. Use 'permutation', or narrow the table first."
         )
-    weights = (
-        np.ones(rows.n_train) if problem.data.weights is None else problem.data.weights[rows.train]
-    )
+    weights = problem.data.weights
+    weights = np.ones(rows.n_train) if weights is None else weights[rows.train]
     shares = np.append(weights / weights.sum(), np.zeros(len(rows.test)))
     values = centred(columns.values, shares)
     spreads = np.sqrt(shares @ np.square(values))
@@ -65,14 +80,14 @@ def _orders(problem: Problem, fold: int, subset: Subset) -> Indices:
     ridge = max(len(correlations) / rows.n_train / 10, 1e-6)
     precision = np.linalg.inv(correlations + ridge * np.eye(len(correlations)))
     test = values[rows.n_train :]
-    surprises = test @ precision
+    residuals = test @ precision
     orders = np.empty((len(subset), len(test)), np.intp)
     # Ties must not keep the table's order, which may be that of the feature itself.
     shuffled = generator(problem.seed, Purpose.MEASURE, fold).permutation(len(test))
     for at in range(len(subset)):
         own = columns.of(at)
-        predicted = test[:, own] - np.linalg.solve(precision[own, own], surprises[:, own].T).T
-        # Nor may rounding errors, which follow it too, break them.
+        predicted = test[:, own] - np.linalg.solve(precision[own, own], residuals[:, own].T).T
+        # Rounding errors correlate with the feature too, so they must not break ties either.
         orders[at] = _by_similarity(predicted.round(7), shuffled)
     return orders
 

@@ -15,7 +15,20 @@ from dfeatsel.results.candidate_scores import STAY
 
 @dataclass(frozen=True)
 class DropColumn(Measure):
-    """The held-out score that is lost when the model is fitted again without the feature."""
+    """The held-out score that is lost when the model is fitted again without the feature.
+
+    It costs a fit per feature and fold. Two copies of a column both score zero.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> found = feature_importance(X, y, DropColumn(), estimator=Ridge())
+    >>> found.to_frame().index[:2].tolist()
+    ['bmi', 's5']
+    """
 
     name: ClassVar[str] = "drop_column"
     needs_estimator: ClassVar[bool] = True

@@ -22,7 +22,6 @@ from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.base import Measure, Measurement
 from dfeatsel.problem.cloning import comes_from, estimators_in
 from dfeatsel.problem.fitted import FittedModel
-from dfeatsel.problem.problem import Problem
 from dfeatsel.problem.unwrapping import FinalStep, final_steps, is_wrapper
 
 _CELLS = 1 << 20
@@ -36,7 +35,7 @@ class _FromModel(Measure):
         return False
 
     def revisions(self, estimator: Any) -> list[str]:
-        """Names for the ways in which an earlier release misread this estimator."""
+        """Labels added to the checkpoint key where older records for this estimator are wrong."""
         return []
 
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
@@ -49,25 +48,40 @@ class _FromModel(Measure):
         return Measurement(np.array(values).T, scores=np.array(scores, float))
 
     def _look(self, subset: Subset, fitted: FittedModel) -> Any:
-        problem, fold = fitted.problem, fitted.fold
+        problem = fitted.problem
         values = np.zeros(len(problem.features))
         if len(fitted.columns):
-            values = self._by_feature(problem, fold, fitted)
-        score = fitted.score() if problem.folds[fold].holds_out else np.nan
+            values = self._by_feature(fitted)
+        score = fitted.score() if problem.folds[fitted.fold].holds_out else np.nan
         return values[list(subset)], np.nan if isinstance(score, str) else score
 
     @abstractmethod
-    def _by_feature(self, problem: Problem, fold: int, fitted: FittedModel) -> Floats: ...
+    def _by_feature(self, fitted: FittedModel) -> Floats: ...
 
 
 @dataclass(frozen=True)
 class Model(_FromModel):
-    """The model's `feature_importances_`, or the spread that each feature's coefficients give to
-    the prediction, so that units do not matter. LightGBM's is its gain. A wrapper's is read from
-    the models inside it, and averaged if there are several.
+    """The fitted model's own importances.
 
-    `getter` may name an attribute, or be a function of the fitted estimator. Its values are
-    taken as they are, as in scikit-learn.
+    These are its `feature_importances_` or, so that units do not matter, the spread that each
+    feature's coefficients give to the prediction. LightGBM's is its gain. A wrapper's is read
+    from the models inside it, and averaged if there are several.
+
+    Parameters
+    ----------
+    getter : str or callable, optional
+        The name of an attribute, or a function of the fitted estimator. Its values are taken as
+        they are, as in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> found = feature_importance(X, y, Model(), estimator=Ridge())
+    >>> found.to_frame().index[:2].tolist()
+    ['bmi', 's5']
     """
 
     getter: str | Callable[[Any], Any] | None = None
@@ -87,26 +101,24 @@ class Model(_FromModel):
             return ["the columns of a wrapped pipeline"]
         return []
 
-    def _by_feature(self, problem: Problem, fold: int, fitted: FittedModel) -> Floats:
+    def _by_feature(self, fitted: FittedModel) -> Floats:
         steps = final_steps(fitted, into_ensembles=not self._wants_whole_model)
-        values = [self._of_learner(problem, fold, fitted, step) for step in steps]
+        values = [self._of_learner(fitted, step) for step in steps]
         if len(steps) > 1 and hasattr(steps[0].estimator, "coef_"):
             # As the coefficients of one model with several outputs are combined.
             return np.sqrt(np.square(values).mean(axis=0))
         return np.mean(values, axis=0)
 
-    def _of_learner(
-        self, problem: Problem, fold: int, fitted: FittedModel, step: FinalStep
-    ) -> Floats:
-        n_features = len(problem.features)
+    def _of_learner(self, fitted: FittedModel, step: FinalStep) -> Floats:
+        n_features = len(fitted.problem.features)
         if self.getter is None and hasattr(step.estimator, "coef_"):
-            return _spreads(problem, fold, fitted, step)
+            return _spreads(fitted, step)
         if self.getter is None and (better := _better_importances(step.estimator)) is not None:
-            return _summed(_rows(better, step)[0], step.owners, n_features)
+            return _summed(_by_output(better, step)[0], step.owners, n_features)
         getter = self.getter or "feature_importances_"
         owner = fitted.estimator if self._wants_whole_model else step.estimator
         try:
-            raw = _rows(
+            raw = _by_output(
                 attrgetter(getter)(owner) if isinstance(getter, str) else getter(owner), step
             )
         except AttributeError as error:
@@ -122,18 +134,29 @@ class Model(_FromModel):
 
 @dataclass(frozen=True)
 class Shap(_FromModel):
-    """The mean absolute SHAP value on the training rows, for XGBoost and linear models."""
+    """The mean absolute SHAP value on the training rows, for XGBoost and linear models.
+
+    It describes the model, including what the model has overfitted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> found = feature_importance(X, y, Shap(), estimator=Ridge())
+    >>> found.to_frame().index[:2].tolist()
+    ['bmi', 's5']
+    """
 
     name: ClassVar[str] = "shap"
 
-    def _by_feature(self, problem: Problem, fold: int, fitted: FittedModel) -> Floats:
+    def _by_feature(self, fitted: FittedModel) -> Floats:
         _require_rows(fitted, "The 'shap' measure")
-        steps = final_steps(fitted)
-        return np.mean([self._of_learner(problem, fold, step) for step in steps], axis=0)
+        return np.mean([self._of_learner(fitted, step) for step in final_steps(fitted)], axis=0)
 
-    def _of_learner(self, problem: Problem, fold: int, step: FinalStep) -> Floats:
-        weights = _weights(problem, fold)
-        values = np.zeros(len(problem.features))
+    def _of_learner(self, fitted: FittedModel, step: FinalStep) -> Floats:
+        weights, values = _weights(fitted), np.zeros(len(fitted.problem.features))
         if type(step.estimator).__module__.startswith("xgboost"):
             by_column = _xgboost_contributions(step)
             contribution = lambda columns: by_column[..., columns].sum(axis=2)  # noqa: E731
@@ -141,7 +164,7 @@ class Shap(_FromModel):
             contribution = partial(_linear_contribution, step, weights)
         else:
             raise ValueError(
-                f"The 'shap' measure serves XGBoost and linear models, not "
+                f"The 'shap' measure works with XGBoost and linear models, not "
                 f"{type(step.estimator).__name__}. 'permutation' works with any model."
             )
         for feature in np.unique(step.owners[step.owners >= 0]):
@@ -161,7 +184,7 @@ def _better_importances(learner: Any) -> Any:
 
 
 def _counts_splits(estimator: Any) -> bool:
-    """LightGBM's default, which slights a strong column that has few values to split at."""
+    """LightGBM's default, which underrates a strong column that has few values to split at."""
     return (
         comes_from(estimator, "lightgbm") and getattr(estimator, "importance_type", "") == "split"
     )
@@ -182,27 +205,31 @@ def _xgboost_contributions(step: FinalStep) -> Floats:
 
 def _linear_contribution(step: FinalStep, weights: Floats | None, columns: Indices) -> Floats:
     """Rows x outputs: what some columns add to the mean prediction."""
-    coefs = _rows(step.estimator.coef_, step)[:, columns]
+    coefs = _by_output(step.estimator.coef_, step)[:, columns]
     values = take_columns(step.X, columns)
     return centred((values if sparse.issparse(values) else as_floats(values)) @ coefs.T, weights)
 
 
-def _spreads(problem: Problem, fold: int, fitted: FittedModel, step: FinalStep) -> Floats:
-    weights, n_features = _weights(problem, fold), len(problem.features)
+def _spreads(fitted: FittedModel, step: FinalStep) -> Floats:
+    weights, n_features = _weights(fitted), len(fitted.problem.features)
     if isinstance(fitted, StreamedLinear):
-        coefs, together = _rows(step.estimator.coef_, step), step.owners == step.owners[:, None]
+        coefs, together = (
+            _by_output(step.estimator.coef_, step),
+            step.owners == step.owners[:, None],
+        )
         by_column = (coefs @ (fitted.covariances * together) * coefs).sum(axis=0)
         return np.sqrt(np.maximum(_summed(by_column, step.owners, n_features), 0))
     _require_rows(fitted, "Scaling this model's coefficients")
     if step.estimator is fitted.estimator and fitted.source != "of_columns":
-        # A fold's columns are the same for every subset.
-        fold_data = fitted.fold_data
+        # The columns reach the model unchanged, so their variances are cached for all subsets.
         key = "variances", fitted.source
-        variances = problem.cached(key, fold, lambda: _variances(fold_data.train, weights))
+        variances = fitted.problem.cached(
+            key, fitted.fold, lambda: _variances(fitted.fold_data.train, weights)
+        )
         variances = variances[fitted.columns]
     else:
         variances = _variances(step.X, weights)
-    squares = np.square(_rows(step.estimator.coef_, step)).sum(axis=0)
+    squares = np.square(_by_output(step.estimator.coef_, step)).sum(axis=0)
     spreads = _summed(squares * variances, step.owners, n_features)
     for feature in np.flatnonzero(_summed(np.ones(len(squares)), step.owners, n_features) > 1):
         contribution = _linear_contribution(step, weights, np.flatnonzero(step.owners == feature))
@@ -226,12 +253,12 @@ def _variances(X: Any, weights: Floats | None) -> Floats:
     )
 
 
-def _weights(problem: Problem, fold: int) -> Floats | None:
-    weights = problem.data.weights
-    return None if weights is None else weights[problem.folds[fold].train]
+def _weights(fitted: FittedModel) -> Floats | None:
+    weights = fitted.problem.data.weights
+    return None if weights is None else weights[fitted.problem.folds[fitted.fold].train]
 
 
-def _rows(importances: Any, step: FinalStep) -> Floats:
+def _by_output(importances: Any, step: FinalStep) -> Floats:
     values = np.atleast_2d(as_floats(importances))
     if values.shape[1] != len(step.owners):
         raise ValueError(

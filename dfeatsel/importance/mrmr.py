@@ -9,11 +9,12 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.options import require_choice, require_count
 from dfeatsel.core.plans import Job, JobKind, Plan
+from dfeatsel.core.ties import Tolerance
 from dfeatsel.data.matrices import as_floats
 from dfeatsel.data.numeric import orthonormal, ranked, standardised
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance.association import FTest, Pearson, Spearman
-from dfeatsel.importance.base import Measure, Measurement, TrainingRows, stand_ins
+from dfeatsel.importance.base import Measure, Measurement, TrainingRows
 from dfeatsel.importance.chi2 import Chi2
 from dfeatsel.importance.mutual_info import MutualInfo
 from dfeatsel.problem.problem import Problem
@@ -25,10 +26,29 @@ _LEAST_CORRELATION = 0.001
 
 @dataclass(frozen=True)
 class MRMR(Measure):
-    """Pick features one by one, each relevant to the target and unlike those picked so far.
+    """Minimum redundancy, maximum relevance.
 
-    The importance is the place in that order, from 1 for the first down toward 0. After
-    `n_features` picks, the rest follow by their score at that point.
+    Features are picked one by one, each relevant to the target and unlike those picked so far.
+    The importance is the place in that order, from 1 for the first down toward 0.
+
+    Parameters
+    ----------
+    relevance : "f_test", "pearson", "spearman", "mutual_info" or "chi2", default="f_test"
+        How a feature's relation to the target is measured.
+    redundancy : "pearson" or "spearman", default="pearson"
+        The correlation that is averaged over the features picked so far.
+    form : "quotient" or "difference", default="quotient"
+        Whether relevance is divided by redundancy, or reduced by it.
+    n_features : int, default=500
+        After so many picks, the rest follow by their score at that point.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> feature_importance(X, y, MRMR()).to_frame().index[:3].tolist()
+    ['bmi', 's5', 'bp']
     """
 
     relevance: str = "f_test"
@@ -44,15 +64,15 @@ class MRMR(Measure):
         require_count("n_features", self.n_features)
 
     @property
-    def minds_duplicates(self) -> bool:
-        return _RELEVANCES[self.relevance]().minds_duplicates
+    def needs_distinct_rows(self) -> bool:
+        return _RELEVANCES[self.relevance]().needs_distinct_rows
 
     def for_top(self, n_features: int) -> Self:
         return replace(self, n_features=max(n_features, 1))
 
     def read(self, evaluator: Evaluator, subset: Subset) -> Plan[Measurement]:
         problem, folds = evaluator.problem, evaluator.folds
-        rows = yield from stand_ins(evaluator, self, adds_up=self.redundancy == "pearson")
+        rows = yield from evaluator.compressed(self._description, self.redundancy == "pearson")
         relevance = (yield from _RELEVANCES[self.relevance]().read(evaluator, subset)).values
         kind = JobKind(self.name, "threads", problem.timing_key)
         jobs = [
@@ -77,12 +97,12 @@ class MRMR(Measure):
         dimensions = columns.sum_by_feature(np.asarray(values.any(axis=0), int))
 
         # Constant features are never picked. Only the picked features' correlations are needed.
-        waiting = dimensions > 0
+        is_left = dimensions > 0
         order: list[int] = []
         scores, redundancy = relevance, np.zeros(len(subset))
-        while waiting.any() and len(order) < self.n_features:
-            pick = _first_best(np.where(waiting, scores, -np.inf))
-            waiting[pick] = False
+        while is_left.any() and len(order) < self.n_features:
+            pick = Tolerance(1e-10, 0.0).best(np.where(is_left, scores, -np.inf))[0]
+            is_left[pick] = False
             order.append(pick)
             cosines = values.T @ values[:, columns.of(pick)]
             shared = columns.sum_by_feature(np.square(cosines).sum(axis=1))
@@ -95,12 +115,8 @@ class MRMR(Measure):
                 (correlation > 1 - 1e-9) & (dimensions <= dimensions[pick]), 0, relevance
             )
             scores = np.where(relevance > 0, scores, -1 - mean)
-        rest = np.flatnonzero(waiting)
+        rest = np.flatnonzero(is_left)
         order += rest[np.argsort(-scores[rest], kind="stable")].tolist()
         importance = np.zeros(len(subset))
         importance[order] = 1 - np.arange(len(order)) / len(subset)
         return importance
-
-
-def _first_best(scores: Floats) -> int:
-    return int(np.argmax(scores >= scores.max() - 1e-10 * abs(scores.max())))

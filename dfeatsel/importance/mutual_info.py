@@ -18,10 +18,24 @@ from dfeatsel.importance.base import Filter, TrainingRows
 
 @dataclass(frozen=True)
 class MutualInfo(Filter):
-    """In nats, by scikit-learn's nearest-neighbour estimate. A group gets its best column's.
+    """Mutual information with the target in nats, by scikit-learn's nearest-neighbour estimate.
 
-    Categories and few-valued columns against classes are counted in a table instead, less the
-    bias that many cells bring. So is everything under sample weights, in quantile bins.
+    Categories and few-valued columns against classes are counted in a contingency table instead,
+    less the bias that many cells bring. With sample weights every column is, in quantile bins.
+    A group gets the value of its best column.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=3
+        More neighbours give an estimate with less noise and more bias.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> feature_importance(X, y, MutualInfo(), random_state=0).to_frame().index[:2].tolist()
+    ['bmi', 's5']
     """
 
     n_neighbors: int = 3
@@ -33,7 +47,7 @@ class MutualInfo(Filter):
         require_count("n_neighbors", self.n_neighbors)
 
     @property
-    def minds_duplicates(self) -> bool:
+    def needs_distinct_rows(self) -> bool:
         return True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:

@@ -15,10 +15,25 @@ from dfeatsel.problem.problem import Problem
 
 @dataclass(frozen=True)
 class PCA(Filter):
-    """Absolute loadings, weighted by each component's share of the variance.
+    """Absolute loadings on the principal components, weighted by each one's share of the variance.
 
-    `n_components=None` takes all. `scale` gives each column variance 1, which a category's
-    dummies share. Without it, the columns' units decide.
+    It needs no target. The result's `tables` has the "explained_variance".
+
+    Parameters
+    ----------
+    n_components : int, optional
+        How many components count. By default all.
+    scale : bool, default=True
+        Give each column variance 1, which a category's dummies share. Otherwise the columns'
+        units decide.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> feature_importance(X, None, PCA(1)).to_frame().index[:2].tolist()
+    ['s4', 's5']
     """
 
     n_components: int | None = None
@@ -29,7 +44,7 @@ class PCA(Filter):
     def __post_init__(self) -> None:
         require_count("n_components", self.n_components, optional=True)
 
-    def adds_up(self, problem: Problem) -> bool:
+    def needs_only_moments(self, problem: Problem) -> bool:
         return True
 
     def compute(self, rows: TrainingRows, subset: Subset) -> dict[str, Any]:

@@ -23,11 +23,11 @@ class CandidateScores:
         self.moves = moves
         # The fold that each column is for.
         self.folds = list(folds)
-        n_folds = len(self.folds)
-        self.scores: Floats = np.full((len(moves), n_folds), np.nan)
-        self.is_open = np.ones((len(moves), n_folds), bool)
+        self.scores: Floats = np.full((len(moves), len(folds)), np.nan)
+        # Whether a score has still to be computed.
+        self.is_open = np.ones(self.scores.shape, bool)
         self.causes: dict[tuple[int, int], str] = {}
-        # Told the fold and the rows of each entry.
+        # Called with the fold and the rows whenever scores are entered.
         self.on_entry: Callable[[int, Indices], None] | None = None
 
     @classmethod
@@ -38,19 +38,19 @@ class CandidateScores:
         places: Sequence[tuple["CandidateScores", int]],
         folds: Sequence[int],
     ) -> "CandidateScores":
-        """A finished sheet, from a row of some other sheet for each move."""
-        step_scores = cls(base, np.array(moves, np.intp), folds)
-        step_scores.is_open[:] = False
+        """A finished step. `places` gives, for each move, the step and row that hold its scores."""
+        step = cls(base, np.array(moves, np.intp), folds)
+        step.is_open[:] = False
         first = places[0][0]
         if all(found is first for found, _ in places):
-            step_scores.scores = first.scores[[row for _, row in places]][:, folds]
+            step.scores = first.scores[[row for _, row in places]][:, folds]
         else:
-            step_scores.scores = np.array([found.scores[row] for found, row in places])[:, folds]
-        for row, column in np.argwhere(np.isnan(step_scores.scores)).tolist():
+            step.scores = np.array([found.scores[row] for found, row in places])[:, folds]
+        for row, column in np.argwhere(np.isnan(step.scores)).tolist():
             found, at = places[row]
             if cause := found.causes.get((at, folds[column])):
-                step_scores.causes[row, column] = cause
-        return step_scores
+                step.causes[row, column] = cause
+        return step
 
     def only(self, rows: list[int]) -> "CandidateScores":
         places, folds = [(self, row) for row in rows], range(self.scores.shape[1])
@@ -67,7 +67,7 @@ class CandidateScores:
         return f"In fold {self.folds[fold]}: {self.causes.get((row, fold), 'it has no score.')}"
 
     def open_folds(self) -> list[int]:
-        """A step starts where the last one ended, with the folds that workers still have cached."""
+        """The order alternates, so that a step begins with the folds that are still cached."""
         return np.flatnonzero(self.is_open.any(axis=0)).tolist()[:: -1 if len(self.base) % 2 else 1]
 
     def open_places(self) -> list[tuple[int, int]]:
@@ -78,7 +78,7 @@ class CandidateScores:
         return np.flatnonzero(self.is_open[:, fold])
 
     def enter(self, fold: int, rows: Indices, scores: Floats) -> None:
-        """Enter a fast engine's scores. Where it gave none, the place stays open for a refit."""
+        """Enter a fast engine's scores. Where it gave NaN, the candidate is left for a refit."""
         known = np.isfinite(scores)
         self.scores[rows[known], fold] = scores[known]
         self.is_open[rows[known], fold] = False

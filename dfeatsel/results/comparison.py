@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dfeatsel.core.arrays import Floats
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import require_count
 from dfeatsel.results.selection import standard_error
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The held-out score of each method's top features.
+    """What `compare` returns: the held-out score of each method's top features.
 
     Attributes
     ----------
@@ -25,6 +26,20 @@ class Comparison:
         One row per method and size: `method`, `n_features`, `mean_score`, `std_error`.
     baseline_score : float
         The score with no features.
+    scoring, folds : str
+        The metric, and how the rows were split.
+    seed : int
+        The root seed. Pass it as `random_state` to repeat the run.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from dfeatsel import compare
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> found = compare(X, y, ["pearson"], estimator=LinearRegression(), max_features=2)
+    >>> found.scores["mean_score"].round(2).tolist()
+    [0.32, 0.44]
     """
 
     scores: pd.DataFrame
@@ -34,18 +49,32 @@ class Comparison:
     seed: int
 
     def to_frame(self) -> pd.DataFrame:
-        """Mean scores, with a row per size and a column per method."""
+        """The mean scores as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row per size and a column per method.
+        """
         table = self.scores.pivot(index="n_features", columns="method", values="mean_score")
         return table[self.scores["method"].unique()]
 
+    @documented
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw each method's score against the number of features."""
+        """Draw each method's score against the number of features.
+
+        Returns
+        -------
+        Axes
+            The plot.
+        """
         from dfeatsel.render.plots.curves import comparison
 
         return comparison(self.scores, self.baseline_score, self.scoring, ax)
 
     @property
     def title(self) -> str:
+        """A heading for its table."""
         return f"Held-out {self.scoring} of each method's top features"
 
     def __repr__(self) -> str:
@@ -59,16 +88,30 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NestedScore:
-    """Selection and fitting are repeated in each training fold, so these scores are honest.
+    """What `nested_score` returns: scores on rows that neither selection nor fitting saw.
 
     Attributes
     ----------
-    scores : ndarray
-        By fold.
+    scores : ndarray of shape (n_folds,)
+        The score of each fold.
     picks : DataFrame of bool
-        Columns of X by folds.
+        Whether each column of X was selected, with a column per fold.
     baseline_score : float
         The score with no features.
+    scoring, folds : str
+        The metric, and how the rows were split.
+    seed : int
+        The root seed. Pass it as `random_state` to repeat the run.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from dfeatsel import RFE, nested_score
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> found = nested_score(RFE(LinearRegression(), n_features_to_select=2), X, y, cv=3)
+    >>> found.picks.sum().tolist()
+    [2, 2, 2]
     """
 
     scores: Floats
@@ -80,10 +123,12 @@ class NestedScore:
 
     @property
     def mean(self) -> float:
+        """The mean score over the folds."""
         return float(self.scores.mean())
 
     @property
     def std_error(self) -> float:
+        """The standard error of that mean."""
         return standard_error(self.scores)
 
     @property
@@ -103,8 +148,20 @@ class NestedScore:
         spread = self.picks.var(axis=1, ddof=1).mean()
         return 1.0 if share in (0, 1) else float(1 - spread / (share * (1 - share)))
 
+    @documented
     def plot(self, *, top: int | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw the share of folds that picked each of the `top` columns, by default 25."""
+        """Draw the share of folds that picked each column.
+
+        Parameters
+        ----------
+        top : int, optional
+            How many columns are shown. By default 25.
+
+        Returns
+        -------
+        Axes
+            The plot.
+        """
         from dfeatsel.render.plots.bars import frequencies
         from dfeatsel.render.plots.kinds import TOP_ROWS
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dfeatsel.core.arrays import Floats
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import require_choice
 
 if TYPE_CHECKING:
@@ -16,17 +17,29 @@ METHOD_NAMES = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Embedding:
-    """What `embed` returns.
+    """What `embed` returns: two coordinates for each row.
 
     Attributes
     ----------
     coordinates : ndarray of shape (n_rows, 2)
+        Where each row lies.
     index : pandas.Index
         The labels of those rows in X.
     target : Series or None
         Their values of y.
+    has_classes : bool
+        Whether y was taken for classes.
     explained_variance : ndarray of shape (2,) or None
         For PCA, each axis's share of the variance.
+    method, supervised, seed : str, bool, int
+        How it was made.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from dfeatsel import embed
+    >>> embed(load_wine().data).coordinates.shape
+    (178, 2)
     """
 
     method: str
@@ -39,12 +52,30 @@ class Embedding:
     seed: int
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns are `x`, `y` and, if there is one, `target`."""
+        """The coordinates as a table.
+
+        Returns
+        -------
+        DataFrame
+            The columns are `x`, `y` and, if there is one, `target`.
+        """
         frame = pd.DataFrame(self.coordinates, self.index, ["x", "y"])
         return frame if self.target is None else frame.assign(target=self.target.array)
 
+    @documented
     def plot(self, kind: str = "scatter", *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the rows by class, as a "scatter" or as outlines of their "density"."""
+        """Draw the rows, coloured by the target.
+
+        Parameters
+        ----------
+        kind : "scatter" or "density", default="scatter"
+            A point for each row, or outlines of where the rows lie.
+
+        Returns
+        -------
+        Axes
+            The plot.
+        """
         from dfeatsel.render.plots import canvas, embedding
 
         require_choice("kind", kind, "scatter", "density")
@@ -64,6 +95,7 @@ class Embedding:
 
     @property
     def title(self) -> str:
+        """A heading for its table."""
         caveat = ", pulled apart by the target" * self.supervised
         return f"{METHOD_NAMES[self.method]} of {len(self.index):,} rows{caveat}"
 

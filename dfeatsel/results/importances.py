@@ -8,23 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dfeatsel.core.arrays import Floats, Indices
+from dfeatsel.core.arrays import Floats
+from dfeatsel.core.docstrings import documented
+from dfeatsel.core.ties import rank_order as rank_order
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _KEYS = ("importances_mean", "importances_std", "importances")
-
-
-def rank_order(importances: Floats) -> Indices:
-    """Positions from most to least important. Rounding never decides: the earlier comes first."""
-    finite = np.abs(importances[np.isfinite(importances)])
-    order = np.argsort(-importances, kind="stable")
-    with np.errstate(invalid="ignore"):
-        gaps = -np.diff(importances[order])
-    margins = 1e-9 * np.abs(importances[order][1:]) + 1e-14 * finite.max(initial=0)
-    ties = np.append(0, np.cumsum(~(gaps <= margins)))[: len(order)]
-    return order[np.lexsort((order, ties))]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,13 +26,33 @@ class Importances:
     ----------
     importances : ndarray of shape (n_features, n_samples)
         One value per fold and repeat, or per bootstrap sample.
-    importances_mean, importances_std : ndarray of shape (n_features,)
     features : list
         The names of the columns and groups.
+    is_bootstrap : bool
+        Whether the values come from resamples.
+    columns : dict of ndarray
+        Further statistics by feature, such as "p_value". `to_frame` shows them.
     tables : dict of DataFrame
         "explained_variance" for PCA, and "lasso_path" for the lasso.
-    method, scoring, folds, engine, seed
-        How it was measured.
+    method, engine : str
+        The measure, and how it was computed.
+    scoring, folds : str
+        The metric, and how the rows were split.
+    seed : int
+        The root seed. Pass it as `random_state` to repeat the run.
+    n_computed, n_reused : int
+        Evaluations done in this run, and taken from a checkpoint.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> found = feature_importance(X, y, "pearson", n_bootstrap=20, random_state=0)
+    >>> found.importances.shape
+    (10, 20)
+    >>> found.to_frame().columns[:4].tolist()
+    ['mean', 'std', 'ci_low', 'ci_high']
     """
 
     method: str
@@ -59,10 +70,12 @@ class Importances:
 
     @property
     def importances_mean(self) -> Floats:
+        """Each feature's mean importance."""
         return _by_feature(np.nanmean, self.importances)
 
     @property
     def importances_std(self) -> Floats:
+        """The standard deviation of each feature's importances."""
         return _by_feature(np.nanstd, self.importances)
 
     def __getitem__(self, key: str) -> Floats:
@@ -74,13 +87,29 @@ class Importances:
         return key in _KEYS
 
     def keys(self) -> tuple[str, ...]:
+        """Lets it be read by key, as scikit-learn's result is.
+
+        Returns
+        -------
+        tuple of str
+            The names that `result[name]` takes.
+        """
         return _KEYS
 
     def to_frame(self, confidence: float = 0.95) -> pd.DataFrame:
-        """One row per feature, the most important first.
+        """The importances as a table, the most important feature first.
 
-        After a bootstrap it has the percentile interval of the importance (`ci_low`, `ci_high`)
-        and of the rank (`rank_low`, `rank_high`), and the rank's mean and standard deviation.
+        Parameters
+        ----------
+        confidence : float, default=0.95
+            The level of the intervals, after a bootstrap.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `std` and the measure's further statistics. After a bootstrap, also the
+            percentile interval of the importance (`ci_low`, `ci_high`) and of the rank
+            (`rank_low`, `rank_high`), and `rank_mean` and `rank_std`.
         """
         columns: dict[str, Any] = {"mean": self.importances_mean, "std": self.importances_std}
         if self.is_bootstrap:
@@ -95,12 +124,23 @@ class Importances:
         index = pd.Index([self.features[at] for at in order], name="feature", tupleize_cols=False)
         return pd.DataFrame({k: v[order] for k, v in (columns | self.columns).items()}, index)
 
+    @documented
     def plot(
         self, kind: str = "bar", *, top: int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw "bar", "box" or "cumulative"; or the method's "lasso_path" or "explained_variance".
+        """Draw the importances.
 
-        `top` is how many features are named: by default 25, or 8 on the lasso path.
+        Parameters
+        ----------
+        kind : str, default="bar"
+            "bar", "box" or "cumulative"; or the measure's "lasso_path" or "explained_variance".
+        top : int, optional
+            How many features are named. By default 25, or 8 on the lasso path.
+
+        Returns
+        -------
+        Axes
+            The plot.
         """
         from dfeatsel.render.plots.kinds import importance_unit, plot_importances
 
@@ -111,13 +151,13 @@ class Importances:
 
     @property
     def title(self) -> str:
+        """A heading for its table."""
         unit = f", as {self.scoring} lost" if self.scoring else ""
         return f"Importance by {self.method}{unit}"
 
     def __repr__(self) -> str:
-        return (
-            f"{self.title}\n{self.to_frame().to_string(max_rows=30, float_format='{:.4g}'.format)}"
-        )
+        table = self.to_frame().to_string(max_rows=30, float_format="{:.4g}".format)
+        return f"{self.title}\n{table}"
 
     def _repr_html_(self) -> str:
         from dfeatsel.render.notebook import frame_html

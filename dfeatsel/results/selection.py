@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.errors import listed
 from dfeatsel.core.files import replacing
+from dfeatsel.render.view import SelectionView
 from dfeatsel.results.candidate_scores import CandidateScores
+from dfeatsel.results.storage import as_json, read_json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from dfeatsel.render.findings import Findings
 
 
 def standard_error(by_fold: Floats) -> float:
@@ -27,7 +28,7 @@ def standard_error(by_fold: Floats) -> float:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SelectionResult:
-    """The outcome and the whole history of a selection, as plain values.
+    """A selector's `result_`: the outcome and the whole history, as plain values.
 
     Attributes
     ----------
@@ -38,8 +39,6 @@ class SelectionResult:
         NaN for methods that score no subsets.
     baseline_score : float
         The mean CV score of predicting the mean or the class shares, with no features.
-    path, evaluations, failures : pandas.DataFrame
-        The best subset of each size, every candidate and fold, and those that failed.
     method, scoring, folds : str
         What was run, by which metric, on which folds.
     engine, engine_reason : str
@@ -54,6 +53,23 @@ class SelectionResult:
         What is particular to the method, such as importances or votes.
     seconds : float
         How long the run took.
+    columns : list
+        The names of all the table's columns.
+    feature_columns : list of tuple
+        The positions of each feature's columns. A group has several.
+    steps, history : list
+        The raw scores behind `path` and `evaluations`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from dfeatsel import SequentialFeatureSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> selector = SequentialFeatureSelector(LinearRegression(), n_features_to_select=2)
+    >>> result = selector.fit(X, y).result_
+    >>> result.selected, round(result.score, 2)
+    (['bmi', 's5'], 0.44)
     """
 
     method: str
@@ -69,7 +85,6 @@ class SelectionResult:
     n_computed: int
     n_reused: int = 0
     seconds: float
-    # The table's column names, and the positions of each feature's columns.
     columns: list[Hashable]
     feature_columns: list[tuple[int, ...]]
     # The subsets behind `path`, each with its scores by fold.
@@ -79,13 +94,24 @@ class SelectionResult:
 
     @property
     def subset(self) -> Subset:
-        """The numbers of the selected features."""
+        """The positions of the selected features, a group counting as one."""
         chosen = set(self.selected)
         firsts = (self.columns[columns[0]] for columns in self.feature_columns)
         return tuple(feature for feature, name in enumerate(firsts) if name in chosen)
 
     def by_column(self, by_feature: Any) -> Any:
-        """Spread one value per feature over the columns, a group's over all of its own."""
+        """Spread one value per feature over the columns.
+
+        Parameters
+        ----------
+        by_feature : array-like of shape (n_features,)
+            A value for each lone column and each group.
+
+        Returns
+        -------
+        ndarray of shape (n_columns,)
+            Each column of a group has the group's value.
+        """
         owners = np.empty(len(self.columns), np.intp)
         for feature, columns in enumerate(self.feature_columns):
             owners[list(columns)] = feature
@@ -93,6 +119,7 @@ class SelectionResult:
 
     @cached_property
     def path(self) -> pd.DataFrame:
+        """The best subset of each size: `n_features`, `features`, `mean_score`, `std_error`."""
         rows = [
             (len(subset), self._names(subset), by_fold.mean(), standard_error(by_fold))
             for subset, by_fold in self.steps
@@ -101,60 +128,90 @@ class SelectionResult:
 
     @cached_property
     def evaluations(self) -> pd.DataFrame:
+        """Every candidate on every fold: `step`, `n_features`, `features`, `fold`, `score`."""
         rows = []
-        for step, step_scores in enumerate(self.history):
-            for row, by_fold in enumerate(step_scores.scores.tolist()):
-                subset = step_scores.subset(row)
+        for step, scores in enumerate(self.history):
+            for row, by_fold in enumerate(scores.scores.tolist()):
+                subset = scores.subset(row)
                 candidate = step, len(subset), self._names(subset)
                 rows += [
                     (*candidate, fold, score)
-                    for fold, score in zip(step_scores.folds, by_fold, strict=True)
+                    for fold, score in zip(scores.folds, by_fold, strict=True)
                 ]
         return pd.DataFrame(rows, columns=["step", "n_features", "features", "fold", "score"])
 
     @cached_property
     def failures(self) -> pd.DataFrame:
+        """The candidates that could not be scored: `features`, `fold`, `cause`."""
         rows = [
-            (self._names(step_scores.subset(row)), step_scores.folds[fold], cause)
-            for step_scores in self.history
-            for (row, fold), cause in sorted(step_scores.causes.items())
+            (self._names(scores.subset(row)), scores.folds[fold], cause)
+            for scores in self.history
+            for (row, fold), cause in sorted(scores.causes.items())
         ]
         return pd.DataFrame(rows, columns=["features", "fold", "cause"])
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write versioned JSON, which `dfeatsel.load_result` reads."""
-        from dfeatsel.results.storage import save_result
+        """Write versioned JSON, which `dfeatsel.load_result` reads.
 
-        save_result(self, path)
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
+        with replacing(path) as temporary:
+            temporary.write_bytes(as_json(self))
 
+    @documented
     def plot(
         self, kind: str | None = None, *, top: int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the plot that suits the method, or another of `plot_kinds`.
+        """Draw the result.
 
-        `top` is how many features are named: by default 25, or 8 on the lasso path.
+        Parameters
+        ----------
+        kind : str, optional
+            One of `plot_kinds`. By default the one that suits the method.
+        top : int, optional
+            How many features are named. By default 25, or 8 on the lasso path.
+
+        Returns
+        -------
+        Axes
+            The plot.
         """
         from dfeatsel.render.plots.kinds import plot_selection
 
-        return plot_selection(self._findings(), kind, top, ax)
+        return plot_selection(SelectionView.of(self), kind, top, ax)
 
     @property
     def plot_kinds(self) -> list[str]:
         """The plots that this result has, the default first."""
         from dfeatsel.render.plots.kinds import sources
 
-        return [*sources(self._findings())]
+        return [*sources(SelectionView.of(self))]
 
     def to_html(self, path: str | PathLike[str]) -> None:
-        """Write a report as one file, which needs no network and no script."""
+        """Write a report as one file, which needs no network and no script.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         from dfeatsel.render.report import report_page
 
         with replacing(path) as temporary:
-            page = report_page(self._findings())
+            page = report_page(SelectionView.of(self))
             temporary.write_text(page, encoding="utf-8", errors="replace")
 
     def summary(self) -> dict[str, str]:
-        """The main facts in words, by label."""
+        """The main facts in words.
+
+        Returns
+        -------
+        dict of str
+            The lines that printing the result shows, by label.
+        """
         facts = {
             "Selected": f"{len(self.selected)} of {len(self.columns)} columns"
             + (f": {listed(self.selected, 30)}" if self.selected else ""),
@@ -182,25 +239,37 @@ class SelectionResult:
 
         return facts_html(self.summary())
 
-    def _findings(self) -> "Findings":
-        from dfeatsel.render.findings import Findings
-
-        return Findings(
-            method=self.method,
-            columns=self.columns,
-            selected=self.selected,
-            n_features=len(self.feature_columns),
-            n_selected=len(self.subset),
-            score=self.score,
-            baseline_score=self.baseline_score,
-            scoring=self.scoring,
-            stop_reason=self.stop_reason,
-            path=self.path,
-            failures=self.failures,
-            tables=self.tables,
-            summary=self.summary(),
-        )
-
     def _names(self, subset: Subset) -> tuple[Hashable, ...]:
         positions = sorted(at for feature in subset for at in self.feature_columns[feature])
         return tuple(self.columns[at] for at in positions)
+
+
+def load_result(path: str | PathLike[str]) -> SelectionResult:
+    """Read a result that `SelectionResult.save` wrote. Reading runs no code from the file.
+
+    Parameters
+    ----------
+    path : path or fsspec URL
+        The file, or an output folder. Given a checkpoint's folder, it reads the best result so
+        far, even while the run goes on.
+
+    Returns
+    -------
+    SelectionResult
+        The result as it was saved.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from dfeatsel import SequentialFeatureSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> selector = SequentialFeatureSelector(LinearRegression(), n_features_to_select=2)
+    >>> result = selector.fit(X, y).result_
+    >>> with TemporaryDirectory() as folder:
+    ...     result.save(f"{folder}/result.json")
+    ...     load_result(folder).selected
+    ['bmi', 's5']
+    """
+    return read_json(path, SelectionResult)

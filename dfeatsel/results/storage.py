@@ -3,53 +3,52 @@
 import json
 import math
 import os
+from collections.abc import Callable
 from dataclasses import fields
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 import fsspec
 import numpy as np
 import pandas as pd
 
 from dfeatsel.core.errors import without_credentials
-from dfeatsel.core.files import replacing
 from dfeatsel.results.candidate_scores import CandidateScores
-from dfeatsel.results.selection import SelectionResult
 
 FORMAT = "dfeatsel-result"
 VERSION = 1
 BEST_SO_FAR = "best.json"
+T = TypeVar("T")
 
 
-def save_result(result: SelectionResult, path: str | PathLike[str]) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(as_json(result))
-
-
-def as_json(result: SelectionResult) -> bytes:
+def as_json(result: Any) -> bytes:
+    """The file's contents for a `SelectionResult`."""
     document = {field.name: getattr(result, field.name) for field in fields(result)}
     del document["history"]
     document["steps"] = [{"subset": subset, "scores": scores} for subset, scores in result.steps]
     document["sheets"] = [
         {
-            "base": step_scores.base,
-            "moves": step_scores.moves,
-            "folds": step_scores.folds,
-            "scores": step_scores.scores,
-            "causes": [[*place, cause] for place, cause in sorted(step_scores.causes.items())],
+            "base": step.base,
+            "moves": step.moves,
+            "folds": step.folds,
+            "scores": step.scores,
+            "causes": [[*place, cause] for place, cause in sorted(step.causes.items())],
         }
-        for step_scores in result.history
+        for step in result.history
     ]
     document["tables"] = {name: _from_frame(table) for name, table in result.tables.items()}
     text = json.dumps(to_json({"format": FORMAT, "version": VERSION, **document}), allow_nan=False)
     return text.encode()
 
 
-def load_result(path: str | PathLike[str]) -> SelectionResult:
-    """Read a result that `SelectionResult.save` wrote. Reading runs no code from the file.
+def load_result(path: str | PathLike[str]) -> Any:
+    from dfeatsel.results import selection
 
-    Given a checkpoint's folder or URL, it reads the best result so far, even while the run goes on.
-    """
+    return selection.load_result(path)
+
+
+def read_json(path: str | PathLike[str], make_result: Callable[..., T]) -> T:
+    """Call `make_result` with the fields that a file, or the file in a folder, holds."""
     fs, location = fsspec.core.url_to_fs(os.fspath(path))
     path = without_credentials(os.fspath(path))
     fs.invalidate_cache()
@@ -71,7 +70,7 @@ def load_result(path: str | PathLike[str]) -> SelectionResult:
             f"{VERSION}. Upgrade dfeatsel to open it."
         )
     try:
-        return _from_document(document)
+        return make_result(**_fields(document))
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is a damaged dfeatsel result: {error!r}.") from error
 
@@ -90,7 +89,7 @@ def to_json(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def _from_document(document: dict[str, Any]) -> SelectionResult:
+def _fields(document: dict[str, Any]) -> dict[str, Any]:
     for name in ("selected", "columns", "feature_columns"):
         document[name] = _tuples(document[name])
     for name in ("score", "baseline_score"):
@@ -100,7 +99,7 @@ def _from_document(document: dict[str, Any]) -> SelectionResult:
     ]
     document["history"] = [_candidate_scores(**step) for step in document.pop("sheets")]
     document["tables"] = {name: _to_frame(**table) for name, table in document["tables"].items()}
-    return SelectionResult(**document)
+    return document
 
 
 def _from_frame(frame: pd.DataFrame) -> dict[str, Any]:
@@ -125,8 +124,8 @@ def _tuples(values: list[Any]) -> list[Any]:
 def _candidate_scores(
     base: list[int], moves: list[int], folds: list[int], scores: list[Any], causes: list[Any]
 ) -> CandidateScores:
-    step_scores = CandidateScores(tuple(base), np.array(moves, np.intp), folds)
-    step_scores.scores[:] = np.array(scores, float)
-    step_scores.is_open[:] = False
-    step_scores.causes = {(row, fold): cause for row, fold, cause in causes}
-    return step_scores
+    step = CandidateScores(tuple(base), np.array(moves, np.intp), folds)
+    step.scores[:] = np.array(scores, float)
+    step.is_open[:] = False
+    step.causes = {(row, fold): cause for row, fold, cause in causes}
+    return step
