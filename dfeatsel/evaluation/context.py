@@ -59,11 +59,7 @@ class Context:
     ) -> Evaluator:
         """`and_all_rows` adds a last fold that trains on every row."""
         if learns_from_dask(estimator):
-            if not hasattr(self.data.table, "partitions"):
-                raise ValueError(
-                    f"{type(estimator).__name__} needs a Dask collection, a folder or a glob."
-                )
-            self.data.table.is_streamed = True
+            self.data.table.stream_for(type(estimator).__name__)
         problem = Problem(self.data, self.features, estimator, scoring, cv, self.seed, and_all_rows)
         score_cache = self.coordinator.score_cache(problem, self._why_refit, self._skip_errors)
         return Evaluator(score_cache, self.evaluation_counts, self.coordinator)

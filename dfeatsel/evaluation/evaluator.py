@@ -13,7 +13,6 @@ from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines import refit, registry
-from dfeatsel.engines.streaming.compressed import compress
 from dfeatsel.evaluation.coordinator import Coordinator
 from dfeatsel.evaluation.score_cache import EvaluationCounts, ScoreCache
 from dfeatsel.problem.fitted import FittedModel
@@ -84,13 +83,14 @@ class Evaluator:
         """By fold: a few rows with the means and cross-products of its training rows, or None
         if workers hold the table. `adds_up` says whether such rows are enough for `what`."""
         if self.score_cache.compressed is None or not adds_up:
-            self.score_cache.compressed = yield from compress(self.problem, what, adds_up)
+            rows = yield from registry.compressed_rows(self.problem, what, adds_up)
+            self.score_cache.compressed = rows
         return self.score_cache.compressed
 
     def _require_room(self, columns: list[int]) -> None:
         if not refit.can_load(self.problem, columns):
             name, reason = type(self.problem.model.final).__name__, self.score_cache.engine_reason
-            raise self.problem.data.table.lazy.refusal(f"Fitting {name} ({reason})", columns)
+            raise self.problem.data.table.refusal(f"Fitting {name} ({reason})", columns)
 
     def confirm(self, *subsets: Subset) -> Plan[None]:
         """Spot-check a fast engine on the subsets that an answer rests on, if time allows."""

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn import config_context, get_config
 
 from dfeatsel.core.arrays import Mask
-from dfeatsel.core.options import require
+from dfeatsel.core.options import is_integer, require
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.fit_params import leaf_name
-from dfeatsel.data.folds import make_folds
+from dfeatsel.data.folds import make_folds, runs_forward
 from dfeatsel.evaluation.context import Context
 from dfeatsel.problem.cloning import clone
 from dfeatsel.problem.routing import asks_for_groups
@@ -39,27 +39,30 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
     seeded = clone(selector).set_params(**dict.fromkeys(unset, seed))
     data, config = context.data, get_config()
     params = {} if data.weights is None else {"sample_weight": data.weights}
-    what = seeded
-    if data.groups is not None:
-        seeded.set_params(**_grouped_folds(seeded, data, seed))
-        if config["enable_metadata_routing"] and asks_for_groups(seeded, "fit"):
-            params["groups"], what = data.groups, (seeded, data.groups)
+    what = seeded.set_params(**_explicit_folds(seeded, data, seed))
+    routes_groups = data.groups is not None and config["enable_metadata_routing"]
+    if routes_groups and asks_for_groups(seeded, "fit"):
+        params["groups"], what = data.groups, (seeded, data.groups)
     fit = partial(_fit, seeded, data, params, config)
     job = Job(JobKind("selector", "processes", str(id(selector))), fit, fits=1)
     (support,) = yield from evaluator.compute(what, [job], [0])
     return np.asarray(support, bool), True
 
 
-def _grouped_folds(selector: Any, data: Dataset, seed: int) -> dict[str, Any]:
-    """`{parameter: folds}` for the selector's outermost splitter, if that needs the groups.
+def _explicit_folds(selector: Any, data: Dataset, seed: int) -> dict[str, Any]:
+    """`{parameter: folds}` for the selector's outermost splitter, if that needs groups or times.
 
-    Without metadata routing, most of scikit-learn's selectors cannot pass groups on to it.
+    Without metadata routing, most of scikit-learn's selectors cannot pass those on to it.
     """
     params = selector.get_params()
     name = min((key for key in params if leaf_name(key) == "cv"), key=len, default=None)
-    if name is None or not asks_for_groups(params[name], "split"):
+    if name is None:
         return {}
-    folds = make_folds(params[name], data, False, seed, {"groups": data.groups})
+    cv = params[name]
+    needs_times = data.times is not None and (cv is None or is_integer(cv) or runs_forward(cv))
+    if not (needs_times or (data.groups is not None and asks_for_groups(cv, "split"))):
+        return {}
+    folds = make_folds(cv, data, False, seed, {"groups": data.groups})
     return {name: [(fold.train, fold.test) for fold in folds]}
 
 

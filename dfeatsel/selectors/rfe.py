@@ -15,7 +15,6 @@ from dfeatsel.core.docstrings import documented
 from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.options import is_integer, is_number, require, require_choice, require_count
 from dfeatsel.core.plans import Plan, together
-from dfeatsel.engines.refit import can_load
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.importance import Model
@@ -175,11 +174,11 @@ class RFE(Selector):
 
     def _finish(self, context: Context, result: SelectionResult) -> Plan[None]:
         columns = context.features.columns(result.subset).tolist()
-        evaluator = context.evaluator(self.estimator, self.scoring, context.all_rows)
-        if learns_from_dask(self.estimator) or not can_load(evaluator.problem, columns):
+        if learns_from_dask(self.estimator) or not context.data.table.has_room(columns):
             self.__dict__.pop("estimator_", None)
             return
         context.deadline.lift()
+        evaluator = context.evaluator(self.estimator, self.scoring, context.all_rows)
         self.estimator_ = yield from evaluator.fit_for_user(result.subset)
 
     def _bound_measure(self) -> BoundMeasure:

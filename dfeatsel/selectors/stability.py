@@ -24,6 +24,7 @@ class StabilitySelector(Selector):
     """Run a selector on many halves of the rows, and keep the features that it usually picks.
 
     Halves come in complementary pairs. They keep the class shares, and `groups` stay whole.
+    With `times`, they are made of whole blocks of time.
 
     Parameters
     ----------
@@ -82,7 +83,7 @@ class StabilitySelector(Selector):
         require_count("n_resamples", self.n_resamples, least=2)
         is_valid = is_number(self.threshold) and 0 < self.threshold <= 1
         require("threshold", self.threshold, is_valid, "a share up to 1.0")
-        units = SamplingUnits(context.data, context.data.looks_like_classes())
+        units = SamplingUnits(context.data, context.data.looks_like_classes(), in_blocks=True)
         pairs = range(-(-self.n_resamples // 2))
         # Run enough pairs at once to keep the workers busy, but few enough to fit their caches.
         step, supports, reason = max(context.coordinator.n_slots // 2, 4), [], "all halves done"

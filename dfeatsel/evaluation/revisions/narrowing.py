@@ -11,8 +11,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.problem.cloning import estimators_in
 from dfeatsel.problem.narrowing.column_params import column_params, is_list
-from dfeatsel.problem.narrowing.narrow import column_fit_params, is_by_name, refers_to_columns
+from dfeatsel.problem.narrowing.narrow import column_fit_params, refers_to_columns
 from dfeatsel.problem.problem import Problem
+from dfeatsel.problem.tracing import is_by_name
 
 _ONE_EACH = ("monotonic_cst", "monotone_constraints", "feature_types", "feature_weights")
 
