@@ -2,86 +2,126 @@
 
 import inspect
 import re
+from functools import cached_property
 from pathlib import Path
 
 import click
 
 import dfeatsel
-from dfeatsel import importance
+from dfeatsel import importance, plots
 from dfeatsel.cli.main import main
+from dfeatsel.core.docstrings import PARAMETERS, SELECTOR_ATTRIBUTES, entries, sections
+from dfeatsel.data import reading
 
 NOTE = "Written from the code by `make reference`."
-SECTION = re.compile(r"\n+(Parameters|Attributes|Returns|Examples)\n-+\n")
+SHARED = {"Parameters": entries(PARAMETERS), "Attributes": entries(SELECTOR_ATTRIBUTES)}
 
 
-def public(package):
-    return [getattr(package, name) for name in dir(package) if not name.startswith("_")]
+def public(module):
+    """The classes and functions that a package exports, or that a plain module defines."""
+    own = (n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__)
+    return [getattr(module, n) for n in sorted(getattr(module, "__all__", own)) if n[0] != "_"]
 
 
-def signature(thing):
+def members(kind):
+    """The methods and properties that dfeatsel gives a class, by name. A measure's are for
+    searches to call, and so are methods that return a plan."""
+    found = {}
+    if inspect.isclass(kind) and not issubclass(kind, importance.Measure):
+        for base in reversed(kind.__mro__):
+            found |= vars(base) if base.__module__.startswith("dfeatsel.") else {}
+    return {
+        name: member
+        for name, member in found.items()
+        if name[0] != "_"
+        and (inspect.isfunction(member) or isinstance(member, property | cached_property))
+        and not inspect.isgeneratorfunction(member)
+        # scikit-learn adds `set_fit_request` and the like, and documents its own protocols.
+        and not re.fullmatch(r"set_\w+_request|get_metadata_routing", name)
+    }
+
+
+def signature(name, thing):
     found = inspect.signature(thing)
     plain = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
-    return f"`{thing.__name__}{inspect.Signature(plain)}`"
+    return f"`{name}{inspect.Signature(plain)}`"
 
 
-def entries(text):
-    """A numpydoc section as a list. Paragraphs in it stay paragraphs."""
-    listed, _, rest = text.partition("\n\n")
-    lines = []
-    for entry in re.split(r"\n(?=\S)", listed):
-        head, *meaning = entry.splitlines()
-        name, _, kind = head.partition(" : ")
-        described = " ".join(line.strip() for line in meaning)
-        lines.append(f"- `{name}`{f' ({kind})' * bool(kind)}{f': {described}' * bool(described)}")
-    return "\n".join([*lines, *[f"\n{rest}"] * bool(rest)])
+def one_line(text):
+    return " ".join(text.split())
 
 
-def describe(thing, title=None, with_signature=True):
-    summary, *sections = SECTION.split(inspect.getdoc(thing))
-    parts = [
-        f"### {title or thing.__name__}",
-        *([signature(thing)] if with_signature else []),
-        summary,
+def bullet(entry):
+    head, _, meaning = entry.partition("\n")
+    name, _, kind = head.partition(" : ")
+    return f"- `{name}`{f' ({kind})' * bool(kind)}: {one_line(meaning)}"
+
+
+def section(heading, text):
+    if heading == "Examples":
+        return f"```pycon\n{text}\n```"
+    if heading not in (*SHARED, "Returns", "Yields", "Raises"):
+        return text
+    found = entries(text)
+    shared = [name for name in found if SHARED.get(heading, {}).get(name) == found[name]]
+    lines = [*dict.fromkeys(bullet(found[name]) for name in found if name not in shared)]
+    if shared:
+        names = ", ".join(f"`{name}`" for name in shared)
+        lines.append(f"- [Shared](#shared-parameters-and-attributes): {names}")
+    return "\n".join([f"{heading}:\n", *lines])
+
+
+def describe(thing, title, level=3, skipped=()):
+    """`skipped` are members that the page describes elsewhere."""
+    summary, parts = sections(inspect.getdoc(thing) or "")
+    is_called = inspect.isfunction(thing) or "Parameters" in parts
+    is_called |= hasattr(thing, "read") and not inspect.isabstract(thing)
+    own = {name: member for name, member in members(thing).items() if member not in skipped}
+    properties = [
+        f"{name}\n {sections(inspect.getdoc(member) or '')[0]}".replace("\n", "\n ")
+        for name, member in own.items()
+        if not inspect.isfunction(member) and name not in entries(parts.get("Attributes", ""))
     ]
-    for heading, text in zip(sections[::2], sections[1::2], strict=True):
-        if heading != "Examples":
-            parts += [f"{heading}:", entries(text)]
-    return "\n\n".join(parts)
+    if properties:
+        parts["Attributes"] = "\n".join([parts.get("Attributes", ""), *properties])
+    texts = [f"{'#' * level} {title}", *([signature(title, thing)] if is_called else []), summary]
+    texts += [section(heading, text) for heading, text in parts.items()]
+    texts += [describe(m, f"{title}.{n}", 4) for n, m in own.items() if inspect.isfunction(m)]
+    return "\n\n".join(texts)
 
 
-def describe_result(kind):
-    """With its public methods and properties."""
-    lines = []
-    for name, member in vars(kind).items():
-        is_method = inspect.isfunction(member)
-        if not name.startswith("_") and (is_method or isinstance(member, property)):
-            meaning = (inspect.getdoc(member) or "").partition("\n\n")[0].replace("\n", " ")
-            lines += [f"- {signature(member) if is_method else f'`{name}`'}: {meaning}"] * bool(
-                meaning
-            )
-    return "\n\n".join([describe(kind, with_signature=False), "Also:", "\n".join(lines)])
+def api_groups():
+    """Every public name, by the heading that it comes under."""
+    things = public(dfeatsel)
+    classes = [thing for thing in things if inspect.isclass(thing)]
+    selectors = [kind for kind in classes if hasattr(kind, "get_support")]
+    errors = [kind for kind in classes if issubclass(kind, Exception)]
+    return {
+        "Functions": [thing for thing in things if thing not in (*classes, *public(plots))],
+        "Selectors": selectors,
+        "Measures, in `dfeatsel.importance`": public(importance),
+        "Results and splitters": [kind for kind in classes if kind not in (*selectors, *errors)],
+        "Plots of a table": public(plots),
+        "Reading files, in `dfeatsel.data.reading`": public(reading),
+        "Errors and warnings": errors,
+    }
 
 
 def api_page():
-    things = public(dfeatsel)
-    selectors = [thing for thing in things if hasattr(thing, "fit")]
-    classes = [thing for thing in things if inspect.isclass(thing) and thing not in selectors]
-    errors = [kind for kind in classes if issubclass(kind, Exception)]
-    groups = {
-        "Selectors": [
-            *map(describe, selectors),
-            describe(selectors[0].fit, "fit, of any selector"),
-        ],
-        "Functions": [describe(thing) for thing in things if inspect.isfunction(thing)],
-        "Measures, in `dfeatsel.importance`": [
-            describe(kind) for kind in public(importance) if not inspect.isabstract(kind)
-        ],
-        "Results": [describe_result(kind) for kind in classes if kind not in errors],
-        "Errors and warnings": [describe(kind, with_signature=False) for kind in errors],
-    }
-    body = [part for title, parts in groups.items() for part in (f"## {title}", *parts)]
-    intro = f"{NOTE} [Selecting features](selecting.md) is the guide."
-    return "\n\n".join(["# Python reference", intro, *body]) + "\n"
+    groups = api_groups()
+    first, *others = map(members, groups["Selectors"])
+    common = {n: m for n, m in first.items() if all(each.get(n) is m for each in others)}
+    parts = ["# Python reference", f"{NOTE} [Selecting features](selecting.md) is the guide."]
+    for title, things in groups.items():
+        parts.append(f"## {title}")
+        parts += [describe(thing, thing.__name__, skipped=common.values()) for thing in things]
+        if title == "Selectors":
+            parts.append("### Methods of every selector")
+            parts += [describe(member, name, 4) for name, member in common.items()]
+    parts.append("## Shared parameters and attributes")
+    for heading, shared in SHARED.items():
+        parts += [f"{heading}:", "\n".join(map(bullet, shared.values()))]
+    return "\n\n".join(parts) + "\n"
 
 
 def option_row(option):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_PARAMETERS = """\
+PARAMETERS = """\
 X : DataFrame, array, sparse matrix, Dask DataFrame or Dask array
     The table, with one column for each feature.
 y : array-like of shape (n_rows,)
@@ -54,7 +54,7 @@ ax : matplotlib Axes, optional
     Where to draw. By default in a new figure.
 """
 
-_SELECTOR_ATTRIBUTES = """\
+SELECTOR_ATTRIBUTES = """\
 result_ : SelectionResult
     The selected columns, their score, and how the search came to them.
 support_ : ndarray of bool
@@ -79,7 +79,7 @@ def documented(thing: T) -> T:
     if target.__doc__ is None:  # `python -OO` strips docstrings.
         return thing
     summary, own = sections(target.__doc__)
-    known = entries(_PARAMETERS)
+    known = entries(PARAMETERS)
     for source in reversed(getattr(target, "__mro__", [target])):
         known |= entries(sections(source.__doc__ or "")[1].get("Parameters", ""))
     names = [re.split("[:=]", str(p))[0] for p in inspect.signature(target).parameters.values()]
@@ -87,7 +87,7 @@ def documented(thing: T) -> T:
     order = [*names, *entries(own.pop("Parameters", ""))]
     parts = {"Parameters": "\n".join(dict.fromkeys(known[n] for n in order if n in known))}
     if hasattr(target, "get_support"):
-        attributes = entries(_SELECTOR_ATTRIBUTES) | entries(own.pop("Attributes", ""))
+        attributes = entries(SELECTOR_ATTRIBUTES) | entries(own.pop("Attributes", ""))
         parts["Attributes"] = "\n".join(dict.fromkeys(attributes.values()))
     written = [
         f"{title}\n{'-' * len(title)}\n{text}" for title, text in (parts | own).items() if text
