@@ -10,7 +10,7 @@ import pandas as pd
 
 from dfeatsel.core.arrays import Floats
 from dfeatsel.core.docstrings import documented
-from dfeatsel.core.ties import rank_order as rank_order
+from dfeatsel.core.ties import rank_order
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
