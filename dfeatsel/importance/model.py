@@ -239,7 +239,7 @@ def _spreads(fitted: FittedModel, step: FinalStep) -> Floats:
 
 def _require_rows(fitted: FittedModel, what: str) -> None:
     if isinstance(fitted, StreamedFit):
-        raise fitted.problem.data.table.lazy.refusal(what)
+        raise fitted.problem.data.table.refusal(what)
 
 
 def _variances(X: Any, weights: Floats | None) -> Floats:

@@ -109,9 +109,8 @@ class _Shuffles:
             return _FoldFit(*engine_and_rows, model=model, baseline=shuffler.baseline)
         shuffle = partial(self._drops, shuffler, fitted.problem, fitted.fold)
         blocks = product(self.subset, _blocks(self.measure.n_repeats, *engine_and_rows))
-        return _FoldFit(
-            *engine_and_rows, drops=np.concatenate([np.empty(0), *starmap(shuffle, blocks)])
-        )
+        drops = np.concatenate([np.empty(0), *starmap(shuffle, blocks)])
+        return _FoldFit(*engine_and_rows, drops=drops)
 
     def drops(
         self, problem: Problem, fold: int, fit: _FoldFit, feature: int, repeats: range

@@ -26,6 +26,7 @@ def as_json(result: Any) -> bytes:
     document = {field.name: getattr(result, field.name) for field in fields(result)}
     del document["history"]
     document["steps"] = [{"subset": subset, "scores": scores} for subset, scores in result.steps]
+    # The file format calls the history "sheets".
     document["sheets"] = [
         {
             "base": step.base,
