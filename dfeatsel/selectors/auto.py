@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_number, require, require_choice
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.dataset import Dataset
@@ -28,6 +29,7 @@ from dfeatsel.selectors.sequential import _size_range as size_range
 _FEWEST_ROWS = 10
 
 
+@documented
 class AutoSelector(Selector):
     """Find the smallest set of features whose held-out score is within `max_loss` of the best.
 
@@ -56,7 +58,6 @@ class AutoSelector(Selector):
 
     Attributes
     ----------
-    result_ : SelectionResult
     max_loss_ : float
         The `max_loss` that was used.
     reasons_ : DataFrame

@@ -74,7 +74,7 @@ class FinalRounds(ABC, Generic[C]):
             candidate, best
         )
 
-    def with_finds(self, subset: Subset, candidates: Subset) -> Plan[Subset]:
+    def with_finds(self, subset: Subset, candidates: Subset, **bar: float) -> Plan[Subset]:
         """Add the dropped features that explain the subset's residuals, as a sample may hide."""
         rounds, others = self.screening.rounds, tuple(sorted({*candidates} - {*subset}))
         if not others:
@@ -85,7 +85,7 @@ class FinalRounds(ABC, Generic[C]):
         tolerance = DEFAULT_SHARE * (self.screening.empty.loss - best)
         # Explaining a share of the residuals saves about half that in log loss.
         saved = effects[:, 1] * (0.5 if rounds.trials.target.n_classes else best)
-        finds = np.flatnonzero(is_find(effects[:, 0]) & (saved > tolerance / 2))
+        finds = np.flatnonzero(is_find(effects[:, 0], **bar) & (saved > tolerance / 2))
         room = max(self.goal.max_size - len(subset), 0)
         finds = finds[np.argsort(-effects[finds, 1], kind="stable")][
             : min(max(len(subset) // 4, 3), room)

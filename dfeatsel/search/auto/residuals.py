@@ -7,8 +7,6 @@ from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.data.binning import Codes
 from dfeatsel.search.auto.trees import Rows
 
-# The chance that any column of pure noise passes for a find.
-_FALSE_FIND = 0.04
 # A smooth effect shows sooner in a few wide bins than in a column's own.
 _WIDE_BINS = (3, 8)
 
@@ -56,8 +54,9 @@ def without_effects_of(columns: list[Codes], rows: Rows, residuals: Floats) -> F
     return residuals
 
 
-def is_find(surprise: Floats) -> Mask:
-    return surprise > np.log(2 * len(surprise) / _FALSE_FIND)
+def is_find(surprise: Floats, n_false: float = 0.01) -> Mask:
+    """Which tests pass, if about `n_false` of them may do so on pure noise."""
+    return surprise > np.log(2 * len(surprise) / n_false)
 
 
 def _wide_bins(weights: Floats, n_bins: int) -> Indices:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.shared import SharedObject
@@ -99,7 +100,7 @@ class Trials(SharedObject):
 
     def rank_singly(self, fold: int, subset: Subset) -> Floats:
         """How much each feature tells about the target alone, in the fold's training rows."""
-        rows = self._sample(self.problem.folds[fold].train, SCREENING_ROWS)
+        rows = self._distinct(self.problem.folds[fold].train, SCREENING_ROWS)
         return self._single_effects(subset, rows, self.target.outputs(rows.at))[:, 0]
 
     def screen(
@@ -143,7 +144,7 @@ class Trials(SharedObject):
     def look_back(self, fold: int, subset: Subset, others: Subset) -> Floats:
         """What each of the other features explains of the subset's residuals, over all rows."""
         fit = self._fit(fold, subset, SCREENING_ROWS)
-        rows = self._sample(np.arange(len(self.facts.keys)), _LOOK_BACK_ROWS)
+        rows = self._distinct(np.arange(len(self.facts.keys)), _LOOK_BACK_ROWS)
         predicted = fit.trees.predict(fit.trees.matrix(fit.columns, rows.at))
         residuals = self.target.outputs(rows.at) - predicted
         return self._single_effects(others, rows, without_effects_of(fit.columns, rows, residuals))
@@ -259,6 +260,10 @@ class Trials(SharedObject):
             return _FoldRows(TrainingRows.of(train, places), test, blocks)
 
         return self.problem.data.table.cache.get(self, ("rows", fold, most), build)
+
+    def _distinct(self, at: Indices, most: int) -> Rows:
+        """A sample for a significance test, in which copies of a row would count as evidence."""
+        return self._sample(at[~pd.Index(self.facts.keys[at]).duplicated()], most)
 
     def _sample(self, at: Indices, most: int) -> Rows:
         weights = self.problem.data.weights

@@ -5,7 +5,7 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.search.auto.final import FinalRounds
-from dfeatsel.search.auto.goal import Goal
+from dfeatsel.search.auto.goal import DEFAULT_SHARE, Goal
 from dfeatsel.search.auto.residuals import is_find
 from dfeatsel.search.auto.rounds import Round
 from dfeatsel.search.auto.screening import MEMORY, Screening
@@ -16,6 +16,8 @@ _SHARE_KEPT = 0.75
 _ONE_BY_ONE = 8
 # For each 1% of the gain that a score is uncertain by, a quarter more features are kept.
 _CAUTION, _MOST_BY_CAUTION = 25, 24
+# Chi-squared statistics below which the trees see a feature faintly, and often not at all.
+_FAINT, _INVISIBLE = 100, 30
 
 
 class WithTrees(FinalRounds[Round]):
@@ -23,6 +25,8 @@ class WithTrees(FinalRounds[Round]):
         super().__init__(goal, screening)
         self._rounds = screening.rounds
         self._fewest = 0
+        # What shuffling each feature cost, when that was last measured.
+        self._costs: dict[int, float] = {}
         # For each subset that was measured, its features from the first to go to the last.
         self._orders: dict[Subset, list[int]] = {}
 
@@ -99,6 +103,7 @@ class WithTrees(FinalRounds[Round]):
             self.tried.append(latest := rounds.gather(subset, found))
             costs, gains = (np.mean([each[key] for each in found], 0) for key in ("costs", "gains"))
             importance[at] = MEMORY * importance[at] + shares(costs) + GAIN_WEIGHT * gains
+            self._costs.update(zip(subset, costs.tolist(), strict=True))
             order = _weakest_first(importance[at], correlations[np.ix_(at, at)])
             self._orders[subset] = [subset[i] for i in order if subset[i] not in goal.fixed]
             chosen = self.choose()
@@ -134,14 +139,33 @@ class WithTrees(FinalRounds[Round]):
 
     def _look_back(self, candidates: Subset) -> Plan[None]:
         """Try the dropped features that explain the answer's residuals, while they help."""
+        is_cautious = self.is_default and not self._rounds.facts.are_dependent
         while len((chosen := self.choose()).subset) < self.goal.max_size:
+            if is_cautious and self._has_faint_tail(chosen):
+                wider = yield from self.with_finds(chosen.subset, candidates, n_false=1.0)
+                if not chosen.beats((yield from self._judge(wider)).losses, 2):
+                    self._keep_at_least(len(wider))
+                return
             wider = yield from self.with_finds(chosen.subset, candidates)
-            if wider == chosen.subset or any(each.subset == wider for each in self.tried):
+            if any(each.subset == wider for each in self.tried):
                 return
             yield from self._judge(wider)
-            if not self._rounds.facts.are_dependent:
+            if is_cautious:
                 # That is evidence against noise which screening did not have.
                 self.n_used = max(self.n_used, len(wider))
+
+    def _has_faint_tail(self, chosen: Round) -> bool:
+        """Whether a feature that is worth `max_loss` could be too faint for the trees to show.
+
+        That is likely only if the weakest chosen feature is itself faint. Less evidence then
+        does for the next.
+        """
+        target, gain = self._rounds.trials.target, self._empty.loss - chosen.loss
+        # Turns a loss into the chi-squared statistic that it would have on these rows.
+        scale = chosen.n_rows * (2 if target.n_classes else 1 / max(chosen.loss, 1e-12))
+        weakest = min((self._costs.get(feature, np.inf) for feature in chosen.subset), default=0)
+        # Shuffling a feature costs twice what dropping it does.
+        return bool(scale * weakest / 2 < _FAINT and scale * DEFAULT_SHARE * gain < _INVISIBLE)
 
     def _shrunk(self, subset: Subset, size: int) -> Subset:
         return tuple(sorted({*subset} - {*self._orders[subset][: len(subset) - size]}))
