@@ -61,7 +61,10 @@ class Metric:
         return -1 if self.is_error else 1
 
     def shown(self, score: float) -> str:
+        """Scores whose best is 1 get the same decimals, and one more where they are near it."""
         # Adding zero turns -0.0 into 0.0.
+        if self.scoring in _WORDS and not self.is_error and abs(score) < 10:
+            return f"{round(score, 3) + 0.0:.3f}" if score < 0.99 else f"{score:.4f}"
         return number(self.sign * score + 0.0)
 
 

@@ -99,7 +99,7 @@ def _compared(view: SelectionView, metric: Metric, scores: list[float], where: s
     if len(view.selected) == len(view.columns):
         return [first]
     if metric.shown(selected) == metric.shown(with_all):
-        second = "All columns score the same"
+        second = "All columns score about the same"
     else:
         second = f"That is {_change(with_all - selected)} than with all columns"
     low, high = view.number("verdict", "low"), view.number("verdict", "high")

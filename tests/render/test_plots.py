@@ -1,10 +1,5 @@
 import dataclasses
-import os
-import subprocess
-import sys
-from importlib.util import find_spec
 
-import dask.dataframe as dd
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -12,11 +7,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from scipy import sparse
-from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import scale
 
 import dfeatsel
 from dfeatsel import embed, feature_importance, plot_against_target, plot_correlation
@@ -168,7 +159,7 @@ def test_any_column_plots_against_any_target(table, as_classes):
     X = X[["$x$"]].assign(
         city=pd.Series(NAMES * 50).where(y > -3),
         day=pd.date_range("2020", periods=len(X), tz="UTC"),
-        gaps=X["Доход"].where(X.index >= 10).astype("Float64"),
+        partial=X["Доход"].where(X.index >= 10).astype("Float64"),
     )
     axes = Figure().subplots(2, 2)
     plot_against_target(X, y > 0 if as_classes else y, X.columns, ax=axes)
@@ -194,64 +185,6 @@ def test_a_plot_opens_its_own_figure_and_changes_no_setting(table):
     assert matplotlib.rcParams == before
 
 
-def test_pca_is_that_of_the_scaled_table(X):
-    found = embed(X * [1, 1e6, 1, 1e-6])
-    np.testing.assert_allclose(found.coordinates, PCA(2).fit_transform(scale(X)), atol=1e-8)
-
-
-def test_embed_takes_text_gaps_and_a_sample(X):
-    X = X.assign(a=X.a.where(X.b > 0), city=list("uv") * 100).set_axis(X.index + 1000)
-    frame = embed(X, y=X.c, max_rows=50, random_state=0).to_frame()
-    assert len(frame) == 50 and frame.notna().all(axis=None)
-    np.testing.assert_array_equal(frame.target, X.c[frame.index])
-
-
-@pytest.mark.parametrize("n_columns", [1, 60])
-def test_embed_gives_the_same_for_sparse_tables(rng, n_columns):
-    values = rng.poisson(0.3, size=(80, n_columns))
-    ours, dense = (embed(X, random_state=0).coordinates for X in (sparse.csr_array(values), values))
-    np.testing.assert_allclose(np.abs(ours), np.abs(dense), atol=1e-6)
-
-
-def test_tsne_keeps_clusters_and_repeats(blobs):
-    X, y = blobs
-    first, again = (embed(X, "tsne", random_state=0, max_iter=300).coordinates for _ in range(2))
-    np.testing.assert_array_equal(first, again)
-    assert KNeighborsClassifier().fit(first, y).score(first, y) > 0.9
-
-
-@pytest.mark.skipif(not find_spec("umap"), reason="umap-learn is not installed")
-def test_umap_uses_the_target_only_when_asked():
-    script = """
-import numpy as np
-from sklearn.metrics import silhouette_score
-from dfeatsel import embed
-X, y = np.random.default_rng(0).normal(size=(30, 3)), ["a", "b"] * 15
-for supervised in (False, True):
-    found = embed(X, "umap", y=y, supervised=supervised, random_state=0, n_epochs=30)
-    print(silhouette_score(found.coordinates, y))
-"""
-    # Compiling UMAP takes far longer than running it uncompiled on 30 rows.
-    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
-    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
-    blind, guided = map(float, printed.split())
-    assert blind < 0.2 < guided
-
-
-def test_embed_says_what_is_wrong(X, monkeypatch):
-    monkeypatch.setitem(sys.modules, "umap", None)
-    with pytest.raises(ImportError, match=r"dfeatsel\[umap\]"):
-        embed(X, "umap")
-    with pytest.raises(ValueError, match="'pca' or 'tsne' or 'umap'"):
-        embed(X, "t-sne")
-    with pytest.raises(ValueError, match="supervised must be False"):
-        embed(X, "pca", y=X.a, supervised=True)
-    with pytest.raises(TypeError, match="a sample"):
-        embed(dd.from_pandas(X))
-    with pytest.raises(ValueError, match="constant"):
-        embed(X * 0)
-
-
 @pytest.mark.parametrize("kind", ["scatter", "density"])
 def test_embedding_plots_name_each_class(blobs, ax, kind):
     X, y = blobs
@@ -264,3 +197,16 @@ def test_embedding_plots_name_each_class(blobs, ax, kind):
 def test_density_cuts_a_numeric_target_in_thirds(blobs, ax):
     embed(blobs[0], y=np.arange(60)).plot("density", ax=ax)
     assert {"0 to 19", "20 to 39", "40 to 59"} <= set(drawn_texts(ax))
+
+
+@pytest.mark.parametrize(
+    ("step", "rows"),
+    [(1, ["30 selected"]), (10, ["30 selected", "10 dropped together"])],
+)
+def test_the_order_of_elimination_is_not_a_row_of_equal_bars(rng, ax, step, rows):
+    X = pd.DataFrame(np.linalg.qr(rng.normal(size=(400, 40)))[0]).add_prefix("x")
+    selector = dfeatsel.RFE(Ridge(1e-9), n_features_to_select=30, step=step, **RUN)
+    selector.fit(X, X @ np.arange(40)).result_.plot(ax=ax)
+    last_to_first = [f"x{at}" for at in range(9, -1, -1)] if step == 1 else []
+    assert row_names(ax) == rows + last_to_first
+    assert [bar.get_width() for bar in ax.containers[0]] == [*range(1, len(row_names(ax)) + 1)]

@@ -16,6 +16,9 @@ from sklearn.linear_model import Ridge
 
 import dfeatsel
 from dfeatsel import ImportanceSelector, SequentialFeatureSelector
+from dfeatsel.render.report import summary_html
+from dfeatsel.render.view import SelectionView
+from tests.render.studies import labelled, study_result
 
 NAMES = ["<script>alert(1)</script>", '$x$ & "it\'s" {{ 1 }}', "売上 Доход", "long_name" * 20]
 TOP_TWO = ImportanceSelector("pearson", n_features_to_select=2)
@@ -115,10 +118,10 @@ def test_selecting_nothing_is_said_plainly(name, X, noise, page_of):
         (
             "r2",
             [0.8, 0.9, 0],
-            "is 0.8. That is 0.1 worse than with all columns. There is no interval",
+            "is 0.800. That is 0.1 worse than with all columns. There is no interval",
         ),
         ("neg_log_loss", [-2, -3, -5], "is 2. That is 1 better than with all columns"),
-        ("r2", [0.8, 0.8, 0], "All columns score the same"),
+        ("r2", [0.8, 0.8, 0], "All columns score about the same"),
         ("roc_auc", [0.48, 0.6, 0.5], "no better than using no columns"),
         ("roc_auc", [np.nan, 0.6, 0.5], "could not be scored"),
     ],
@@ -129,6 +132,86 @@ def test_the_report_leads_with_the_held_out_score(table, page_of, scoring, score
     assert sentence in words(page, "answer")
     assert "is a likely leak" in words(page, "answer")
     assert words(page, "technical").startswith("Technical details Data <b>.csv")
+
+
+def warnings_in(page):
+    return [
+        " ".join(re.sub("<[^>]*>", " ", text).split())
+        for text in re.findall('<p class="[^"]*warning">(.*?)</p>', page)
+    ]
+
+
+def test_the_report_opens_with_the_target_the_verdict_and_the_curve(page_of):
+    page = page_of(study_result(interval=(0.015, 0.025)))
+    opening = "Keep 2 of the 4 columns to predict price The loss is beyond the limit."
+    assert words(page, "answer").startswith(opening)
+    assert re.findall('<section id="(.*?)"', page) == ["answer", "kept", "dropped", "technical"]
+    assert page.index("<picture>") < page.index('id="kept"') and len(pictures(page)) == 1
+    sizes = "1 0.600 0.2 worse Remove x1. 2 0.795 Chosen 3 0.800 0.005 better Add x2."
+    assert sizes in words(page, "answer")
+
+
+def test_only_warnings_look_like_warnings_and_jargon_waits_for_the_end(page_of):
+    notes = pd.DataFrame(
+        [
+            ("x0 may leak the target.", "warning", "Leave it out with --drop."),
+            ("The rows are in time order.", "info", "If that means nothing, use --shuffle."),
+        ],
+        columns=["note", "level", "advice"],
+    )
+    assert warnings_in(page_of(study_result(notes=notes))) == ["x0 may leak the target."]
+    page = page_of(study_result(notes=notes, interval=(0.015, 0.025)))
+    assert warnings_in(page)[0].startswith("The loss is beyond the limit.")
+    for_managers = " ".join(words(page, section) for section in ("answer", "kept", "dropped"))
+    for jargon in ("--drop", "--shuffle", "refit", "TimeSeriesSplit(", "r2"):
+        assert jargon in words(page, "technical") and jargon not in for_managers
+
+
+def test_notes_without_a_level_stay_in_sight_in_a_neutral_style(page_of):
+    note = "x0 may leak the target. Leave it out with --drop."
+    page = page_of(study_result(notes=pd.DataFrame({"note": [note]})))
+    assert not warnings_in(page)
+    assert "x0 may leak the target." in words(page, "answer")
+    assert "--drop" not in words(page, "answer") and note in words(page, "technical")
+
+
+def test_charts_that_disagree_say_why(page_of):
+    decisions = {"decision": ["confirmed"] * 2 + ["rejected"] * 2, "mean_importance": [5, 4, 1, 0]}
+    tables = {
+        "decisions": pd.DataFrame(decisions, ["x0", "x1", "x2", "x3"]),
+        "importances": pd.DataFrame({"mean": [0.5, 0.0], "std": 0.0}, ["x0", "x1"]),
+    }
+    page = page_of(study_result(**tables))
+    assert "x0 0.5 x1 none" in words(page, "kept")
+    assert "still have no bar here: other kept columns make up for it" in words(page, "kept")
+    assert "can rank high here and low among the bars above" in words(page, "plots")
+
+
+def test_each_of_2000_columns_is_listed_with_its_reason_and_stand_in(page_of):
+    result = study_result(n_columns=2000)
+    reasons = result.tables["reasons"]
+    reasons.loc["x7", ["reason", "stand_in"]] = "replaced", "x1"
+    reasons.loc["id"] = False, "identifier", None
+    page = page_of(result)
+    assert sorted(names_in(page)) == sorted(reasons.index)
+    assert words(page, "answer").startswith("Keep 2 of the 2,001 columns")
+    assert re.search(
+        r"Replaced \(1\) .* x7 → x1 Identifier \(1\) .* id Adds", words(page, "dropped")
+    )
+    assert re.search(r"<details>\s*<summary>Adds nothing \(1,997\)", page)
+    assert len(page) < 300_000
+
+
+def test_users_text_stays_text_in_the_report_and_the_notebook_summary(page_of):
+    text = "<script>alert(1)</script>"
+    notes = pd.DataFrame({"note": text, "level": ["warning", "info"], "advice": text})
+    result = study_result(run=labelled(Target=text), notes=notes)
+    result.tables["reasons"].loc[text] = False, text, text
+    summary = summary_html(SelectionView.of(result))
+    for page in (page_of(result), summary):
+        assert "<script" not in page and f"to predict {text}" in words(page, "answer")
+    assert names_in(summary) == ["x0", "x1"] and len(pictures(summary)) == 1
+    assert "mathjax_ignore" in summary
 
 
 def test_the_report_neither_uses_nor_changes_matplotlib_settings(table, page_of):
