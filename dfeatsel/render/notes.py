@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from dfeatsel.render.view import SelectionView
 
-_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+# A note without a level has its advice in its own text: an option in brackets, and all that
+# follows the first sentence.
+_ADVICE = re.compile(r" \(--[^)]*\)|(?<=\.) [A-Z].*", re.DOTALL)
 _STOPS = {
     "max_time": "Time ran out before the search ended. This is the best answer until then.",
     "interrupted": "The search was interrupted. This is the best answer until then.",
@@ -25,7 +27,7 @@ def sorted_notes(view: SelectionView) -> Notes:
     table = view.tables.get("notes")
     for row in [] if table is None else table.to_dict("records"):
         note, level = str(row["note"]), row.get("level")
-        plain = note if level else _without_options(note)
+        plain = note if level else _ADVICE.sub("", note)
         in_full = f"{note} {row.get('advice') or ''}".strip()
         if level != "info":
             (notes.warnings if level == "warning" else notes.unrated).append(plain)
@@ -37,9 +39,3 @@ def sorted_notes(view: SelectionView) -> Notes:
         if len(view.failures):
             notes.warnings.append("Some sets of columns could not be scored: see Failures below.")
     return notes
-
-
-def _without_options(note: str) -> str:
-    """For a note that has its advice on the command's options in its own text."""
-    first, *others = _SENTENCE_END.split(note)
-    return " ".join([first, *(other for other in others if " --" not in other)])

@@ -168,11 +168,11 @@ def test_only_warnings_look_like_warnings_and_jargon_waits_for_the_end(page_of):
 
 
 def test_notes_without_a_level_stay_in_sight_in_a_neutral_style(page_of):
-    note = "x0 may leak the target. Leave it out with --drop."
+    note = "x0 may leak the target (--keep overrides this). Leave it out with --drop."
     page = page_of(study_result(notes=pd.DataFrame({"note": [note]})))
     assert not warnings_in(page)
     assert "x0 may leak the target." in words(page, "answer")
-    assert "--drop" not in words(page, "answer") and note in words(page, "technical")
+    assert "--" not in words(page, "answer") and note in words(page, "technical")
 
 
 def test_charts_that_disagree_say_why(page_of):
