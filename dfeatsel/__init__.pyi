@@ -12,6 +12,7 @@ from .core.errors import SlowEngineWarning as SlowEngineWarning
 from .core.errors import TooLargeError as TooLargeError
 from .core.version import __version__ as __version__
 from .data.splitting import TimeSplit as TimeSplit
+from .evaluation.limits import MaxTimeError as MaxTimeError
 from .plots import plot_against_target as plot_against_target
 from .plots import plot_correlation as plot_correlation
 from .results.comparison import Comparison as Comparison
@@ -31,3 +32,6 @@ from .selectors.rfe import RFECV as RFECV
 from .selectors.sequential import SequentialFeatureSelector as SequentialFeatureSelector
 from .selectors.stability import StabilitySelector as StabilitySelector
 from .selectors.stepwise import StepwiseSelector as StepwiseSelector
+from .workflow.selecting import select as select
+from .workflow.study import Study as Study
+from .workflow.study import load_study as load_study

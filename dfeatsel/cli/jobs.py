@@ -1,12 +1,12 @@
 """Job files: reading one, and running it as a scheduler needs."""
 
-import logging
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
 from dfeatsel.checkpoint.folder import prune_checkpoint
-from dfeatsel.workflow import outputs
+from dfeatsel.workflow.output import files
+from dfeatsel.workflow.run import check_settings, run_study
 from dfeatsel.workflow.settings import (
     InvalidSettings,
     Positive,
@@ -15,10 +15,9 @@ from dfeatsel.workflow.settings import (
     Text,
     from_document,
 )
-from dfeatsel.workflow.study import Findings, check_settings, load_and_prepare, select_features
+from dfeatsel.workflow.study import Study
 
-logger = logging.getLogger("dfeatsel")
-VERSION = 1
+VERSION = 2
 DEGRADED = "degraded"
 
 
@@ -41,12 +40,14 @@ def read_job(path: Path) -> Job:
     except ValueError as error:
         raise InvalidSettings(f"{path} is not TOML in UTF-8: {error}.") from error
     version = document.pop("version", None)
-    if type(version) is not int or version != VERSION:
+    if type(version) is not int or not 1 <= version <= VERSION:
         found = "no version" if version is None else f"version {version!r}"
         raise InvalidSettings(
             f"{path} has {found}, and this dfeatsel reads jobs that start with "
-            f"`version = {VERSION}`."
+            f"`version = {VERSION}`, or with an earlier version."
         )
+    if version == 1:
+        _upgrade_version_1(document)
     _anchor(document.get("data"), "path", path.parent)
     _anchor(document.get("output"), "folder", path.parent)
     job = from_document(Job, document, str(path))
@@ -54,24 +55,32 @@ def read_job(path: Path) -> Job:
     return job
 
 
-def run_job(job: Job) -> Findings:
+def run_job(job: Job) -> Study:
     folder, output = Path(job.output.folder), job.output
-    outputs.open_folder(folder, outputs.SELECTION_FILES, job.data.path)
-    outputs.check_files(folder / DEGRADED, outputs.SELECTION_FILES, job.data.path)
-    previous = outputs.previous_selection(folder)
-    checkpoint = folder / outputs.CHECKPOINT if output.resume else None
-    findings = select_features(load_and_prepare(job), job, checkpoint, previous)
-    for reason in findings.degraded:
-        logger.warning("The run is degraded. %s", reason)
-    if findings.degraded and output.on_degraded == "keep":
-        outputs.save_selection(findings, folder / DEGRADED)
+    files.open_folder(folder, files.SELECTION_FILES, job.data.path)
+    files.check_files(folder / DEGRADED, files.SELECTION_FILES, job.data.path)
+    checkpoint = folder / files.CHECKPOINT if output.resume else None
+    study = run_study(job, "job", None, checkpoint, files.previous_selection(folder))
+    is_degraded = study.summary()["degraded"]
+    if is_degraded and output.on_degraded == "keep":
+        study.save(folder / DEGRADED)
     else:
-        outputs.save_selection(findings, folder)
-        outputs.remove_selection(folder / DEGRADED)
-    # A degraded run's successor needs all that it left.
-    if checkpoint is not None and checkpoint.exists() and not findings.degraded:
+        study.save(folder)
+        files.remove_selection(folder / DEGRADED)
+    # After a degraded run nothing is pruned, so that the next one can reuse all of it.
+    if checkpoint is not None and checkpoint.exists() and not is_degraded:
         prune_checkpoint(checkpoint, older_than_days=output.checkpoint_days)
-    return findings
+    return study
+
+
+def _upgrade_version_1(document: dict[str, Any]) -> None:
+    """Write in the defaults of version 1, so that a scheduled job keeps its method and model."""
+    methods, model = document.setdefault("method", {}), document.setdefault("model", {})
+    for method in methods if isinstance(methods, list) else [methods]:
+        if isinstance(method, dict):
+            method.setdefault("name", "forward" if "n_features" in method else "boruta")
+    if isinstance(model, dict):
+        model.setdefault(*(("prepare", "scale") if "class" in model else ("name", "xgboost")))
 
 
 def _anchor(section: Any, key: str, base: Path) -> None:

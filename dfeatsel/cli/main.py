@@ -1,6 +1,6 @@
 """The `dfeatsel` command. Heavy imports wait until a command runs, so `--help` is instant."""
 
-from collections.abc import Callable
+import json
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dfeatsel.cli import options
-from dfeatsel.cli.terminal import Exit, logger, reporting, reserving_standard_output
+from dfeatsel.cli.terminal import Exit, reporting, reserving_standard_output
 from dfeatsel.core.version import __version__
 from dfeatsel.importance.names import MEASURES
+from dfeatsel.workflow.logs import logger
 from dfeatsel.workflow.methods import DEFAULT_MEASURE
 from dfeatsel.workflow.wording import counted, require_known
 
 if TYPE_CHECKING:
-    from dfeatsel.workflow.preparation.prepare import Prepared
-    from dfeatsel.workflow.settings import Settings
-    from dfeatsel.workflow.study import Findings
+    from dfeatsel.workflow.study import Study
 
 _SAVED = click.Path(exists=True, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -26,7 +25,11 @@ _ANSWER = "dfeatsel.standard_output"
 
 class _Command(click.Command):
     def invoke(self, context: click.Context) -> Any:
-        with reporting(context.params.pop("quiet", False)), reserving_standard_output() as stream:
+        quiet = context.params.pop("quiet", False)
+        with (
+            reporting(quiet, "job" if self.name == "run" else "command"),
+            reserving_standard_output() as stream,
+        ):
             context.meta[_ANSWER] = stream
             return super().invoke(context)
 
@@ -47,13 +50,8 @@ main.command_class = _Command
 @options.output
 @options.reading
 def select(out: Path | None, as_json: bool, **given: Any) -> None:
-    """Select features from a CSV, Parquet or Excel file."""
-    from dfeatsel.workflow.settings import from_options
-
-    settings = from_options(given)
-    from dfeatsel.workflow.study import load_and_prepare
-
-    _select(settings, load_and_prepare, out, as_json)
+    """Select features from a CSV, Parquet or Excel file, or a folder of files."""
+    _select(given, out, as_json)
 
 
 @main.command()
@@ -62,15 +60,11 @@ def demo(out: Path | None, as_json: bool) -> None:
     """Run a selection on scikit-learn's breast cancer table."""
     from sklearn.datasets import load_breast_cancer
 
-    from dfeatsel.workflow.preparation.prepare import prepare
-    from dfeatsel.workflow.settings import from_options
-
     logger.info("Which of 30 measurements tell benign from malignant tumours?")
     cancer = load_breast_cancer(as_frame=True)
     frame = cancer.data.assign(diagnosis=cancer.target_names[cancer.target])
-    given = {"target": "diagnosis", "method": "forward", "model": "logistic"}
-    settings = from_options({"path": "scikit-learn's breast cancer table", **given})
-    _select(settings, lambda _: prepare(frame, settings), out, as_json)
+    given = {"path": "scikit-learn's breast cancer table", "target": "diagnosis"}
+    _select(given, out, as_json, frame)
 
 
 @main.command()
@@ -87,21 +81,20 @@ def demo(out: Path | None, as_json: bool) -> None:
 @options.reading
 def importance(bootstrap: int, out: Path | None, as_json: bool, **given: Any) -> None:
     """Measure how much each column matters."""
-    from dfeatsel.cli import summaries
-    from dfeatsel.workflow import outputs, study
+    from dfeatsel.workflow.output import files, summaries
+    from dfeatsel.workflow.run import check_settings, measure_importance
     from dfeatsel.workflow.settings import from_options
 
     settings = from_options(given | {"holdout": 0.0})
-    study.check_settings(settings)
+    check_settings(settings)
     if out is not None:
-        outputs.open_folder(out, outputs.IMPORTANCE_FILES, settings.data.path)
-    checkpoint = None if out is None else out / outputs.CHECKPOINT
-    table = study.load_and_prepare(settings)
-    found, notes = study.measure_importance(table, settings, bootstrap, checkpoint)
+        files.open_folder(out, files.IMPORTANCE_FILES, settings.data.path)
+    checkpoint = None if out is None else out / files.CHECKPOINT
+    found, notes = measure_importance(settings, bootstrap, checkpoint)
     summarise = summaries.importance_json if as_json else summaries.importance_text
     try:
         if out is not None:
-            outputs.save_importances(found, notes, out)
+            files.save_importances(found, notes, out)
     finally:
         _answer(summarise(found, notes))
 
@@ -122,9 +115,9 @@ def run(path: Path, check: bool, as_json: bool) -> None:
     if check:
         logger.info("%s is a valid job.", path)
         return
-    findings = run_job(job)
-    _show(findings, as_json)
-    if findings.degraded:
+    study = run_job(job)
+    _show(study, as_json)
+    if study.summary()["degraded"]:
         raise click.exceptions.Exit(Exit.DEGRADED)
 
 
@@ -135,8 +128,8 @@ def run(path: Path, check: bool, as_json: bool) -> None:
 def report(saved: Path, out: Path | None) -> None:
     """Draw the report of a saved result again."""
     from dfeatsel.results.storage import load_result
-    from dfeatsel.workflow.outputs import REPORT, RESULT
-    from dfeatsel.workflow.overwriting import refuse_foreign, refuse_overwriting
+    from dfeatsel.workflow.output.files import REPORT, RESULT
+    from dfeatsel.workflow.output.overwriting import refuse_foreign, refuse_overwriting
 
     source = saved / RESULT if saved.is_dir() else saved
     if out is None:
@@ -166,8 +159,8 @@ def apply(
     """Write the selected columns of another file."""
     from dfeatsel.data.partitioned.sources import is_partitioned
     from dfeatsel.results.storage import load_result
-    from dfeatsel.workflow.outputs import table_writer
-    from dfeatsel.workflow.overwriting import refuse_overwriting
+    from dfeatsel.workflow.output.files import table_writer
+    from dfeatsel.workflow.output.overwriting import refuse_overwriting
     from dfeatsel.workflow.preparation.loading import load_table
     from dfeatsel.workflow.preparation.partitioned import open_table, write_partitions
     from dfeatsel.workflow.settings import file_from_options
@@ -186,30 +179,29 @@ def apply(
     logger.info("Wrote %s to %s.", size, out)
 
 
-def _select(
-    settings: "Settings", load: Callable[["Settings"], "Prepared"], out: Path | None, as_json: bool
-) -> None:
-    from dfeatsel.workflow import outputs
-    from dfeatsel.workflow.study import check_settings, select_features
+def _select(given: dict[str, Any], out: Path | None, as_json: bool, frame: Any = None) -> None:
+    from dfeatsel.workflow.output import files
+    from dfeatsel.workflow.run import check_settings, run_study
+    from dfeatsel.workflow.settings import from_options
 
-    check_settings(settings)
+    settings = from_options(given)
     checkpoint = previous = None
     if out is not None:
-        outputs.open_folder(out, outputs.SELECTION_FILES, settings.data.path)
-        checkpoint, previous = out / outputs.CHECKPOINT, outputs.previous_selection(out)
-    findings = select_features(load(settings), settings, checkpoint, previous)
+        # Wrong options must leave no folder behind.
+        check_settings(settings)
+        files.open_folder(out, files.SELECTION_FILES, settings.data.path)
+        checkpoint, previous = out / files.CHECKPOINT, files.previous_selection(out)
+    study = run_study(settings, "command", frame, checkpoint, previous)
     # A full disk must not cost the answer, nor a closed pipe the files.
     try:
         if out is not None:
-            outputs.save_selection(findings, out)
+            study.save(out)
     finally:
-        _show(findings, as_json)
+        _show(study, as_json)
 
 
-def _show(findings: "Findings", as_json: bool) -> None:
-    from dfeatsel.cli.summaries import selection_json, selection_text
-
-    _answer(selection_json(findings) if as_json else selection_text(findings))
+def _show(study: "Study", as_json: bool) -> None:
+    _answer(json.dumps(study.summary()) if as_json else repr(study))
 
 
 def _answer(text: str) -> None:

@@ -2,23 +2,27 @@
 
 import tomllib
 from collections.abc import Callable
+from dataclasses import Field, fields
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from click import option
 
+from dfeatsel.core.docstrings import entries, sections
+from dfeatsel.data.reading.options import ReadOptions
 from dfeatsel.importance.names import MEASURES
-from dfeatsel.workflow.methods import (
-    DEFAULT_METHOD,
-    DEFAULT_METHOD_FOR_A_SIZE,
-    DEFAULT_VOTERS,
-    METHODS,
-)
+from dfeatsel.workflow.methods import DEFAULT_VOTERS, METHODS
 from dfeatsel.workflow.models import DEFAULT_MODEL, MODELS
 
 Decorator = Callable[[Any], Any]
+# The flags of the reading options that are not simply named after their field.
+_FLAGS = {
+    "header": "--header/--no-header",
+    "day_first": "--day-first/--month-first",
+    "text_columns": "--text-column",
+}
 
 
 def _all_of(*decorators: Decorator) -> Decorator:
@@ -46,18 +50,20 @@ def _column(*names: str, **settings: Any) -> Decorator:
     return option(*names, metavar="COLUMN", **settings)
 
 
-reading = _all_of(
-    option("--separator", help="The character between fields. By default it is detected."),
-    option("--decimal", help="The decimal mark, '.' or ','."),
-    option("--encoding", help="The text encoding, such as cp1252."),
-    option("--skip-rows", type=click.IntRange(0), help="Lines to skip above the header."),
-    option("--header/--no-header", default=None, help="Whether the first row holds the names."),
-    option("--missing", multiple=True, help="A value that means missing. May be repeated."),
-    option("--sheet", help="The sheet of an Excel file."),
-    option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
-    _column("--text-column", "text_columns", multiple=True, help="Read it as text. Repeatable."),
-    option("--skip-bad-rows", is_flag=True, default=None, help="Leave out malformed rows."),
-)
+def _reading_option(field: Field[Any]) -> Decorator:
+    """The flag for a field of `ReadOptions`, with the description that its docstring gives."""
+    described = entries(sections(ReadOptions.__doc__ or "")[1].get("Parameters", ""))
+    text = " ".join(described.get(field.name, "").partition("\n")[2].split())
+    flag = _FLAGS.get(field.name, f"--{field.name.replace('_', '-')}")
+    kind = get_args(field.type)[0]
+    if field.default == ():
+        return option(flag, field.name, multiple=True, help=f"{text} May be repeated.")
+    if kind is bool:
+        return option(flag, field.name, is_flag=True, default=None, help=text)
+    return option(flag, field.name, type=kind, help=text)
+
+
+reading = _all_of(*map(_reading_option, fields(ReadOptions)))
 
 problem = _all_of(
     _column("--target", required=True, help="The column to predict."),
@@ -66,14 +72,21 @@ problem = _all_of(
         type=click.Choice(["classification", "regression"]),
         help="By default it is inferred from the target.",
     ),
-    option("--model", type=click.Choice([*MODELS]), default=DEFAULT_MODEL, help="What is scored."),
+    option(
+        "--model",
+        type=click.Choice([*MODELS]),
+        help=f"What is scored. By default auto's own trees, and for other methods {DEFAULT_MODEL}.",
+    ),
     _params("--model-param", "model_params", help="A parameter of the model. May be repeated."),
     option("--scoring", help="A scikit-learn metric. By default r2, roc_auc or neg_log_loss."),
-    option("--cv", default=5, help="The number of folds."),
+    option(
+        "--cv", type=int, help="The number of folds. By default auto chooses, and others use 5."
+    ),
     _column("--drop", multiple=True, help="A column to leave out. May be repeated."),
     _column("--keep", multiple=True, help="A column to use in any case. May be repeated."),
     _column("--group-column", help="Rows of one group are never split."),
     _column("--time-column", help="Learn from earlier rows, and score on later ones."),
+    option("--gap", help="The rows, or the time such as 7D, left between training and scoring."),
     _column("--weight-column", help="How much each row counts."),
     option("--max-rows", type=int, help="Work on a seeded sample of so many rows."),
     option("--shuffle", is_flag=True, help="Shuffle even rows that are in date order."),
@@ -87,8 +100,13 @@ selection = _all_of(
         "--method",
         type=click.Choice([*METHODS]),
         metavar="METHOD",
-        help=f"One of {', '.join(METHODS)}. By default {DEFAULT_METHOD}, or "
-        f"{DEFAULT_METHOD_FOR_A_SIZE} with --n-features.",
+        help=f"One of {', '.join(METHODS)}. By default auto, or forward with --race.",
+    ),
+    option(
+        "--max-loss",
+        type=float,
+        help="The score that may be given up for a smaller set, in the metric's units. By default "
+        "0.5% of the gain over no columns.",
     ),
     option(
         "--n-features",

@@ -8,14 +8,16 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from enum import IntEnum
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from dfeatsel.core.errors import ClusterError, describe
+from dfeatsel.workflow.logs import logger, logging_to
 from dfeatsel.workflow.wording import for_terminal
 
-logger = logging.getLogger("dfeatsel")
+if TYPE_CHECKING:
+    from dfeatsel.workflow.spelling import Interface
 
 
 class Exit(IntEnum):
@@ -26,42 +28,10 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-class RanOutOfTime(RuntimeError):
-    """The time ended before there was any result."""
-
-
-class _Recorder(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.INFO)
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
-
-
 class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "Warning: " if record.levelno == logging.WARNING else ""
         click.echo(for_terminal(label + record.getMessage()), err=True)
-
-
-@contextmanager
-def _handling(handler: logging.Handler) -> Iterator[None]:
-    level = logger.level
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-
-
-@contextmanager
-def recording_log() -> Iterator[list[str]]:
-    recorder = _Recorder()
-    with _handling(recorder):
-        yield recorder.messages
 
 
 @contextmanager
@@ -73,7 +43,7 @@ def reserving_standard_output() -> Iterator[IO[str] | None]:
     """
     stream = sys.stdout
     with ExitStack() as stack:
-        # Otherwise a caller in this process is capturing the output, or there is none.
+        # Leave the descriptors alone if a caller is capturing the output, or there is none.
         if stream is sys.__stdout__ and stream is not None and sys.__stderr__ is not None:
             stream.flush()
             # Python takes an unset locale for ASCII, in which many names cannot be shown.
@@ -86,7 +56,7 @@ def reserving_standard_output() -> Iterator[IO[str] | None]:
 
 
 @contextmanager
-def reporting(quiet: bool) -> Iterator[None]:
+def reporting(quiet: bool, interface: "Interface") -> Iterator[None]:
     """Log to standard error, and turn any failure into a message and an exit code."""
     seen = set()
 
@@ -96,7 +66,7 @@ def reporting(quiet: bool) -> Iterator[None]:
             logger.warning("%s", message)
 
     handler = _StandardError(logging.WARNING if quiet else logging.INFO)
-    with _handling(handler), warnings.catch_warnings():
+    with logging_to(handler), warnings.catch_warnings():
         warnings.showwarning = show_once
         try:
             yield
@@ -108,17 +78,19 @@ def reporting(quiet: bool) -> Iterator[None]:
         except Exception as error:
             if os.environ.get("DFEATSEL_DEBUG"):
                 logger.error("%s", traceback.format_exc())
-            code, message = _explain(error)
+            code, message = _explain(error, interface)
             logger.error("Error: %s", message)
             raise click.exceptions.Exit(code) from None
 
 
-def _explain(error: Exception) -> tuple[Exit, str]:
+def _explain(error: Exception, interface: "Interface") -> tuple[Exit, str]:
+    from dfeatsel.evaluation.limits import MaxTimeError
     from dfeatsel.workflow.settings import InvalidSettings
+    from dfeatsel.workflow.spelling import respelled
 
     codes = {
         InvalidSettings: Exit.INVALID,
-        RanOutOfTime: Exit.DEGRADED,
+        MaxTimeError: Exit.DEGRADED,
         ClusterError: Exit.NO_CLUSTER,
         ValueError: Exit.FAILED,
         OSError: Exit.FAILED,
@@ -126,5 +98,5 @@ def _explain(error: Exception) -> tuple[Exit, str]:
     }
     for kind, code in codes.items():
         if isinstance(error, kind):
-            return code, str(error)
+            return code, respelled(str(error), interface)
     return Exit.FAILED, f"{describe(error)}\nSet DFEATSEL_DEBUG=1 to see where this happened."

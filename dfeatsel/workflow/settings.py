@@ -1,22 +1,27 @@
-"""What a run is asked to do. The command's options and a job file both fill these in."""
+"""What a run is asked to do. `select`, the command's options and a job file all fill these in."""
 
+import datetime
 import re
+from dataclasses import fields
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
-
-from dfeatsel.importance.names import MEASURES
-from dfeatsel.workflow.methods import (
-    DEFAULT_METHOD,
-    DEFAULT_METHOD_FOR_A_SIZE,
-    METHODS,
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
 )
-from dfeatsel.workflow.models import DEFAULT_MODEL, MODELS, PREPARATIONS
-from dfeatsel.workflow.wording import require_known, suggestion
+
+from dfeatsel.data.reading.options import ReadOptions
+from dfeatsel.workflow.wording import suggestion
 
 Text = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]
-_SIZE_KINDS = {int: "a count", float: "a share", tuple: "a range", str: "'best' or 'parsimonious'"}
+READING_KEYS = [field.name for field in fields(ReadOptions)]
+_DEFAULT_FOLDS = 5
 
 
 class InvalidSettings(ValueError):
@@ -26,37 +31,37 @@ class InvalidSettings(ValueError):
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
+    @classmethod
+    def keys(cls) -> list[str]:
+        """What the user may write in this section."""
+        own = [field.alias or name for name, field in cls.model_fields.items() if not field.exclude]
+        return own + READING_KEYS * ("reading" in cls.model_fields)
+
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            keys = [field.alias or name for name, field in cls.model_fields.items()]
-            if unknown := [key for key in given if key not in keys]:
-                raise ValueError(
-                    " ".join(f"Unknown key {k!r}. {suggestion(k, keys)}" for k in unknown)
-                )
-        return given
+        if not isinstance(given, dict):
+            return given
+        keys = cls.keys()
+        if unknown := [key for key in given if key not in (*keys, *cls.model_fields)]:
+            raise ValueError(" ".join(f"Unknown key {k!r}. {suggestion(k, keys)}" for k in unknown))
+        # The reading options are written beside the path, and kept as one `ReadOptions`.
+        reading = {key: given[key] for key in given if key in READING_KEYS}
+        others = {key: value for key, value in given.items() if key not in reading}
+        return others | ({"reading": reading} if reading else {})
 
 
 class FileSettings(Section):
-    """Beside the path, the fields of `ReadOptions`."""
-
+    # For a table in memory, what to call it.
     path: Text
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    skip_rows: Annotated[int, Field(ge=0)] | None = None
-    header: bool | None = None
-    missing: list[str] = []
-    sheet: str | None = None
-    day_first: bool | None = None
-    text_columns: list[str] = []
-    skip_bad_rows: bool | None = None
+    reading: ReadOptions = Field(ReadOptions(), exclude=True)
 
-    @field_validator("missing", mode="before")
+    @field_validator("reading", mode="before")
     @classmethod
-    def _markers_as_text(cls, markers: Any) -> Any:
-        return [str(marker) for marker in markers] if isinstance(markers, list) else markers
+    def _parse_reading(cls, given: Any) -> ReadOptions:
+        if isinstance(given, dict) and isinstance(given.get("missing"), list):
+            given = given | {"missing": [str(marker) for marker in given["missing"]]}
+        return TypeAdapter(ReadOptions).validate_python(given)
 
 
 class DataSettings(FileSettings):
@@ -77,8 +82,6 @@ class DataSettings(FileSettings):
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
-        if self.group_column is not None and self.time_column is not None:
-            raise ValueError("Rows are held out by group or by time: give one of the two columns.")
         if len({*self.roles}) < len(self.roles):
             raise ValueError("The target, group, time and weight columns must all differ.")
         if self.target in self.drop:
@@ -94,34 +97,48 @@ class ModelSettings(Section):
     class_path: Text | None = Field(default=None, alias="class")
     prepare: str | None = None
     params: dict[str, Any] = {}
+    # Only Python can give an object.
+    estimator: Any = Field(default=None, exclude=True)
 
     @property
-    def label(self) -> str:
-        return self.class_path or self.name or DEFAULT_MODEL
+    def is_given(self) -> bool:
+        named = self.name or self.class_path or self.prepare or self.params
+        return bool(named) or self.estimator is not None
 
     @model_validator(mode="after")
-    def _check_names(self) -> Self:
+    def _check_choice(self) -> Self:
         if self.name is not None and self.class_path is not None:
             raise ValueError("Give the model's name or its class, not both.")
-        if self.name is not None:
-            require_known([self.name], MODELS, "There is no model")
-        if self.prepare is not None:
-            require_known([self.prepare], PREPARATIONS, "There is no preparation")
+        if self.estimator is not None and not _is_instance_with(self.estimator, "fit"):
+            raise ValueError(
+                f"The model must be a name or an estimator such as Ridge(), not {self.estimator!r}."
+            )
         return self
 
 
 class MethodSettings(Section):
     n_features: int | float | tuple[int, int] | str | None = None
     given_name: str | None = Field(default=None, alias="name")
+    max_loss: Annotated[float, Field(ge=0)] | None = None
     measure: str | None = None
     race: bool = False
     voters: list[str] = []
     params: dict[str, Any] = {}
+    # Only Python can give an object.
+    selector: Any = Field(default=None, exclude=True)
 
     @property
     def name(self) -> str:
-        default = DEFAULT_METHOD if self.n_features is None else DEFAULT_METHOD_FOR_A_SIZE
+        if self.selector is not None:
+            return type(self.selector).__name__
+        default = "forward" if self.race else "auto"
         return default if self.given_name is None else self.given_name
+
+    @property
+    def limits_size(self) -> bool:
+        """Whether the user, and not the score, decides how many columns there may be."""
+        size = self.n_features or getattr(self.selector, "n_features_to_select", None)
+        return not isinstance(size, str | None)
 
     @field_validator("n_features", mode="before")
     @classmethod
@@ -141,31 +158,61 @@ class MethodSettings(Section):
         )
 
     @model_validator(mode="after")
-    def _check_options(self) -> Self:
-        require_known([self.name, *self.voters], METHODS, "There is no method")
-        if self.measure is not None:
-            require_known([self.measure], MEASURES, "There is no measure")
-        method = METHODS[self.name]
-        for option in ("measure", "race", "voters"):
-            if getattr(self, option) and option not in method.options:
-                takers = ", ".join(n for n, each in METHODS.items() if option in each.options)
-                raise ValueError(f"{option} does not apply to {self.name}, only to {takers}.")
-        if self.n_features is not None and not isinstance(self.n_features, method.sizes):
-            kinds = " or ".join(_SIZE_KINDS[kind] for kind in method.sizes)
+    def _check_selector(self) -> Self:
+        if self.selector is not None and not _is_instance_with(self.selector, "select_within"):
             raise ValueError(
-                f"For {self.name}, the number of features must be {kinds}."
-                if kinds
-                else f"{self.name} finds the number of features itself. To set it, use forward."
+                "The method must be a name or one of dfeatsel's selectors, such as "
+                f"dfeatsel.RFECV(model), not {self.selector!r}."
             )
         return self
 
 
+def _is_instance_with(value: Any, method: str) -> bool:
+    return hasattr(value, method) and not isinstance(value, type)
+
+
 class ValidationSettings(Section):
-    scoring: Text | None = None
-    cv: Annotated[int, Field(ge=2)] = 5
+    # Python may also give a scorer, a splitter and a timedelta.
+    scoring: Any = None
+    cv: Any = None
+    gap: Any = 0
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.2
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     shuffle: bool = False
+
+    @property
+    def splitter(self) -> Any:
+        return None if isinstance(self.cv, int | None) else self.cv
+
+    @property
+    def n_folds(self) -> int:
+        """Unless `cv` is given, auto has its own number."""
+        return self.cv if isinstance(self.cv, int) else getattr(self.cv, "n_splits", _DEFAULT_FOLDS)
+
+    @field_validator("scoring")
+    @classmethod
+    def _check_scoring(cls, scoring: Any) -> Any:
+        if not (isinstance(scoring, str | None) or callable(scoring)):
+            raise ValueError(f"Give one metric's name or a scorer, not {scoring!r}.")
+        return scoring
+
+    @field_validator("cv")
+    @classmethod
+    def _check_folds(cls, cv: Any) -> Any:
+        if not (cv is None or hasattr(cv, "get_n_splits") or (type(cv) is int and cv >= 2)):
+            raise ValueError("Give a number of folds from 2 up or, in Python, a splitter.")
+        return cv
+
+    @field_validator("gap")
+    @classmethod
+    def _parse_gap(cls, gap: Any) -> Any:
+        if str(gap).isdecimal():
+            return int(gap)
+        if not isinstance(gap, str | datetime.timedelta):
+            raise ValueError(
+                f"Give a number of rows or a length of time such as '7D', not {gap!r}."
+            )
+        return gap
 
 
 class SearchSettings(Section):
@@ -196,6 +243,10 @@ class Settings(Section):
     search: SearchSettings = SearchSettings()
     cluster: ClusterSettings = ClusterSettings()
 
+    @property
+    def is_auto(self) -> bool:
+        return [choice.name for choice in self.method] in (["auto"], ["AutoSelector"])
+
     @field_validator("method", mode="before")
     @classmethod
     def _one_or_several(cls, methods: Any) -> Any:
@@ -210,6 +261,19 @@ class Settings(Section):
         return self
 
 
+_SECTIONS: dict[str, type[Section]] = {
+    "data": DataSettings,
+    "method": MethodSettings,
+    "validation": ValidationSettings,
+    "search": SearchSettings,
+    "cluster": ClusterSettings,
+}
+# Where each option of `select` and of the command stands in a job file.
+KEYS = {key: f"{title}.{key}" for title, kind in _SECTIONS.items() for key in kind.keys()} | {  # noqa: SIM118
+    "method": "method.name",
+    "model": "model.name",
+    "model_params": "model.params",
+}
 S = TypeVar("S", bound=Section)
 
 
@@ -220,32 +284,24 @@ def from_document(kind: type[S], document: dict[str, Any], source: str | None = 
     except ValidationError as error:
         problems = []
         for found in error.errors():
-            keys = [key for key in found["loc"] if isinstance(key, str)]
-            place = ".".join(keys) if source else "".join(f"--{k}" for k in keys[1:2])
+            keys = [key for key in found["loc"] if isinstance(key, str) and key != "reading"]
+            flag = "".join(f"--{key.replace('_', '-')}" for key in keys[1:2])
+            place = ".".join(keys) if source else flag
             text = "This is required." if found["type"] == "missing" else found["msg"]
             text = text.removeprefix("Value error, ")
-            place = place if source else place.replace("_", "-")
             problems.append(f"{place}: {text}" if place else text)
         heading = [f"{source} is not a valid job."] if source else []
-        raise InvalidSettings("\n  ".join(heading + problems)) from error
+        raise InvalidSettings("\n  ".join(heading + problems)) from None
 
 
 def from_options(options: dict[str, Any]) -> Settings:
-    """Sort the command's options, which are named as the keys are, into their sections."""
-    given = _given(options)
-    sections: dict[str, type[Section]] = {
-        "data": DataSettings,
-        "validation": ValidationSettings,
-        "search": SearchSettings,
-        "cluster": ClusterSettings,
-        "method": MethodSettings,
-    }
-    document = {
-        title: {key: given[key] for key in given.keys() & kind.model_fields}
-        for title, kind in sections.items()
-    }
-    document["method"]["name"] = given.get("method")
-    document["model"] = {"name": given.get("model"), "params": given.get("model_params", {})}
+    """Sort the options of `select` or of the command into their sections."""
+    document: dict[str, dict[str, Any]] = {}
+    for option, value in _given(options).items():
+        title, key = KEYS[option].split(".")
+        if key == "name" and not isinstance(value, str):
+            key = "estimator" if title == "model" else "selector"
+        document.setdefault(title, {})[key] = value
     return from_document(Settings, document)
 
 

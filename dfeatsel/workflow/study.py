@@ -1,289 +1,217 @@
-"""One study of a table: prepare it, hold rows out, select, and score what was selected."""
+"""A selection with its proof. All of it is held in the tables of its `SelectionResult`."""
 
-import logging
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import fsspec
 import pandas as pd
-from sklearn.metrics import get_scorer_names
 
-from dfeatsel.cli.terminal import RanOutOfTime, recording_log
-from dfeatsel.core.errors import ClusterError, FitError, TooLargeError, listed, without_credentials
-from dfeatsel.data.dataset import Dataset
-from dfeatsel.data.partitioned.sources import is_partitioned
-from dfeatsel.data.resamples import sample
-from dfeatsel.results.importances import Importances
+from dfeatsel.core.errors import listed
+from dfeatsel.data.matrices import is_lazy
+from dfeatsel.data.table import check_unique_names
+from dfeatsel.render.view import SelectionView
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.workflow.holdout import Split, make_splitter, split_holdout
-from dfeatsel.workflow.leaks import describe_leak, find_leaks
-from dfeatsel.workflow.methods import DEFAULT_MEASURE, SelectorArgs, build_selector
-from dfeatsel.workflow.models import build_model, recipe_for
-from dfeatsel.workflow.preparation.columns import Encoded
-from dfeatsel.workflow.preparation.loading import load_table
-from dfeatsel.workflow.preparation.prepare import Prepared, looks_like_classes, prepare
-from dfeatsel.workflow.scoring import SubsetScorer, default_metric
-from dfeatsel.workflow.settings import ClusterSettings, InvalidSettings, Settings
-from dfeatsel.workflow.wording import counted, require_known
+from dfeatsel.results.storage import load_result
+from dfeatsel.workflow.output import files, summaries
+from dfeatsel.workflow.output.overwriting import refuse_overwriting
+from dfeatsel.workflow.preparation.loading import column_names
 
-logger = logging.getLogger("dfeatsel")
-_MOST_TO_MEASURE = 200
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True)
-class Findings:
-    """A selection, and what the command has to say about it."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """What `select` found: the columns, the reason for each, and what they score on unseen rows.
+
+    Parameters
+    ----------
+    result : SelectionResult
+        The outcome and the history of the search.
+
+    Attributes
+    ----------
+    selected : list
+        The names of the selected columns, in input order.
+    reasons : DataFrame
+        For every column but the target: whether it is `selected`, the `reason`, and the
+        `stand_in`, which is the kept column that covers a dropped one.
+
+    Examples
+    --------
+    >>> import dfeatsel
+    >>> from sklearn.datasets import load_iris
+    >>> flowers = load_iris(as_frame=True).frame
+    >>> study = dfeatsel.select(flowers, "target", model="logistic", method="f_test", n_features=1)
+    >>> study.reasons.loc["petal width (cm)"].tolist()
+    [False, 'replaced', 'petal length (cm)']
+    >>> study.transform(flowers).shape
+    (150, 1)
+    """
 
     result: SelectionResult
-    leaks: list[list[str]]
-    # Why the selection may not be the one that was asked for.
-    degraded: list[str]
-    # Since the previous run, if there was one.
-    gained: list[Any] | None = None
-    lost: list[Any] | None = None
+
+    @property
+    def selected(self) -> list[Hashable]:
+        return [*self.result.selected]
+
+    @property
+    def reasons(self) -> pd.DataFrame:
+        if "reasons" in self.result.tables:
+            return self.result.tables["reasons"].copy()
+        names = pd.Index(self.result.columns, name="feature", tupleize_cols=False)
+        is_selected = [name in self.result.selected for name in names]
+        reason = ["needed" if each else "not selected" for each in is_selected]
+        return pd.DataFrame({"selected": is_selected, "reason": reason, "stand_in": None}, names)
+
+    def summary(self) -> dict[str, Any]:
+        """Give the main facts as plain values.
+
+        Returns
+        -------
+        dict
+            What `dfeatsel select --json` prints.
+        """
+        return summaries.selection_summary(self.result)
+
+    def transform(self, data: Any) -> Any:
+        """Take the selected columns from a table, by name.
+
+        Parameters
+        ----------
+        data : pandas, polars, Arrow or Dask table
+            It may have other columns too, in any order.
+
+        Returns
+        -------
+        table
+            Of the same kind, with the values untouched. A Dask frame stays lazy.
+        """
+        # By their text, because a saved study has kept only that of a name such as a date.
+        names, wanted = pd.Index([*map(str, column_names(data))]), [*map(str, self.selected)]
+        if missing := [name for name in wanted if name not in names]:
+            raise ValueError(f"The table lacks the selected column(s) {listed(missing)}.")
+        check_unique_names(names[names.isin(wanted)].tolist())
+        positions: list[Any] = [names.get_loc(name) for name in wanted]
+        if isinstance(data, pd.DataFrame) or is_lazy(data):
+            return data.iloc[:, positions]
+        # By position, because polars takes names such as "*" for patterns.
+        return data.select(positions) if hasattr(data, "column_names") else data[:, positions]
+
+    def plot(
+        self, kind: str | None = None, *, top: int | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the plot that suits the method: for auto, the score against the number of columns.
+
+        Parameters
+        ----------
+        kind : str, optional
+            Another of `result.plot_kinds`.
+        top : int, optional
+            How many columns are named.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
+        return self.result.plot(kind, top=top, ax=ax)
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write the report as one file, which needs no network and no script.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
+        refuse_overwriting(Path(path), self._source)
+        self.result.to_html(path)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the files that `dfeatsel select --out` writes. `load_study` reads them.
+
+        Parameters
+        ----------
+        folder : path
+            It is created if need be. No file that dfeatsel did not write is replaced.
+        """
+        files.open_folder(Path(folder), files.SELECTION_FILES, self._source)
+        files.save_selection(self.result, self.reasons, Path(folder))
+
+    @property
+    def _source(self) -> str:
+        """The local file or folder that was read, which no output may replace."""
+        run = self.result.tables.get("run", {"value": {}})["value"]
+        source = str(run.get("Data", "")).removeprefix("file://")
+        return "" if "://" in source else source
+
+    def __repr__(self) -> str:
+        return summaries.selection_text(self.result)
+
+    def _repr_html_(self) -> str:
+        # Imported here, because it loads Matplotlib.
+        from dfeatsel.render.report import summary_html
+
+        return summary_html(SelectionView.of(self.result))
 
 
-def check_settings(settings: Settings) -> None:
-    """Raise now for mistakes that only building the model and the selector would show."""
-    try:
-        if settings.validation.scoring is not None:
-            require_known([settings.validation.scoring], get_scorer_names(), "There is no metric")
-        task = settings.data.task
-        classify = task == "classification" if task else not recipe_for(settings.model).regressor
-        try:
-            model = build_model(settings.model, classify)
-        except ValueError:
-            # A parameter may belong to the classifier alone, and the task is not known yet.
-            if task or not recipe_for(settings.model).classifier:
-                raise
-            model = build_model(settings.model, True)
-        build_selector(settings.method, settings.search, SelectorArgs(model, 1))
-    except ValueError as error:
-        raise InvalidSettings(str(error)) from error
+def load_study(folder: str | PathLike[str]) -> Study:
+    """Read what `Study.save`, `dfeatsel select --out` or a job wrote, in any release.
+
+    Reading runs no code from the files.
+
+    Parameters
+    ----------
+    folder : path or fsspec URL
+        The output folder.
+
+    Returns
+    -------
+    Study
+        The study as it was saved.
+
+    Examples
+    --------
+    >>> import dfeatsel, tempfile
+    >>> from sklearn.datasets import load_iris
+    >>> flowers = load_iris(as_frame=True).frame
+    >>> study = dfeatsel.select(flowers, "target", model="logistic", method="f_test", n_features=1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     study.save(folder)
+    ...     dfeatsel.load_study(folder).selected
+    ['petal length (cm)']
+    """
+    result = load_result(folder)
+    if "run" not in result.tables or "reasons" in result.tables:
+        return Study(result)
+    # Version 0.1.0 kept these facts only in the summary, which may since have been removed.
+    system, location = fsspec.url_to_fs(fspath(folder))
+    with suppress(OSError, ValueError, KeyError):
+        old = json.loads(system.cat_file(f"{location.removesuffix(files.RESULT)}/{files.SUMMARY}"))
+        changes = None if old["gained"] is None else (old["gained"], old["lost"])
+        degraded = old["notes"][:1] if old["degraded"] else []
+        tables = record_tables(old["likely_leaks"], degraded, changes)
+        result = replace(result, tables=result.tables | tables)
+    return Study(result)
 
 
-def load_and_prepare(settings: Settings) -> Prepared:
-    if is_partitioned(settings.data.path):
-        from dfeatsel.workflow.preparation.partitioned import prepare_partitioned
-
-        with _connected(settings.cluster):
-            return _sampled(prepare_partitioned(settings), settings)
-    with recording_log() as remarks:
-        frame = load_table(settings.data)
-    table = prepare(frame, settings)
-    return _sampled(replace(table, notes=[*remarks, *table.notes]), settings)
-
-
-def _sampled(table: Prepared, settings: Settings) -> Prepared:
-    n_rows = len(table.y)
-    everything = Dataset(np.empty((n_rows, 1), bool), table.y, table.groups)
-    drawn = sample(everything, settings.data.max_rows, settings.validation.seed)
-    if drawn is everything:
-        return table
-    note = f"All the work was done{drawn.remark.removeprefix(',')}."
-    return replace(table.on_rows(drawn.lineage[0]), notes=[*table.notes, note])
-
-
-def select_features(
-    table: Prepared,
-    settings: Settings,
-    checkpoint: Path | None = None,
-    previous: list[Any] | None = None,
-) -> Findings:
-    split = split_holdout(table, settings.validation)
-    training = table.on_rows(split.train)
-    subset_scorer, splitter = (
-        _subset_scorer(table, settings),
-        make_splitter(training, settings.validation),
-    )
-    leaks = find_leaks(training.in_memory)
-    notes = [*map(describe_leak, leaks), *table.notes, split.note]
-    logger.info(
-        "Selecting among %s on %s by %s.",
-        counted(len(table.names), "column"),
-        counted(len(split.train), "row"),
-        ", ".join(choice.name for choice in settings.method),
-    )
-    with _connected(settings.cluster):
-        # A job that expects fits to fail or hang must meet them inside the search.
-        expects_trouble = settings.search.on_error == "skip" or settings.search.max_fit_time
-        if training.in_memory is training and not expects_trouble:
-            subset_scorer.smoke_test(training)
-        result = _search(training, settings, subset_scorer, splitter, checkpoint)
-        logger.info("Scoring the %s.", counted(len(result.selected), "selected column"))
-        result = _scored(result, table, split, subset_scorer, splitter, notes)
-    if "decisions" in result.tables:
-        decisions = result.tables["decisions"]["decision"]
-        if undecided := decisions.index[decisions == "tentative"].tolist():
-            notes.append(f"Not selected, though the evidence is unclear: {listed(undecided, 30)}.")
-    degraded = _shortcomings(result)
-    gained = lost = None
-    if previous is not None:
-        gained = [name for name in result.selected if name not in previous]
-        lost = [name for name in previous if name not in result.selected]
-        changes = (listed(names, 30) or "nothing" for names in (gained, lost))
-        notes.append("Since the previous run: gained {}; lost {}.".format(*changes))
-    tables = {
-        "notes": pd.DataFrame({"note": [without_credentials(n) for n in (*degraded, *notes)]}),
-        "run": _describe_run(table, settings),
-    }
-    result = replace(result, seed=settings.validation.seed, tables=result.tables | tables)
-    return Findings(result, leaks, degraded, gained, lost)
-
-
-def measure_importance(
-    table: Prepared, settings: Settings, n_bootstrap: int, checkpoint: Path | None
-) -> tuple[Importances, list[str]]:
-    """Returns the importances of every candidate, and notes on the table."""
-    subset_scorer, splitter = (
-        _subset_scorer(table, settings),
-        make_splitter(table, settings.validation),
-    )
-    subset_scorer = replace(subset_scorer, shared=subset_scorer.shared | {"checkpoint": checkpoint})
-    with _connected(settings.cluster):
-        measure = settings.method[0].name
-        found = subset_scorer.importances(table, table.names, measure, splitter, n_bootstrap)
-    return found, [*map(describe_leak, find_leaks(table.in_memory)), *table.notes]
-
-
-def _subset_scorer(table: Prepared, settings: Settings) -> SubsetScorer:
-    model = build_model(settings.model, table.classify)
-    shared = {
-        "scoring": settings.validation.scoring or default_metric(table, model),
-        "random_state": settings.validation.seed,
-        "n_jobs": settings.cluster.n_jobs,
-    }
-    return SubsetScorer(model, shared)
-
-
-def _search(
-    table: Prepared,
-    settings: Settings,
-    subset_scorer: SubsetScorer,
-    splitter: Any,
-    checkpoint: Path | None,
-) -> SelectionResult:
-    shared = subset_scorer.shared | {
-        "cv": splitter,
-        "feature_groups": table.features.groups,
-        "fixed_features": settings.data.keep or None,
-        "checkpoint": checkpoint,
-    }
-    is_evident = looks_like_classes(table.y) == table.classify
-    args = SelectorArgs(
-        subset_scorer.model, len(table.names), shared, is_evident, len(table.classes or ())
-    )
-    selector = build_selector(settings.method, settings.search, args)
-    try:
-        selector.fit(table.features.X, table.y, **table.by_row)
-    except TimeoutError as error:
-        if "max_time" not in str(error):
-            raise
-        raise RanOutOfTime(str(error)) from error
-    return _in_users_columns(selector.result_, table.features)
-
-
-def _in_users_columns(result: SelectionResult, features: Encoded) -> SelectionResult:
-    """Take out the columns that were derived from dates."""
-    derived = {part for parts in features.parts.values() for part in parts[1:]}
-    if not derived:
-        return result
-    return replace(
-        result,
-        selected=[name for name in result.selected if name not in derived],
-        columns=[*features.parts],
-        feature_columns=[(at,) for at in range(len(features.parts))],
-        tables={name: table[~table.index.isin(derived)] for name, table in result.tables.items()},
-    )
-
-
-def _scored(
-    result: SelectionResult,
-    table: Prepared,
-    split: Split,
-    subset_scorer: SubsetScorer,
-    splitter: Any,
-    notes: list[str],
-) -> SelectionResult:
-    """Add the scores that the method did not give. One that fails costs only itself."""
-    names, tables = [str(name) for name in result.selected], dict(result.tables)
-    if math.isnan(result.score):
-        with _noting_failure("cross-validated score", notes):
-            score, baseline = subset_scorer.score(table.on_rows(split.train), names, splitter)
-            folds = " ".join(repr(splitter).split()) if result.folds == "none" else result.folds
-            result = replace(
-                result,
-                score=score,
-                baseline_score=baseline,
-                scoring=subset_scorer.metric,
-                folds=folds,
-            )
-    if len(split.test):
-        with _noting_failure("score on the held-out rows", notes):
-            tables["holdout"] = subset_scorer.score_holdout(table, names, split)
-    is_cheap = 0 < len(names) <= _MOST_TO_MEASURE and result.stop_reason != "max_time"
-    if "importances" not in tables and is_cheap and ("holdout" in tables or not len(split.test)):
-        cv = [(split.train, split.test)] if len(split.test) else splitter
-        with _noting_failure("table of importances", notes):
-            tables["importances"] = subset_scorer.importances(
-                table, names, DEFAULT_MEASURE, cv
-            ).to_frame()
-    return replace(result, tables=tables)
-
-
-@contextmanager
-def _noting_failure(what: str, notes: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except (FitError, TooLargeError) as error:
-        notes.append(f"There is no {what}. {error}")
-
-
-def _shortcomings(result: SelectionResult) -> list[str]:
-    found = []
-    if result.stop_reason == "max_time":
-        found.append("Time ran out, so this is the best selection so far.")
-    if len(result.failures):
-        failed = counted(result.failures["features"].nunique(), "candidate")
-        found.append(f"Skipped {failed} that failed. First: {result.failures['cause'].iloc[0]}")
-    if not result.selected:
-        found.append("Nothing was selected: no column was shown to help.")
-    if math.isnan(result.score):
-        found.append("The model could not be scored on the selected columns.")
-    return found
-
-
-def _describe_run(table: Prepared, settings: Settings) -> pd.DataFrame:
-    data = settings.data
-    facts = {
-        "Data": data.path,
-        "Target": data.target,
-        "Task": f"classification: {listed(table.classes)}" if table.classes else "regression",
-        "Model": settings.model.label,
-        "Rows": f"{len(table.y):,}",
-        "Dropped": listed(data.drop, 30),
-        "Always kept": listed(data.keep, 30),
-        "Weights": data.weight_column,
-        "Cluster": settings.cluster.scheduler,
-    }
-    values = {label: without_credentials(text) for label, text in facts.items() if text}
-    return pd.Series(values, name="value").to_frame()
-
-
-@contextmanager
-def _connected(cluster: ClusterSettings) -> Iterator[None]:
-    if cluster.scheduler is None:
-        yield
-        return
-    from distributed import Client
-
-    try:
-        client = Client(cluster.scheduler, timeout=cluster.connect_timeout)
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise ClusterError(f"Cannot reach the scheduler {cluster.scheduler}: {error}") from error
-    with client:
-        yield
+def record_tables(
+    leaks: list[list[Any]], degraded: list[str], changes: tuple[list[Any], list[Any]] | None
+) -> dict[str, pd.DataFrame]:
+    """The tables from which `summary` takes the leaks, the shortcomings and what has changed."""
+    tables = {}
+    if leaks:
+        tables["leaks"] = pd.DataFrame({"columns": [*map(tuple, leaks)]})
+    if degraded:
+        tables["degraded"] = pd.DataFrame({"reason": degraded})
+    if changes is not None:
+        tables["changes"] = pd.DataFrame({"columns": [*map(tuple, changes)]}, ["gained", "lost"])
+    return tables

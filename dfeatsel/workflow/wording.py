@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from dfeatsel.core.errors import listed, without_credentials
 
@@ -10,6 +11,18 @@ from dfeatsel.core.errors import listed, without_credentials
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Low enough for one wrong letter in a name of two.
 _SIMILAR = 0.5
+
+
+class Note(NamedTuple):
+    """Something that the user should know about a run."""
+
+    note: str
+    level: str = "info"
+    # What to do about it. It names options, so a report for others can leave it out.
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.note} {self.advice}".rstrip()
 
 
 def for_terminal(text: str) -> str:

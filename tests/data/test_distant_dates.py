@@ -9,7 +9,7 @@ import pytest
 from dfeatsel.data.partitioned.sources import open_partitioned
 from dfeatsel.data.reading import read_table
 from dfeatsel.workflow.preparation.columns import days_since_1970
-from tests.test_cli import LINEAR, answer_of
+from tests.cli.test_commands import LINEAR, answer_of
 
 DATES = [datetime(9999, 12, 31), datetime(2024, 2, 13, 8, 30, 0, 5), datetime(1500, 1, 1)]
 

@@ -11,6 +11,8 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|uuid)$|^id[\W_]|^unnamed)|[a-
 # With fewer rows, distinct values are no sign of an identifier.
 _FEWEST_FOR_IDENTIFIER = 20
 _NEARLY_ALL = 0.95
+# So many rows, spread over the table, rule out most columns as identifiers or constants.
+_GLANCE_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,13 @@ def is_date(column: pd.Series) -> bool:
     return column.dtype.kind == "M"
 
 
+def of_kinds(frame: pd.DataFrame, kinds: str) -> pd.DataFrame:
+    """The columns whose dtype is of one of NumPy's `kinds`."""
+    return frame.loc[:, [dtype.kind in kinds for dtype in frame.dtypes]]
+
+
 def plain(column: pd.Series) -> pd.Series:
-    """As finite floats, dates or text, with gaps where there is no value."""
+    """As finite floats, dates or text. An infinite value becomes a missing one."""
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if is_number(column):
@@ -47,46 +54,72 @@ def plain(column: pd.Series) -> pd.Series:
     return column if is_date(column) else column.astype("str")
 
 
-def is_identifier(column: pd.Series) -> bool:
+def plain_frame(frame: pd.DataFrame, allow_float32: bool = False) -> tuple[pd.DataFrame, list[str]]:
+    """`plain` for every column, the numbers in one block. Also returns those that held infinity."""
+    numbers = of_kinds(frame, "biuf")
+    is_single = allow_float32 and set(numbers.dtypes) == {np.dtype("float32")}
+    values = numbers.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
+    is_infinite = np.isinf(values)
+    infinite = numbers.columns[is_infinite.any(axis=0)].tolist()
+    if infinite:
+        values = np.where(is_infinite, np.nan, values)
+    numbers = pd.DataFrame(values, frame.index, numbers.columns, copy=False)
+    others = [plain(frame[name]) for name in frame.columns.difference(numbers.columns, sort=False)]
+    return pd.concat([numbers, *others], axis=1)[frame.columns] if others else numbers, infinite
+
+
+def find_identifiers(frame: pd.DataFrame) -> list[str]:
     """Text that hardly repeats, whole numbers that count the rows, or such under an ID's name."""
-    # Counting distinct values is slow, and the first rows rule out most columns.
-    if is_number(column) and (column.to_numpy()[:100] % 1 > 0).any():
-        return False
+    names, glance = _glance(frame)
+    has_fractions = (glance != np.floor(glance)) & ~np.isnan(glance)
+    repeats = np.diff(np.sort(glance, axis=0), axis=0) == 0
+    ruled_out = names[has_fractions.any(axis=0) | (repeats.sum(axis=0) > len(glance) / 3)]
+    suspects = frame.columns.difference(ruled_out, sort=False)
+    return [name for name in suspects if _is_identifier(plain(frame[name]))]
+
+
+def find_constants(frame: pd.DataFrame) -> list[str]:
+    names, glance = _glance(frame)
+    varying = names[np.fmin.reduce(glance) < np.fmax.reduce(glance)]
+    suspects = frame.columns.difference(varying, sort=False)
+    return [name for name in suspects if frame[name].nunique(dropna=False) < 2]
+
+
+def _glance(frame: pd.DataFrame) -> tuple[pd.Index, Any]:
+    numbers = of_kinds(frame.iloc[:: 1 + len(frame) // _GLANCE_ROWS], "biuf")
+    return numbers.columns, numbers.to_numpy(np.float64, na_value=np.nan)
+
+
+def _is_identifier(column: pd.Series) -> bool:
     values = column.dropna()
-    n_distinct = values.nunique()
-    if is_date(column) or n_distinct < max(_NEARLY_ALL * len(values), _FEWEST_FOR_IDENTIFIER):
-        return False
-    if not is_number(column):
-        return True
-    if not (values % 1 == 0).all():
-        return False
-    counts_rows = n_distinct == len(column) == values.max() - values.min() + 1
-    return bool(counts_rows or _ID_NAME.search(str(column.name)))
+    is_named = bool(_ID_NAME.search(str(column.name)))
+    if is_number(column):
+        spans_rows = len(column) == len(values) == values.max() - values.min() + 1
+        if not ((is_named or spans_rows) and (values % 1 == 0).all()):
+            return False
+    share = _NEARLY_ALL if is_named or not is_number(column) else 1
+    fewest = max(share * len(values), _FEWEST_FOR_IDENTIFIER)
+    return not is_date(column) and values.nunique() >= fewest
 
 
-def never_varies(column: pd.Series) -> bool:
-    first_differ = is_number(column) and np.ptp(column.to_numpy()[:100]) > 0
-    return not first_differ and column.nunique(dropna=False) < 2
-
-
-def encode(columns: dict[str, pd.Series]) -> Encoded:
-    encoded, parts = dict[str, pd.Series](), {}
-    for name, column in columns.items():
-        own = _date_parts(name, column, taken=columns) if is_date(column) else {name: column}
-        encoded |= own
+def encode(frame: pd.DataFrame, with_calendar: bool = True) -> Encoded:
+    """Dates become days and, `with_calendar`, also the month, the weekday and the hour."""
+    parts, derived = {name: [name] for name in frame.columns}, dict[str, pd.Series]()
+    dates = of_kinds(frame, "M")
+    for name in dates.columns:
+        own = {name: days_since_1970(dates[name], dates[name].dt.tz)}
+        for unit in ("month", "day_of_week", "hour") if with_calendar else ():
+            values = getattr(dates[name].dt, unit).astype(float)
+            if values.nunique() > 1 and f"{name} ({unit})" not in parts:
+                own[f"{name} ({unit})"] = values
+        derived |= own
         parts[name] = [*own]
-    return Encoded(pd.DataFrame(encoded), parts)
+    if not derived:
+        return Encoded(frame, parts)
+    joined = pd.concat([frame.drop(columns=dates.columns), pd.DataFrame(derived)], axis=1)
+    return Encoded(joined, parts).only([*parts])
 
 
 def days_since_1970(dates: Any, zone: Any) -> Any:
     # In nanoseconds, the default unit, dates after the year 2262 would overflow.
     return (dates - pd.Timestamp(0, tz=zone).as_unit("s")).dt.total_seconds() / 86_400
-
-
-def _date_parts(name: str, dates: pd.Series, taken: dict[str, pd.Series]) -> dict[str, pd.Series]:
-    parts = {name: days_since_1970(dates, dates.dt.tz)}
-    for unit in ("month", "day_of_week", "hour"):
-        values = getattr(dates.dt, unit).astype(float)
-        if values.nunique() > 1 and f"{name} ({unit})" not in taken:
-            parts[f"{name} ({unit})"] = values
-    return parts

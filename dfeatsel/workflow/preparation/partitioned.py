@@ -1,4 +1,4 @@
-"""Prepares a folder, a glob or a large file without bringing its features to this process."""
+"""Prepares a Dask frame, a folder or a large file without bringing its features to this process."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -9,71 +9,104 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfeatsel.core.errors import listed
+from dfeatsel.core.errors import TooLargeError, listed
+from dfeatsel.data.partitioned.graphs import Graph
+from dfeatsel.data.partitioned.lazy_table import _load_limit as load_limit
 from dfeatsel.data.partitioned.partitions import SomeRows
 from dfeatsel.data.partitioned.sources import open_partitioned
+from dfeatsel.data.reading import ReadOptions
+from dfeatsel.workflow.estimators import ModelChoice
 from dfeatsel.workflow.preparation.columns import (
     Encoded,
     days_since_1970,
+    find_identifiers,
     is_date,
-    is_identifier,
     is_number,
-    plain,
+    plain_frame,
 )
-from dfeatsel.workflow.preparation.prepare import Prepared, prepare, refuse_huge_numbers
-from dfeatsel.workflow.settings import FileSettings, Settings
-from dfeatsel.workflow.wording import require_known
+from dfeatsel.workflow.preparation.prepare import (
+    Prepared,
+    input_columns,
+    prepare,
+    refuse_huge_numbers,
+    set_aside,
+)
+from dfeatsel.workflow.settings import READING_KEYS, FileSettings, Settings
+from dfeatsel.workflow.wording import Note, require_known
 
 _PREVIEW_ROWS = 5000
 _POSITION = "\0position"
+_BYTES_PER_CELL = 8
+# A Dask frame up to this size is prepared in this process, as a file of that size is.
+_SMALL_BYTES = 256 << 20
 
 
-def open_table(file: FileSettings) -> Any:
-    given = file.model_dump(include={*FileSettings.model_fields} - {"path"}, exclude_defaults=True)
-    if given:
+def open_table(file: FileSettings, frame: Any = None) -> Any:
+    """The Dask frame of the files, unless the user gave a `frame`."""
+    if given := [k for k in READING_KEYS if getattr(file.reading, k) != getattr(ReadOptions(), k)]:
         raise ValueError(
-            f"The reading options {listed([*given])} serve single files. A folder, a glob or a "
+            f"The reading options {listed(given)} serve single files. A folder, a glob or a "
             "file above 256 MB must be Parquet, or plain CSV in UTF-8 with a header."
         )
-    return open_partitioned(file.path)
+    if frame is None:
+        return open_partitioned(file.path)
+    # Rows are known by position, and a shuffle may order them differently each time that it runs.
+    return frame.persist() if Graph.of(frame).shuffles else frame
 
 
-def prepare_partitioned(settings: Settings) -> Prepared:
+def is_small(frame: Any) -> bool:
+    return bool(
+        len(frame) * len(frame.columns) * _BYTES_PER_CELL <= min(_SMALL_BYTES, load_limit())
+    )
+
+
+def too_large_for_auto(n_rows: int, most_rows: int) -> TooLargeError:
+    return TooLargeError(
+        f"The table is too large for the method auto, which needs it in each worker's memory: "
+        f"about {most_rows:,} of its {n_rows:,} rows would fit. Select on a sample with "
+        f"--max-rows {most_rows}, or on all rows with --method forward and --model ridge "
+        "(for classes, --model logistic), which read one partition at a time."
+    )
+
+
+def prepare_partitioned(frame: Any, settings: Settings, model: ModelChoice) -> Prepared:
     """Rows are chosen and ordered by the columns that have a role, and columns by a preview."""
-    data, frame = settings.data, open_table(settings.data)
+    data, notes = settings.data, list[Note]()
     require_known(
         [*data.roles, *data.drop, *data.keep], [*frame.columns], "The table has no column"
     )
+    inputs = input_columns([*frame.columns], data)
+    names = [name for name, reason in inputs.items() if reason is None]
+    if settings.is_auto and names:
+        most_rows, n_rows = load_limit() // (len(names) * _BYTES_PER_CELL), len(frame)
+        if min(n_rows, data.max_rows or n_rows) > most_rows:
+            # With room to spare, since whole groups are drawn and text takes more than a number.
+            raise too_large_for_auto(n_rows, most_rows * 3 // 4)
     roles = frame[[*dict.fromkeys(data.roles)]].compute().reset_index(drop=True)
     share = min(_PREVIEW_ROWS / max(len(roles), 1), 1.0)
     preview = frame.sample(frac=share, random_state=0).compute().reset_index(drop=True)
 
-    names = [name for name in frame.columns if name not in (*data.roles, *data.drop)]
-    unfit = [
-        name for name in names if name not in data.keep and is_identifier(plain(preview[name]))
-    ]
-    names = [name for name in names if name not in unfit]
+    inputs |= set_aside([], find_identifiers(preview[names]), data, model, notes)
+    names = [name for name in names if inputs[name] is None]
     if not names:
         raise ValueError("No column is left to choose from.")
     _refuse_numbers_as_text(preview[names])
-    refuse_huge_numbers((plain(preview[name]) for name in names), settings)
+    refuse_huge_numbers([plain_frame(preview[names])[0]], model)
     X = _as_features(frame[names], preview)
 
     placed = data.model_copy(update={"drop": [], "keep": [_POSITION]})
     table = prepare(
-        roles.assign(**{_POSITION: np.arange(len(roles))}),
+        roles.assign(**{_POSITION: np.arange(len(roles), dtype=float)}),
         settings.model_copy(update={"data": placed}),
+        model,
     )
     features = Encoded(
         SomeRows(X, table.features.X[_POSITION].to_numpy(np.intp)), {name: [name] for name in names}
     )
-    notes = [
-        f"Set aside as row identifiers or free text (--keep overrides this): {listed(unfit, 30)}."
-    ] * bool(unfit)
-    table = replace(table, features=features, notes=[*table.notes, *notes])
-    # A preview may hold too few rows of a class, and then only the search for leaks is lost.
+    table = replace(table, features=features, inputs=inputs, notes=[*table.notes, *notes])
+    # A preview may hold too few rows of a class. Then only leaks and stand-ins are not looked for.
     with suppress(ValueError):
-        return replace(table, preview=prepare(preview, settings))
+        return replace(table, preview=prepare(preview, settings, model))
     return table
 
 

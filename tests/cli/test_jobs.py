@@ -11,11 +11,11 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from dfeatsel import SelectionResult, load_result
-from tests.test_cli import answer_of, no_drawing, run  # noqa: F401
+from tests.cli.test_commands import answer_of, no_drawing, run  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_drawing")
-ROOT = Path(__file__).parents[1]
-JOB = """version = 1
+ROOT = Path(__file__).parents[2]
+JOB = """version = 2
 [data]
 path = "table.csv"
 target = "y"
@@ -45,7 +45,7 @@ class Moody(Ridge):
         return super().fit(X, y)
 
 
-MOODY = 'name = "linear"', 'class = "tests.test_jobs.Moody"\nprepare = "none"'
+MOODY = 'name = "linear"', 'class = "tests.cli.test_jobs.Moody"\nprepare = "none"'
 
 
 @pytest.fixture
@@ -129,8 +129,8 @@ def test_a_failed_write_replaces_nothing(job, X, noise, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("version = 1", "", "no version"),
-        ("version = 1", "version = 2", "version 2"),
+        ("version = 2", "", "no version"),
+        ("version = 2", "version = 3", "version 3"),
         ("[data]", "[data", "not TOML"),
         ("target =", "tagret =", "data: Unknown key 'tagret'. Did you mean 'target'?"),
         ("[validation]", "[validate]", "Did you mean 'validation'?"),
@@ -158,9 +158,7 @@ def test_the_documented_job_is_valid(tmp_path):
 
 
 def test_credentials_reach_no_log_or_result(job, X, noise, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "dfeatsel.workflow.study.load_table", lambda _: X.assign(y=X.a + X.b + noise)
-    )
+    monkeypatch.setattr("dfeatsel.workflow.run.load_table", lambda _: X.assign(y=X.a + X.b + noise))
     done = run("run", job(("table.csv", "memory://me:secret@store/table.csv?token=secret")))
     written = b"".join(files_in(tmp_path / "out").values())
     assert b"store/table.csv" in written

@@ -4,15 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dfeatsel.workflow.assessment.leaks import find_leaks
+from dfeatsel.workflow.estimators import choose_model
 from dfeatsel.workflow.holdout import make_splitter, split_holdout
-from dfeatsel.workflow.leaks import find_leaks
 from dfeatsel.workflow.preparation.prepare import prepare
 from dfeatsel.workflow.settings import from_options
 
 
 def prepared(frame, **options):
     settings = from_options({"path": "table", "target": "y", **options})
-    return prepare(frame, settings), settings.validation
+    return prepare(frame, settings, choose_model(settings)), settings.validation
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_identifiers(X, rng):
 def test_every_class_reaches_the_holdout_and_each_fold(X):
     table, validation = prepared(X.assign(y=["common"] * 193 + ["rare"] * 6 + ["stray"]))
     assert table.classes == ["common", "rare"]
-    assert "'stray'" in table.notes[0]
+    assert "'stray'" in table.notes[0].note
     split = split_holdout(table, validation)
     assert (table.y[split.test].sum(), table.y[split.train].sum()) == (1, 5)
 
@@ -72,13 +73,13 @@ def test_the_latest_rows_are_held_out(X, rng, order):
     split = split_holdout(table, validation)
     assert table.y[split.train].max() < table.y[split.test].min()
     assert table.times[split.train].max() < table.times[split.test].min()
-    assert "TimeSeriesSplit" in repr(make_splitter(table, validation))
+    assert "TimeSplit" in repr(make_splitter(table, validation))
     assert prepared(frame, shuffle=True)[0].times is None
 
 
 def test_leaks(X, noise):
     def leaks(frame):
-        return find_leaks(prepared(frame)[0])
+        return find_leaks(prepared(frame)[0].sample(5000))
 
     assert leaks(X.assign(y=X.a + X.b + noise)) == []
     assert leaks(X.assign(y=X.a - 2 * X.c)) == [["a", "c"]]
@@ -92,4 +93,4 @@ def test_leaks(X, noise):
 
 def test_the_bikeshare_leak(real_data):
     table, _ = prepared(pd.read_csv(real_data / "bikeshare.csv.gz"), target="bikers")
-    assert find_leaks(table) == [["casual", "registered"]]
+    assert find_leaks(table.sample(5000)) == [["casual", "registered"]]

@@ -2,7 +2,6 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,8 @@ from sklearn.impute import SimpleImputer
 
 from dfeatsel import SelectionResult, load_result
 from dfeatsel.cli.main import main
-from dfeatsel.data.reading import ReadOptions
 from dfeatsel.importance.names import MEASURES, as_measure
 from dfeatsel.workflow.models import with_scaling
-from dfeatsel.workflow.settings import FileSettings
 
 QUICK = ("--target", "y", "--cv", 2, "--n-jobs", 1)
 LINEAR = (*QUICK, "--model", "linear", "--method", "forward")
@@ -70,16 +67,16 @@ def test_help_imports_nothing_heavy():
 
 def test_names_match_the_library():
     assert [as_measure(name).name for name in MEASURES] == [*MEASURES]
-    assert {*FileSettings.model_fields} - {"path"} == {field.name for field in fields(ReadOptions)}
 
 
-def test_default_handles_a_messy_table(table, saved, rng):
+@pytest.mark.parametrize("method", [None, "boruta"])
+def test_a_messy_table(table, saved, rng, method):
     table = table.assign(row=range(len(table)), same=1, flag=rng.random(len(table)) < 0.5)
     table.loc[:9, "a"], table.loc[10:12, "kind"] = np.nan, None
     table.loc[13, "y"], table.loc[14, "c"] = np.nan, np.inf
-    answer = answer_of("select", saved(table), *QUICK)
+    answer = answer_of("select", saved(table), *QUICK, *["--method", method] * bool(method))
     assert answer["selected"] == ["b", "kind"]
-    assert answer["method"].startswith("Boruta")
+    assert answer["method"].startswith("Boruta" if method else "auto")
     assert (
         min(answer["cv_score"], answer["holdout_score"]) > 0.7 > answer["holdout_score_no_features"]
     )
@@ -93,7 +90,8 @@ def test_each_model(table, saved, model):
     if model == "logistic":
         table["y"] = (table.y > 1).map({True: "yes", False: "no"})
     fewer = ["--model-param", "n_estimators=15"] * (model in ("forest", "xgboost"))
-    answer = answer_of("select", saved(table), *QUICK, "--model", model, "--n-features", 2, *fewer)
+    options = "--method", "forward", "--model", model, "--n-features", 2
+    answer = answer_of("select", saved(table), *QUICK, *options, *fewer)
     assert (answer["method"], answer["selected"]) == ("forward", ["b", "kind"])
     assert min(answer["cv_score"], answer["holdout_score"]) > 0.8
     assert model == "forest" or answer["engine"] != "refit"
@@ -102,6 +100,7 @@ def test_each_model(table, saved, model):
 @pytest.mark.parametrize(
     "method",
     [
+        "auto",
         "backward",
         "floating_forward --n-features 1-3 --race",
         "floating_backward --n-features 0.4",

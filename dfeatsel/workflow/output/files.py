@@ -1,6 +1,6 @@
 """The files of an output folder, and the table that `apply` writes."""
 
-import logging
+import math
 import re
 import tempfile
 from collections.abc import Callable, Iterable
@@ -10,24 +10,23 @@ from typing import Any
 
 import pandas as pd
 
-from dfeatsel.cli.summaries import importance_json, selection_json
 from dfeatsel.core.files import replacing
 from dfeatsel.results.importances import Importances
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.storage import load_result
-from dfeatsel.workflow.overwriting import is_foreign, refuse_foreign, refuse_overwriting
+from dfeatsel.workflow.logs import logger
+from dfeatsel.workflow.output.overwriting import is_foreign, refuse_foreign, refuse_overwriting
+from dfeatsel.workflow.output.summaries import importance_json, selection_json
 from dfeatsel.workflow.settings import InvalidSettings
-from dfeatsel.workflow.study import Findings
 from dfeatsel.workflow.wording import for_spreadsheet, is_formula
 
-logger = logging.getLogger("dfeatsel")
 RESULT, REPORT, FEATURES, SUMMARY = "result.json", "report.html", "features.csv", "summary.json"
 SELECTION_FILES = RESULT, REPORT, FEATURES, SUMMARY
 IMPORTANCE_FILES = "importances.csv", "importances.json"
 CHECKPOINT = "checkpoint"
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _COMPRESSIONS = (".gz", ".bz2", ".xz")
-# As a path, a URL has lost one of its two slashes.
+# `Path` turns the two slashes of a URL into one.
 _URL = re.compile(r"[\w+]{2,}:/")
 Writer = Callable[[Path], object]
 
@@ -61,13 +60,12 @@ def previous_selection(folder: Path) -> list[Any] | None:
         raise ValueError(f"{error} Move it away, or choose another output folder.") from error
 
 
-def save_selection(findings: Findings, folder: Path) -> None:
-    result = findings.result
+def save_selection(result: SelectionResult, reasons: pd.DataFrame, folder: Path) -> None:
     writers: dict[str, Writer] = {
         RESULT: result.save,
         REPORT: result.to_html,
-        FEATURES: lambda path: _write_summary_csv(_by_feature(result), path),
-        SUMMARY: lambda path: path.write_text(selection_json(findings) + "\n"),
+        FEATURES: lambda path: _write_summary_csv(_by_feature(result, reasons), path),
+        SUMMARY: lambda path: path.write_text(selection_json(result) + "\n"),
     }
     _write_together(folder, writers)
 
@@ -119,7 +117,6 @@ def table_writer(path: Path, escape_formulas: bool) -> Callable[[pd.DataFrame], 
 
 def _write_together(folder: Path, writers: dict[str, Writer]) -> None:
     """No file is replaced until all are written. The first is replaced last."""
-    folder.mkdir(exist_ok=True)
     with ExitStack() as stack:
         for name, write in writers.items():
             # It may have appeared during the search.
@@ -128,11 +125,10 @@ def _write_together(folder: Path, writers: dict[str, Writer]) -> None:
     logger.info("Wrote %s to %s.", ", ".join(writers), folder)
 
 
-def _by_feature(result: SelectionResult) -> pd.DataFrame:
-    frame = pd.DataFrame(index=pd.Index(result.columns, name="feature"))
-    frame["selected"] = frame.index.isin(result.selected)
-    importances = result.tables.get("importances")
-    frame["importance"] = None if importances is None else importances["mean"]
+def _by_feature(result: SelectionResult, reasons: pd.DataFrame) -> pd.DataFrame:
+    frame = reasons[["selected", "reason", "stand_in"]].rename_axis("feature")
+    means = result.tables["importances"]["mean"].to_dict() if "importances" in result.tables else {}
+    frame.insert(1, "importance", [means.get(name, math.nan) for name in frame.index])
     return frame.sort_values(["selected", "importance"], ascending=False)
 
 

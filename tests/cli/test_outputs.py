@@ -11,8 +11,8 @@ import pytest
 
 from dfeatsel import load_result
 from dfeatsel.core.files import replacing
-from tests.test_cli import LINEAR, QUICK, no_drawing, run, saved, table  # noqa: F401
-from tests.test_jobs import ROOT, job  # noqa: F401
+from tests.cli.test_commands import LINEAR, QUICK, no_drawing, run, saved, table  # noqa: F401
+from tests.cli.test_jobs import ROOT, job  # noqa: F401
 
 FILES = "result.json", "report.html", "features.csv", "summary.json"
 IMPORTANCE = *QUICK, "--method", "pearson"

@@ -12,7 +12,7 @@ from fsspec.utils import glob_translate
 _BEGINNINGS = {
     "result.json": rb'\{\s*"format": "dfeatsel-result"',
     "report.html": rb"<!DOCTYPE html>.*<title>[^<]* \xc2\xb7 Feature selection</title>",
-    "features.csv": rb"feature,selected,importance\r?\n",
+    "features.csv": rb"feature,selected,importance(,reason,stand_in)?\r?\n",
     "summary.json": rb'\{\s*"selected": \[.*"n_candidates": ',
     "importances.csv": rb"feature,mean,std\b",
     "importances.json": rb'\{\s*"method": .*"importances": \[',
@@ -22,9 +22,9 @@ _MOST_BYTES = 16 << 20
 
 
 def refuse_overwriting(path: Path, source: str | Path) -> None:
-    """`source` is a file, a folder or a glob that is read."""
+    """`source` is the file, folder or glob that is read, if any."""
     system, location = fsspec.url_to_fs(str(source))
-    if not isinstance(system, LocalFileSystem):
+    if not (source and isinstance(system, LocalFileSystem)):
         return
     given, written = Path(location), path.resolve()
     with suppress(OSError):

@@ -46,11 +46,12 @@ def test_partitions_give_what_one_file_gives(table, folder, tmp_path, form, limi
 
 def test_what_does_not_fit_is_refused_until_a_sample_is_asked_for(folder, tmp_path):
     options = ["select", folder, "--target", "y", "--n-features", 2, "--model", "forest"]
+    options += ["--method", "forward"]
     with dask.config.set({"dfeatsel.load-limit": 2000}):
         refused = run(*options)
         sampled = run(*options, "--max-rows", 80, "--cv", 2, "--out", tmp_path / "out")
     assert refused.exit_code != 0
-    assert "max_rows" in refused.stderr
+    assert "--max-rows" in refused.stderr
     assert "a sample of 80 of 200 rows" in sampled.stdout
     assert run("apply", tmp_path / "out", folder, "--out", tmp_path / "kept").exit_code == 0
     assert list(pd.read_parquet(tmp_path / "kept")) == ["b", "kind"]
@@ -58,7 +59,19 @@ def test_what_does_not_fit_is_refused_until_a_sample_is_asked_for(folder, tmp_pa
 
 @pytest.mark.parametrize("model", ["incremental", "dask-xgboost"])
 def test_models_that_learn_from_partitions(folder, three_processes, model):
-    options = ["--model", model, "--n-features", 1, "--cv", 2, "--holdout", 0, "--json"]
+    options = [
+        "--method",
+        "forward",
+        "--model",
+        model,
+        "--n-features",
+        1,
+        "--cv",
+        2,
+        "--holdout",
+        0,
+        "--json",
+    ]
     options += [part for name in ("kind", "a", "c") for part in ("--drop", name)]
     options += ["--scheduler", three_processes.scheduler_address] * (model == "dask-xgboost")
     done = run("select", folder, "--target", "y", *options)

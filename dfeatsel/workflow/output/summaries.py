@@ -1,4 +1,4 @@
-"""What the command prints: text for people, JSON for programs."""
+"""A result in short: text for people, JSON for programs."""
 
 import json
 import math
@@ -7,18 +7,23 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.render.verdict import verdict
+from dfeatsel.render.view import SelectionView
 from dfeatsel.results.importances import Importances
+from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.storage import to_json
-from dfeatsel.workflow.study import Findings
 from dfeatsel.workflow.wording import counted, for_terminal, on_one_line
 
 _WIDTH = 100
 
 
-def selection_json(findings: Findings) -> str:
-    result = findings.result
-    holdout = result.tables["holdout"]["score"] if "holdout" in result.tables else {}
-    return _strict_json(
+def selection_summary(result: SelectionResult) -> dict[str, Any]:
+    def column(table: str, name: str) -> Any:
+        return result.tables[table][name] if table in result.tables else pd.Series()
+
+    holdout, changes = column("holdout", "score"), column("changes", "columns")
+    interval = column("verdict", "value").reindex(["low", "high"])
+    return to_json(
         {
             "selected": result.selected,
             "n_candidates": len(result.columns),
@@ -28,35 +33,39 @@ def selection_json(findings: Findings) -> str:
             "holdout_score": holdout.get("selected"),
             "holdout_score_all_features": holdout.get("all features"),
             "holdout_score_no_features": holdout.get("no features"),
+            "holdout_loss": holdout.get("all features", math.nan) - holdout.get("selected", 0),
+            "holdout_loss_interval": interval.tolist() if interval.notna().all() else None,
+            "max_loss": column("verdict", "value").get("max_loss"),
             "method": result.method,
             "engine": result.engine,
             "stop_reason": result.stop_reason,
             "seed": result.seed,
             "n_computed": result.n_computed,
             "n_reused": result.n_reused,
-            "likely_leaks": findings.leaks,
-            "degraded": bool(findings.degraded),
-            "gained": findings.gained,
-            "lost": findings.lost,
-            "notes": result.tables["notes"]["note"].tolist(),
+            "likely_leaks": column("leaks", "columns").tolist(),
+            "degraded": "degraded" in result.tables,
+            "gained": changes.get("gained"),
+            "lost": changes.get("lost"),
+            "notes": _notes(result),
         }
     )
 
 
-def selection_text(findings: Findings) -> str:
-    result = findings.result
-    run = result.tables["run"]["value"]
-    lines = [
-        f"Keep {len(result.selected):,} of {counted(len(result.columns), 'column')} to predict "
-        f"{run.get('Target')!r} ({run['Task']}).",
-        *_name_lines(result.selected),
-        "",
-    ]
+def selection_json(result: SelectionResult) -> str:
+    return _strict_json(selection_summary(result))
+
+
+def selection_text(result: SelectionResult) -> str:
+    found = verdict(SelectionView.of(result))
+    lines = [f"{on_one_line(found.headline)}.", *_name_lines(result.selected), ""]
+    lines += [*textwrap.wrap(found.text, _WIDTH, break_on_hyphens=False), ""]
     if "holdout" in result.tables:
-        lines.append(f"On held-out rows ({result.scoring} of {run['Model']}; higher is better):")
+        holdout = result.tables["holdout"]
+        model = f" of {result.tables['run']['value']['Model']}" if "run" in result.tables else ""
+        lines.append(f"On held-out rows ({holdout.index.name}{model}; higher is better):")
         lines += [
             f"  {label:<13}{score:>10.4f}  {counted(size, 'column')}"
-            for label, size, score in result.tables["holdout"].itertuples()
+            for label, size, score in holdout.itertuples()
         ]
     if not math.isnan(result.score):
         lines.append(
@@ -64,7 +73,12 @@ def selection_text(findings: Findings) -> str:
             "columns)"
         )
     lines.append(f"Method: {result.method} ({result.stop_reason})")
-    return _with_notes(lines, result.tables["notes"]["note"].tolist())
+    return _with_notes(lines, _notes(result))
+
+
+def _notes(result: SelectionResult) -> list[str]:
+    notes = result.tables.get("notes", pd.DataFrame()).to_dict("records")
+    return [f"{row['note']} {row.get('advice', '')}".rstrip() for row in notes]
 
 
 def importance_json(found: Importances, notes: list[str]) -> str:

@@ -1,0 +1,1 @@
+"""How good a selection is, and why each column is in or out."""
