@@ -142,9 +142,14 @@ def _fit_whole(
             table.names,
             table.is_frame,
             columns.tolist(),
-            lambda: None if table.is_streamed else (problem.as_given(fold).train, trainer.y),
+            lambda: (
+                problem.training_sample(fold)
+                if table.is_streamed
+                else (problem.as_given(fold).train, trainer.y)
+            ),
             lambda: (train, trainer.y),
             trainer.memo,
+            is_sample=table.is_streamed,
         )
         try:
             with model.configured():

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dfeatsel import RFECV
 from dfeatsel.engines import verification
-from dfeatsel.engines.forest import builder as growing
+from dfeatsel.engines.forest import builder
 from dfeatsel.engines.forest import engine as forest
 from dfeatsel.engines.kernels import Kernel
 from dfeatsel.problem.fold_data import FoldData, Layout
@@ -23,7 +23,7 @@ COLUMNS = {
     "rare": lambda rng, n: rng.random(n) < 0.03,
     "constant": lambda rng, n: np.ones(n),
     "close": lambda rng, n: rng.integers(0, 12, n) * 6e-8,
-    "gaps": lambda rng, n: np.where(rng.random(n) < 0.2, np.nan, rng.integers(0, 9, n)),
+    "missing": lambda rng, n: np.where(rng.random(n) < 0.2, np.nan, rng.integers(0, 9, n)),
     "empty": lambda rng, n: np.where(rng.random(n) < 0.9, np.nan, 1.0),
 }
 TARGETS = {
@@ -73,17 +73,17 @@ def test_the_kernel_grows_scikit_learns_trees(seed, kinds, target, n_rows, limit
     else:
         kind = DecisionTreeClassifier if classifies else DecisionTreeRegressor
     model, columns = kind(random_state=seed, **limits), np.arange(len(kinds))
-    inputs = growing.Inputs(
-        growing.Rankings(FoldData(X, test, Layout(columns, len(kinds)))), columns
+    inputs = builder.Inputs(
+        builder.Rankings(FoldData(X, test, Layout(columns, len(kinds)))), columns
     )
-    builder = growing.ForestBuilder(model, y, weights)
-    ours, theirs = builder.fit(inputs, compiled=True), model.fit(X, y, **weights)
+    grower = builder.ForestBuilder(model, y, weights)
+    ours, theirs = grower.fit(inputs, compiled=True), model.fit(X, y, **weights)
 
     for one, other in zip(*(getattr(m, "estimators_", [m]) for m in (ours, theirs)), strict=True):
         for name in ("feature", "threshold", "children_right", "n_node_samples", "max_depth"):
             np.testing.assert_array_equal(getattr(one.tree_, name), getattr(other.tree_, name))
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
-    predicted = builder.predict(inputs, compiled=True)
+    predicted = grower.predict(inputs, compiled=True)
     if classifies:
         np.testing.assert_array_equal(predicted, theirs.predict_proba(test))
         np.testing.assert_array_equal(ours.predict(test), theirs.predict(test))
@@ -132,7 +132,7 @@ def test_rfecv_matches_scikit_learn(X, rng):
 def test_a_kernel_that_strays_from_scikit_learn_is_found_out(X, noise, monkeypatch):
     monkeypatch.setattr(forest, "_kernel", Kernel(0))
     monkeypatch.setattr(verification, "_verdicts", {})
-    monkeypatch.setitem(growing._CRITERIA, "gini", 1)
+    monkeypatch.setitem(builder._CRITERIA, "gini", 1)
     model, y = ensemble.RandomForestClassifier(3, random_state=0), X.a + 9 * noise > 0
     options = {"direction": "backward", "scoring": "neg_log_loss", "cv": 2}
     with mostly_served(1):

@@ -8,11 +8,16 @@ from sklearn import clone, ensemble, tree
 from sklearn.base import is_classifier
 from xgboost import XGBClassifier, XGBRegressor
 
-from dfeatsel import permutation_importance
+from dfeatsel import (
+    permutation_importance,
+)
 from dfeatsel.engines.kernels import Kernel
 from dfeatsel.engines.permutation import trees
+from tests.engines.comparing import permuted_both_ways
 
 LIGHTGBM = {"n_estimators": 9, "verbose": -1, "n_jobs": 1}
+
+
 CLASSIFIERS = [
     XGBClassifier(n_estimators=9, n_jobs=1, enable_categorical=True),
     LGBMClassifier(**LIGHTGBM),
@@ -20,6 +25,8 @@ CLASSIFIERS = [
     ensemble.GradientBoostingClassifier(n_estimators=5),
     ensemble.HistGradientBoostingClassifier(max_iter=5),
 ]
+
+
 REGRESSORS = [
     XGBRegressor(n_estimators=9, n_jobs=1, enable_categorical=True),
     LGBMRegressor(**LIGHTGBM),
@@ -64,3 +71,21 @@ def test_a_small_job_has_one_engine_before_and_after_the_kernel_is_loaded(X, mon
     after = permutation_importance(model, X, X.a, random_state=0)
     assert before.engine == after.engine == "refit"
     np.testing.assert_array_equal(before.importances, after.importances)
+
+
+@pytest.mark.parametrize("levels", [list("uvwx"), [3, 10, 11, 40]], ids=["text", "numbers"])
+@pytest.mark.parametrize("form", ["one level fewer", "another order"])
+def test_permutation_reads_categories_as_xgboost_recodes_them(
+    X, rng, noise, levels, form, monkeypatch
+):
+    monkeypatch.setattr(trees, "_kernel", Kernel(0))
+    codes = rng.integers(4, size=len(X))
+    X["kind"] = pd.Categorical.from_codes(codes, levels)
+    y = X.a + 3 * (codes == 2) * (X.b > 0) + noise
+    model = XGBRegressor(n_estimators=4, max_depth=3, enable_categorical=True).fit(X, y)
+    # On these rows the trees never ask for the category, until b is shuffled.
+    rows = (codes != 0) & (X.b < -0.3)
+    kept = levels[1:] if form == "one level fewer" else levels[::-1]
+    for chosen in (rows, codes != 0):
+        test = X[chosen].assign(kind=X.kind.cat.set_categories(kept))
+        assert permuted_both_ways(model, test, y[chosen]) == "trees"

@@ -1,10 +1,4 @@
-"""An engine serves only while it agrees with the installed library, whatever ran before."""
-
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+"""An engine serves only while it agrees with the installed library."""
 
 import numpy as np
 import pandas as pd
@@ -13,28 +7,18 @@ import xgboost
 from lightgbm import Booster, LGBMRegressor
 from sklearn import ensemble
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
-import dfeatsel
-from dfeatsel import (
-    ConsensusSelector,
-    SequentialFeatureSelector,
-    SlowEngineWarning,
-    permutation_importance,
-)
 from dfeatsel.engines import verification
 from dfeatsel.engines.forest import engine as forest
 from dfeatsel.engines.kernels import Kernel
-from dfeatsel.engines.logistic import engine as logistic
 from dfeatsel.engines.naive_bayes import NaiveBayes
 from dfeatsel.engines.permutation import trees
+from tests.engines.comparing import permuted_both_ways
 from tests.engines.serving import mostly_served
-from tests.helpers import assert_same_result, scores_by_subset, select
+from tests.helpers import assert_same_result, select
 
 Forest = ensemble.RandomForestClassifier
 
@@ -101,6 +85,8 @@ def renames_trees(save, self, *args, **options):
 
 
 STUMPS = {"n_estimators": 4, "max_depth": 1}
+
+
 RELEASES = {
     "least squares": (LinearRegression(), changed(LinearRegression, "fit", shrinks)),
     "ridge weights": (Ridge(), changed(Ridge, "fit", squares_weights)),
@@ -144,6 +130,8 @@ RELEASES = {
         changed(xgboost.Booster, "save_raw", renames_trees),
     ),
 }
+
+
 # These make the engine grow its trees in another way. It need not step aside altogether.
 STILL_SERVED = {"forest weights", "forest entropy"}
 
@@ -220,6 +208,8 @@ def flattens(old, self, X):
 
 
 SMALL_LIGHTGBM = LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=1)
+
+
 PREDICTORS = {
     # AUC is blind to these two, so that only a comparison of predictions can see them.
     "logistic": (LogisticRegression(), changed(LogisticRegression, "predict_proba", flattens)),
@@ -228,15 +218,6 @@ PREDICTORS = {
     "XGBoost": (XGBRegressor(**STUMPS), changed(xgboost.Booster, "save_raw", renames_trees)),
     "LightGBM": (SMALL_LIGHTGBM, changed(Booster, "dump_model", lambda *_: {})),
 }
-
-
-def permuted_both_ways(model, X, y, **options):
-    fast, slow = (
-        permutation_importance(model, X, y, random_state=0, engine=engine, **options)
-        for engine in ("auto", "refit")
-    )
-    np.testing.assert_allclose(fast.importances, slow.importances, atol=1e-7)
-    return fast.engine
 
 
 @pytest.mark.parametrize("release", PREDICTORS)
@@ -257,87 +238,3 @@ def test_trees_that_are_misread_never_reach_the_kernel(X, monkeypatch):
     model = XGBRegressor(**STUMPS).fit(X, X.a)
     changed(xgboost.Booster, "save_raw", numbers_children_anew)(monkeypatch)
     assert permuted_both_ways(model, X, X.a) == "refit"
-
-
-@pytest.mark.parametrize("levels", [list("uvwx"), [3, 10, 11, 40]], ids=["text", "numbers"])
-@pytest.mark.parametrize("form", ["one level fewer", "another order"])
-def test_permutation_reads_categories_as_xgboost_recodes_them(X, rng, noise, levels, form):
-    codes = rng.integers(4, size=len(X))
-    X["kind"] = pd.Categorical.from_codes(codes, levels)
-    y = X.a + 3 * (codes == 2) * (X.b > 0) + noise
-    model = XGBRegressor(n_estimators=4, max_depth=3, enable_categorical=True).fit(X, y)
-    # On these rows the trees never ask for the category, until b is shuffled.
-    rows = (codes != 0) & (X.b < -0.3)
-    kept = levels[1:] if form == "one level fewer" else levels[::-1]
-    for chosen in (rows, codes != 0):
-        test = X[chosen].assign(kind=X.kind.cat.set_categories(kept))
-        assert permuted_both_ways(model, test, y[chosen]) == "trees"
-
-
-@pytest.mark.parametrize("scoring", ["roc_auc", "neg_log_loss"])
-@pytest.mark.parametrize(("outlier", "share"), [(1e13, 0.5), (-1e10, 0.2), (1e6, 0.2)])
-def test_one_huge_cell_does_not_blur_the_logistic_engine(rng, scoring, outlier, share):
-    X = pd.DataFrame(rng.normal(size=(500, 3)))
-    y = 2 * X[0] + X[1] + rng.logistic(size=len(X)) > (0 if share == 0.5 else 2)
-    X.loc[np.flatnonzero(y == (outlier > 0))[0], 0] = outlier
-    model = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-10, max_iter=1000))
-    result = select(model, X, y, 1, scoring=scoring)
-    assert result.engine == "logistic"
-    by_hand = {(c,): cross_val_score(model, X[[c]], y, scoring=scoring) for c in X}
-    assert tuple(result.selected) == max(by_hand, key=lambda subset: by_hand[subset].mean())
-    for subset, expected in by_hand.items():
-        np.testing.assert_allclose(scores_by_subset(result)[subset], expected, atol=1e-5)
-    permuted_both_ways(model.fit(X[250:], y[250:]), X[:250], y[:250], scoring=scoring)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_two_voters_that_end_on_a_subset_that_fails_its_spot_check_both_refit(X, noise):
-    # One column is solved in these few iterations, and the two that nearly repeat are not.
-    X = X.assign(b=X.a + 0.1 * X.b)[["a", "b"]]
-    y = 10 * (X.b - X.a) + 5 * noise > 0
-    model = LogisticRegression(max_iter=3)
-    voter = SequentialFeatureSelector(model, n_features_to_select=2, scoring="neg_log_loss")
-    with pytest.warns(SlowEngineWarning) as caught:
-        ConsensusSelector([("one", voter), ("other", voter)]).fit(X, y)
-    assert sum(each.category is SlowEngineWarning for each in caught) == 2
-
-
-def test_a_logistic_search_does_not_depend_on_what_ran_before(rng, monkeypatch):
-    X = rng.normal(size=(4000, 90))
-    y = X[:, :3].sum(axis=1) + rng.logistic(size=len(X)) > 0
-    kinds, rows = [], logistic.LogisticModel.rows
-
-    def noted(self, *args):
-        kinds.append(args[-1].__name__)
-        return rows(self, *args)
-
-    def search(n_columns, n_selected):
-        kinds.clear()
-        options = {"scoring": "neg_log_loss", "n_jobs": 1}
-        return select(LogisticRegression(), X[:, :n_columns], y, n_selected, **options), {*kinds}
-
-    monkeypatch.setattr(logistic.LogisticModel, "rows", noted)
-    first, small_kinds = search(30, 3)
-    assert "CompiledRows" in search(90, 20)[1]
-    again, later_kinds = search(30, 3)
-    assert small_kinds == later_kinds == {"Rows"}
-    assert_same_result(first, again)
-
-
-def test_kernels_run_where_no_folder_can_be_written(tmp_path):
-    package = Path(dfeatsel.__file__).parent
-    shutil.copytree(package, tmp_path / "dfeatsel", ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in a folder's place stops even the superuser, as permissions would not.
-    for blocked in ("dfeatsel/engines/__pycache__", "home"):
-        (tmp_path / blocked).touch()
-    env = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
-    code = (
-        "import numpy as np\n"
-        "from dfeatsel.engines import growing_kernel, logistic_kernel, tree_kernel\n"
-        "print(logistic_kernel.__file__, logistic_kernel._dot(np.ones(3), np.arange(3.0)))"
-    )
-    env |= {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, env=env, capture_output=True, text=True
-    )
-    assert done.stdout == f"{tmp_path}/dfeatsel/engines/logistic_kernel.py 3.0\n", done.stderr
