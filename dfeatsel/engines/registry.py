@@ -44,7 +44,7 @@ def prepare_fast_engine(problem: Problem) -> Plan[FastEngine]:
     if not model.has_columnwise_steps:
         raise EngineUnsuitable("a pipeline step may mix columns, so it is fitted for each subset")
     if not problem.scorer.sees_only_predictions:
-        raise EngineUnsuitable("the scorer is a function that is given the fitted estimator")
+        raise EngineUnsuitable("the scorer needs the fitted estimator, not just its predictions")
     if y is None or y.ndim != 1:
         raise EngineUnsuitable("the target is not one column")
     prepared = yield from engine.prepare(problem)

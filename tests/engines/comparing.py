@@ -81,7 +81,7 @@ def assert_matches_refit(model, X, y, engine, tolerance, **options):
 
 def permuted_both_ways(model, X, y, **options):
     fast, slow = (
-        permutation_importance(model, X, y, random_state=0, engine=engine, **options)
+        permutation_importance(model, X, y, random_state=0, n_jobs=1, engine=engine, **options)
         for engine in ("auto", "refit")
     )
     np.testing.assert_allclose(fast.importances, slow.importances, atol=1e-7)

@@ -134,7 +134,7 @@ def test_a_kernel_that_strays_from_scikit_learn_is_found_out(X, noise, monkeypat
     monkeypatch.setattr(verification, "_verdicts", {})
     monkeypatch.setitem(builder._CRITERIA, "gini", 1)
     model, y = ensemble.RandomForestClassifier(3, random_state=0), X.a + 9 * noise > 0
-    options = {"direction": "backward", "scoring": "neg_log_loss", "cv": 2}
+    options = {"direction": "backward", "scoring": "neg_log_loss", "cv": 2, "n_jobs": 1}
     with mostly_served(1):
         result = select(model, X, y, 3, **options)
     assert_same_result(result, select(model, X, y, 3, engine="refit", **options), 1e-12)

@@ -74,7 +74,8 @@ def test_a_new_engine_is_checked_against_the_library(X, noise, monkeypatch, mode
 
     monkeypatch.setattr(registry, "FAST_ENGINES", [*registry.FAST_ENGINES, Newcomer])
     y = (X.a + 9 * noise > 0) * 1
-    result = select(model, X, y, cv=2)
+    options = {"cv": 2, "scoring": "neg_mean_squared_error", "n_jobs": 1}
+    result = select(model, X, y, **options)
     assert result.engine == ("refit" if error else "newcomer")
     assert ("disagree" in result.engine_reason) == bool(error)
-    assert_same_result(result, select(model, X, y, cv=2, engine="refit"), 1e-12)
+    assert_same_result(result, select(model, X, y, engine="refit", **options), 1e-12)

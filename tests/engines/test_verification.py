@@ -147,6 +147,8 @@ def test_an_engine_steps_aside_when_the_library_changes(X, rng, monkeypatch, rel
         "scoring": "neg_log_loss" if classifies else "r2",
         "cv": 2,
         "random_state": 0,
+        # Worker processes would not see the changed library.
+        "n_jobs": 1,
         "fit_params": {"sample_weight": rng.uniform(0.1, 3, len(X))}
         if "weights" in release
         else {},

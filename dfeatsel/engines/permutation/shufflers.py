@@ -15,8 +15,6 @@ from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.shared import size_in_bytes
 from dfeatsel.data.matrices import take_rows, with_shuffled
 from dfeatsel.engines.blocks import score_block
-from dfeatsel.engines.permutation.linear import linear_engine
-from dfeatsel.engines.permutation.trees import tree_engine
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.scoring.predictions import (
     FittedPredictions,
@@ -48,11 +46,8 @@ class Shuffler:
         self,
         fitted: FittedModel,
         n_shuffles: int,
-        baseline: float | None = None,
-        engines: Sequence[Callable[[Any, Any, int], PermutationEngine | None]] = (
-            linear_engine,
-            tree_engine,
-        ),
+        baseline: float | None,
+        engines: Sequence[Callable[[Any, Any, int], PermutationEngine | None]],
     ) -> None:
         """`n_shuffles` is the work ahead, from which engines judge whether they pay."""
         self._problem, self._fold, self._fitted = fitted.problem, fitted.fold, fitted

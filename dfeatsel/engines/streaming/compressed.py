@@ -4,8 +4,6 @@ Whatever depends on those alone, as principal components and least squares do, g
 them as on the table.
 """
 
-from typing import Any
-
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
@@ -19,17 +17,9 @@ from dfeatsel.engines.streaming.passes import Passes
 from dfeatsel.problem.problem import Problem
 
 
-def compress(problem: Problem, what: str, adds_up: bool = True) -> Plan[list[Any]]:
-    """By fold: `CompressedRows` for a streamed table, and None for one that workers can hold.
-
-    `what` names the work for an error message. `adds_up` says that it needs only means and
-    cross-products. Other work is refused on a streamed table.
-    """
+def compress(problem: Problem, what: str) -> Plan[list["CompressedRows"]]:
+    """One for each fold. `what` names the work for an error message."""
     table = problem.data.table.lazy
-    if not table.is_streamed:
-        return [None] * len(problem.folds)
-    if not adds_up:
-        raise table.refusal(what.capitalize())
     y = problem.data.y
     with_target = y is not None and y.ndim == 1 and y.dtype.kind in "biuf"
     try:
