@@ -117,7 +117,7 @@ class ScoreCache:
         evaluation_counts: EvaluationCounts,
         keep: bool,
     ) -> Plan[list[tuple[CandidateScores, int]]]:
-        """Where each candidate's scores are, with its row there. Computes those not known."""
+        """For each candidate, the object and the row that hold its scores. Computes the missing."""
         yield from self._check_first(base)
         keys = self.keys(base, moves, salt=_random_key(tuple(folds)))
         places: dict[int, tuple[CandidateScores, int]] = {}

@@ -53,6 +53,7 @@ class Search(ABC):
     best: dict[int, Candidate] = field(init=False, default_factory=dict)
     # The score with no features. It is known before `loop` begins.
     baseline: float = field(init=False, default=np.nan)
+    _last_failure: str = field(init=False, default="The search recorded no subset.")
 
     @abstractmethod
     def loop(self) -> Plan[str]:
@@ -119,10 +120,9 @@ class Search(ABC):
     ) -> Plan[SearchOutcome]:
         """`on_step` is called whenever `outcome` may have changed."""
         self._score_moves, self._on_step = score_moves, on_step
-        self._last_failure = "The search recorded no subset."
         with suppress(OutOfTime):
             self.baseline = float((yield from self.score_moves((), [STAY])).by_fold.mean())
-            outcome = self.outcome((yield from self.loop()) or "finished")
+            outcome = self.outcome((yield from self.loop()))
             if np.isnan(outcome.chosen.score):
                 raise FitError(f"Every candidate failed. {self._last_failure}")
             return outcome
