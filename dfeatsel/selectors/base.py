@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -112,12 +112,8 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         """Select as a part of another algorithm, which owns the cores and the checkpoint."""
         options = self._run_options()
         seed = seed if self.random_state is None else root_seed(self.random_state)
-        context = Context(
-            outer.coordinator,
-            sample(outer.data, self.max_rows, seed),
-            seed,
-            **self._context_options(),
-        )
+        data = sample(outer.data, self.max_rows, seed)
+        context = Context(outer.coordinator, data, seed, **self._context_options())
         # Selectors with a time limit take turns, so that each has all the cores for its time.
         takes_turn = options.max_time is not None
         while takes_turn and not outer.turn.acquire(blocking=False):
@@ -176,15 +172,7 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         return result
 
     def _run_options(self) -> RunOptions:
-        return RunOptions(
-            self.random_state,
-            self.n_jobs,
-            self.verbose,
-            self.max_time,
-            self.checkpoint,
-            self.max_fit_time,
-            self.max_rows,
-        )
+        return RunOptions(**{each.name: getattr(self, each.name) for each in fields(RunOptions)})
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments under their own names, as scikit-learn requires."""

@@ -11,7 +11,7 @@ from dfeatsel.core.plans import Plan
 from dfeatsel.core.ties import rank_order
 from dfeatsel.evaluation.context import Context
 from dfeatsel.importance.bound import BoundMeasure
-from dfeatsel.importance.names import as_measure
+from dfeatsel.importance.names import MEASURES, as_measure
 from dfeatsel.search.base import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import Selection
@@ -132,7 +132,7 @@ class ImportanceSelector(Selector):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = self.method != "pca" and getattr(
-            self.method, "needs_target", True
-        )
+        is_name = isinstance(self.method, str) and self.method in MEASURES
+        measure = as_measure(self.method) if is_name else self.method
+        tags.target_tags.required = getattr(measure, "needs_target", True)
         return tags
