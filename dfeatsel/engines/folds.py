@@ -39,10 +39,8 @@ def summarise_fold(problem: Problem, fold: int, allows_missing: bool = False) ->
     if fold_data is None:
         return "some column does not pass the pipeline's first steps"
     train = fold_data.train
-    if not (
-        fold_data.is_finite
-        or (allows_missing and is_numeric(train) and not fold_data.may_be_sparse)
-    ):
+    may_have_missing = allows_missing and is_numeric(train) and not fold_data.may_be_sparse
+    if not (may_have_missing or fold_data.is_finite):
         return NOT_NUMBERS
     if sparse.issparse(train):
         squares = np.asarray(train.astype(float).power(2).mean(axis=0)).ravel()

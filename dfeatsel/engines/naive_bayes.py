@@ -63,9 +63,8 @@ class NaiveBayes(FastEngine):
             for block in cut_blocks(step_scores, fold, self._summaries[fold].layout, most):
                 cost = len(block) * (len(block.base) + 20)
                 enter = partial(step_scores.enter, fold, block.rows)
-                jobs.append(
-                    Job(kind, partial(_score, problem, fold, block), cost, len(block), enter)
-                )
+                call = partial(_score, problem, fold, block)
+                jobs.append(Job(kind, call, cost, len(block), enter))
         yield jobs
 
 

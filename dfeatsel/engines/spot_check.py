@@ -32,12 +32,8 @@ def extreme_subsets(summary: FoldSummary) -> list[Subset]:
     if not len(used) or 0.01 < summary.magnitudes[used].min() <= summary.magnitudes.max() < 10:
         return []
     features = list(dict.fromkeys(summary.layout.feature_of_column[by_magnitude].tolist()))
-    choices = (
-        features[:1],
-        features[-1:],
-        features[:1] + features[-1:],
-        features[:5] + features[-5:],
-    )
+    smallest, largest = features[:1], features[-1:]
+    choices = smallest, largest, smallest + largest, features[:5] + features[-5:]
     return list(dict.fromkeys(tuple(sorted(set(choice))) for choice in choices))
 
 
@@ -71,10 +67,8 @@ def _compare(
         difference = np.abs(own.probabilities - exact.probabilities).sum(axis=1).mean() / 2
         spread = exact.probabilities.std(axis=2).sum() / 2
     else:
-        difference = np.abs(own.predictions - exact.predictions).mean() / (
-            np.std(problem.data.y) or 1
-        )
-        spread = 0.0
+        unit, spread = np.std(problem.data.y) or 1, 0.0
+        difference = np.abs(own.predictions - exact.predictions).mean() / unit
     own_score = fitted.score()
     best_score = score_block(problem, FOLD, exact)[0]
     if isinstance(own_score, str):

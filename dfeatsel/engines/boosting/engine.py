@@ -111,12 +111,10 @@ class _Trainer:
 
     def _fit(self, subset: Subset, fold: int) -> tuple[Any, Floats]:
         fold_data = self.problem.encoded(fold)
-        columns: Any = () if fold_data is None else fold_data.layout.columns(subset)
-        if (
-            fold_data is None
-            or not len(columns)
-            or (fold_data.may_be_sparse and self.problem.model.steps)
-        ):
+        if fold_data is None or (fold_data.may_be_sparse and self.problem.model.steps):
+            return None, left_to_refit()
+        columns = fold_data.layout.columns(subset)
+        if not len(columns):
             return None, left_to_refit()
         try:
             booster = _train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
@@ -172,11 +170,9 @@ class Boosting(FastEngine):
 
     @classmethod
     def serves(cls, estimator: Any) -> bool:
-        kind = type(estimator)
-        return kind.__module__ == "xgboost.sklearn" and kind.__name__ in (
-            "XGBClassifier",
-            "XGBRegressor",
-        )
+        # By name, because XGBoost need not be installed.
+        module, name = type(estimator).__module__, type(estimator).__name__
+        return module == "xgboost.sklearn" and name in ("XGBClassifier", "XGBRegressor")
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -215,10 +211,8 @@ class Boosting(FastEngine):
         jobs = []
         for fold, row in places:
             move, enter = moves[row], partial(step_scores.enter, fold, np.array([row]))
-            call, n_rounds = (
-                partial(trainer.from_scratch, step_scores.base, move, fold),
-                trainer.n_rounds,
-            )
+            call = partial(trainer.from_scratch, step_scores.base, move, fold)
+            n_rounds = trainer.n_rounds
             if fold in bases and (move == STAY or move in step_scores.base):
                 base, score = bases[fold]
                 n_rounds -= trainer.n_rounds if move == STAY else base.first_rounds[move]

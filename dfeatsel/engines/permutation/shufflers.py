@@ -104,10 +104,8 @@ class Shuffler:
             predictions = engine.to_predictions(self._unshuffled)
             self._own_baseline = score_block(self._problem, self._fold, predictions)[0]
             seconds = time.perf_counter() - started
-            is_close = abs(self._own_baseline - baseline) <= _SCORE_TOLERANCE * max(
-                abs(baseline), 1
-            )
-            if is_close and self._matches_model(engine):
+            allowed = _SCORE_TOLERANCE * max(abs(baseline), 1)
+            if abs(self._own_baseline - baseline) <= allowed and self._matches_model(engine):
                 self._engine, self.seconds = engine, seconds
 
     def _matches_model(self, engine: PermutationEngine) -> bool:

@@ -129,12 +129,9 @@ def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
     def to_predictions(sums: Floats) -> Predictions:
         if boosts:
             return _of_margins(model, sums)
-        means = sums / len(fitted)
-        return (
-            ProbabilityPredictions(means)
-            if is_classifier(model)
-            else RegressionPredictions(means[:, 0])
-        )
+        if is_classifier(model):
+            return ProbabilityPredictions(sums / len(fitted))
+        return RegressionPredictions(sums[:, 0] / len(fitted))
 
     first_outputs = np.arange(len(fitted)) % members.shape[1]
     return Trees(nodes, values, first_outputs, start, to_predictions, numbers)
@@ -152,11 +149,8 @@ def _read_xgboost(model: Any, X: Any) -> Trees | None:
     fitted = stored["trees"][: stored["iteration_indptr"][n_rounds]]
     numbers = _as_xgboost_reads(model, X)
     is_dart = "weight_drop" in stored or "weight_drop" in booster
-    if (
-        numbers is None
-        or is_dart
-        or any(int(t["tree_param"]["size_leaf_vector"]) > 1 for t in fitted)
-    ):
+    has_vector_leaves = any(int(t["tree_param"]["size_leaf_vector"]) > 1 for t in fitted)
+    if numbers is None or is_dart or has_vector_leaves:
         return None
     nodes, values = [], []
     category_sets: list[list[int]] = []

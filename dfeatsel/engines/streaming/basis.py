@@ -52,21 +52,17 @@ class Basis:
             column, width = self.columns[number], self.layout.widths[number]
             cells = values.iloc[:, place] if isinstance(values, pd.DataFrame) else values[:, place]
             if column.is_numeric:
-                numbers = (
-                    cells.to_numpy(np.float64, na_value=np.nan)
-                    if isinstance(cells, pd.Series)
-                    else cells
-                )
-                np.subtract(numbers, column.centre, out=vectors[at])
+                if isinstance(cells, pd.Series):
+                    cells = cells.to_numpy(np.float64, na_value=np.nan)
+                np.subtract(cells, column.centre, out=vectors[at])
                 if column.has_missing:
                     vectors[at + 1] = is_missing = np.isnan(vectors[at])
                     vectors[at, is_missing] = 0
             else:
                 codes, found = pd.factorize(cells)
-                places = np.append(
-                    pd.Index(column.levels, dtype=object).get_indexer(np.asarray(found, object)),
-                    width - 1,
-                )
+                levels = pd.Index(column.levels, dtype=object)
+                # A missing value has the code -1, which picks the last indicator.
+                places = np.append(levels.get_indexer(np.asarray(found, object)), width - 1)
                 vectors[at : at + width] = places[codes] == np.arange(width)[:, None]
             at += width
         return vectors

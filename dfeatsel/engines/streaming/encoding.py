@@ -70,10 +70,8 @@ def _from_moments(
     places = basis.starts[columns]
     means = moments.mean[places]
     spreads = np.sqrt(np.maximum(moments.products.diagonal()[places], 0) / moments.weight)
-    steps, strides = (
-        _steps_for(problem, columns) if len(columns) else None,
-        np.where(spreads > 0, spreads, 1),
-    )
+    steps = _steps_for(problem, columns) if len(columns) else None
+    strides = np.where(spreads > 0, spreads, 1)
     # The steps are fitted on the first two rows. The last two then show the offset and the slope.
     rows: Any = centres + np.array([means - spreads, means + spreads, means, means + strides])
     if problem.data.table.is_frame:
@@ -134,11 +132,9 @@ def _from_rows(problem: Problem, basis: Basis, column: int) -> list[Map] | str:
         if not np.isfinite(output).all():
             return NOT_NUMBERS
         # Indicators sum to one, so they need no offset, and without one their map is unique.
-        used = (
-            inputs
-            if basis.columns[column].is_numeric
-            else inputs * (np.arange(inputs.shape[1]) < inputs.shape[1] - 1)
-        )
+        used = inputs
+        if not basis.columns[column].is_numeric:
+            used = inputs * (np.arange(inputs.shape[1]) < inputs.shape[1] - 1)
         solution = np.linalg.lstsq(used / lengths, output)[0] / lengths[:, None]
         if not np.allclose(
             used @ solution, output, rtol=1e-9, atol=1e-9 * np.abs(output).max(initial=0)

@@ -111,12 +111,8 @@ class StreamedLinear(StreamedFit):
         return "not scored yet"
 
     def score_with(self, swap: Any) -> float | str:
-        score = self._score_of(self._unshuffled()[None])[0]
-        return (
-            float(score)
-            if np.isfinite(score)
-            else f"The score by {self.problem.scorer.name} failed."
-        )
+        score = float(self._score_of(self._unshuffled()[None])[0])
+        return score if np.isfinite(score) else f"The score by {self.problem.scorer.name} failed."
 
     def drops(self, columns: Indices, values: Matrix, sources: Indices, baseline: Any) -> Floats:
         own, unshuffled = self._terms(columns, values).T, self._unshuffled()

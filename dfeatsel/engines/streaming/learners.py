@@ -91,12 +91,8 @@ class _Training:
         numbers = self.partitions.offsets.searchsorted(stored, "right") - 1
         # By partition: its number, and the rows' positions in it and in the table.
         self.pieces = [
-            (
-                number,
-                stored[numbers == number] - self.partitions.offsets[number],
-                rows[numbers == number],
-            )
-            for number in np.unique(numbers).tolist()
+            (n, stored[numbers == n] - self.partitions.offsets[n], rows[numbers == n])
+            for n in np.unique(numbers).tolist()
         ]
 
     def shuffled(self, rng: np.random.Generator) -> None:

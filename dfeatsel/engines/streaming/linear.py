@@ -150,10 +150,8 @@ class StreamedLogistic(FastEngine):
             places = [(fold, block) for fold, block in places if len(block)]
         solutions = yield from together(self._fill_block(step_scores, *place) for place in places)
         for fold, recent in enumerate(self._recent):
-            recent.remember(
-                step_scores,
-                [s for (f, _), s in zip(places, solutions, strict=True) if s and f == fold],
-            )
+            own = [s for (f, _), s in zip(places, solutions, strict=True) if s and f == fold]
+            recent.remember(step_scores, own)
 
     def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
         yield from together(self._fit(subset, fold) for fold in folds)
@@ -178,15 +176,12 @@ class StreamedLogistic(FastEngine):
         if known is not None and step_scores.moves[block.rows].tolist() == [STAY]:
             coefs = known[None]
         else:
-            steps = self._model.solve(
-                fold, block, self._recent[fold].warm_start(step_scores.base, block)
-            )
-            solved = yield from self._by_passes(steps, fold, block)
+            start = self._recent[fold].warm_start(step_scores.base, block)
+            solved = yield from self._by_passes(self._model.solve(fold, block, start), fold, block)
             coefs = solved.coefs
         first = self._model.first
-        yield from self._folds.score(
-            step_scores, fold, block, coefs[..., :first].sum(2), coefs[..., first:]
-        )
+        offsets = coefs[..., :first].sum(axis=2)
+        yield from self._folds.score(step_scores, fold, block, offsets, coefs[..., first:])
         return solved
 
     def _fit(self, subset: Subset, fold: int) -> Plan[None]:
@@ -201,9 +196,8 @@ class StreamedLogistic(FastEngine):
         encoding = self._folds.encodings[fold]
         columns = np.concatenate([block.base, block.extra.ravel()])
         sources = np.unique(encoding.sources[columns[columns >= 0]] if len(columns) else 0)
-        n_coefs = (len(block.base) + 1 + block.extra.shape[1]) * (
-            len(self._model.class_weights[0]) - 1
-        )
+        n_outputs = len(self._model.class_weights[0]) - 1
+        n_coefs = (len(block.base) + 1 + block.extra.shape[1]) * n_outputs
         sums = None
         while True:
             try:
@@ -234,12 +228,10 @@ def _check_on_sample(problem: Problem, folds: _Folds) -> Plan[None]:
     risky = extreme_subsets(FoldSummary(folds.encodings[0].layout, magnitudes, False))
     if risky:
         table = folds.passes.table
-        share = min(
-            _CHECKED_ROWS / table.n_rows, 0.9 * table.limit / table.size(range(table.n_columns))
-        )
-        drawn = SamplingUnits(problem.data, True).share(
-            generator(problem.seed, Purpose.SAMPLE), share
-        )
+        loadable = 0.9 * table.limit / table.size(range(table.n_columns))
+        share = min(_CHECKED_ROWS / table.n_rows, loadable)
+        rng = generator(problem.seed, Purpose.SAMPLE)
+        drawn = SamplingUnits(problem.data, True).share(rng, share)
         data = problem.data.take(np.flatnonzero(drawn))
         if data.table.n_rows >= 100 and not data.table.is_streamed:
             sample = Problem(data, problem.features, problem.model.template, None, 2, problem.seed)

@@ -37,11 +37,9 @@ class Chunk:
 
     def where(self, places: Indices) -> "Chunk":
         places = as_slice(places)  # type: ignore[assignment]
-        rows = (
-            np.arange(self.rows.start, self.rows.stop)
-            if isinstance(self.rows, slice)
-            else self.rows
-        )
+        rows = self.rows
+        if isinstance(rows, slice):
+            rows = np.arange(rows.start, rows.stop)
         return Chunk(self.problem, rows[places], self.basis_columns, self.vectors[:, places])
 
     def encoded(self, encoding: Encoding) -> EncodedRows:

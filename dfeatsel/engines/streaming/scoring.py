@@ -85,11 +85,9 @@ def _on_test_rows(
 
 
 def _predictions(problem: Problem, outputs: Floats) -> Any:
-    return (
-        LogitPredictions(outputs)
-        if problem.model.classifies
-        else RegressionPredictions(outputs[:, 0])
-    )
+    if problem.model.classifies:
+        return LogitPredictions(outputs)
+    return RegressionPredictions(outputs[:, 0])
 
 
 def _gathered(problem: Problem, rows: Indices, weights: Floats, outputs: Floats) -> tuple[Any]:
@@ -102,12 +100,8 @@ def _summed(problem: Problem, rows: Indices, weights: Floats, outputs: Floats) -
         return np.square(outputs[:, 0] - data.y[rows]) @ weights, weights.sum()
     if not weights.any():
         return None
-    classifies = problem.model.classifies
-    truth = (
-        TrueValues(data.codes[rows], weights, len(data.classes))
-        if classifies
-        else TrueValues(data.y[rows], weights, None)
-    )
+    y, n_classes = (data.codes, len(data.classes)) if problem.model.classifies else (data.y, None)
+    truth = TrueValues(y[rows], weights, n_classes)
     return scorer.metric(_predictions(problem, outputs), truth) * weights.sum(), weights.sum()  # type: ignore[misc]
 
 
