@@ -65,7 +65,7 @@ class Model(_FromModel):
 
     These are its `feature_importances_` or, so that units do not matter, the spread that each
     feature's coefficients give to the prediction. LightGBM's is its gain. A wrapper's is read
-    from the models inside it, and averaged if there are several.
+    from the models inside it: the mean over them, or the root mean square if they are linear.
 
     Parameters
     ----------

@@ -99,6 +99,15 @@ def test_the_members_of_a_wrapper_are_averaged(X, targets):
     assert importances(MultiOutputRegressor(Ridge()), X, y) == pytest.approx(spreads)
 
 
+def test_bagged_linear_models_get_the_root_mean_square(X, targets):
+    model = BaggingRegressor(Ridge(), 8, bootstrap_features=True, random_state=0)
+    fitted = clone(model).fit(X, targets["number"])
+    members = zip(fitted.estimators_features_, fitted.estimators_, strict=True)
+    coefs = [np.bincount(columns, member.coef_, 4) for columns, member in members]
+    expected = np.sqrt(np.square(coefs).mean(axis=0)) * X.std(ddof=0).to_numpy()
+    assert importances(model, X, targets["number"]) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("measure", ["model", "shap"])
 def test_a_wrapper_that_changes_nothing_changes_no_importance(X, targets, measure):
     model, y = reordering(Ridge()), targets["number"]
