@@ -58,10 +58,10 @@ def noise(rng, X):
     return rng.normal(scale=0.1, size=len(X))
 
 
-def local_cluster(n_workers, **options):
+def local_cluster(n_workers, threads_per_worker=1, **options):
     return LocalCluster(
         n_workers=n_workers,
-        threads_per_worker=1,
+        threads_per_worker=threads_per_worker,
         host="127.0.0.1",
         protocol="tcp://",
         dashboard_address="127.0.0.1:0",

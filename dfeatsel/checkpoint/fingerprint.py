@@ -30,7 +30,7 @@ _NOT_BEHAVIOUR = {
 
 
 class Unhashable(Exception):
-    """Something cannot be told from a changed copy of itself, so nothing may be reused."""
+    """A value cannot be hashed, so a change to it would go unseen and nothing may be reused."""
 
 
 def fingerprint(*values: Any) -> str:
@@ -112,7 +112,7 @@ def _code_parts(value: Any) -> Iterator[Any]:
     yield name
     if isinstance(value, types.FunctionType):
         yield [_contents(cell) for cell in value.__closure__ or ()]
-        # A decorator lends its wrapper the user's names, so the globals tell whose code it is.
+        # `functools.wraps` copies `__module__`, so only the globals tell whose code it is.
         version = _installed_version(value.__globals__.get("__name__"))
     if version is not None:
         yield from (module, version)

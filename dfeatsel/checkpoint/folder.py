@@ -20,7 +20,7 @@ VERSION = 1
 SUFFIX = ".journal"
 _MANIFEST = "checkpoint.json"
 _SEGMENT = re.compile(rf"\d+-[0-9a-f]{{16}}\{SUFFIX}")
-# These have no folders to make, and asking for one would create a bucket.
+# Object stores have no folders, and `makedirs` there would create a bucket.
 _OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az"}
 
 
@@ -80,8 +80,8 @@ class Folder:
         return [path for path in self.fs.find(self.path(scope)) if path.endswith(SUFFIX)]
 
     def read_segments(self, scope: str) -> list[bytes]:
-        """Oldest first, without any that another run has pruned meanwhile."""
-        # Unlike `cat`, this takes "alpha=[1]" for a name and not for a pattern.
+        """The journal files' contents, oldest first, without any that were pruned meanwhile."""
+        # Unlike `cat`, this takes "alpha=[1]" for a name and not for a glob pattern.
         paths = sorted(self.segments(scope))
         contents = self.fs.cat_ranges(paths, None, None, on_error="return") if paths else []
         return [content for content in contents if not isinstance(content, Exception)]
@@ -105,9 +105,32 @@ class Folder:
 
 
 def prune_checkpoint(checkpoint: str | os.PathLike[str], *, older_than_days: float) -> int:
-    """Delete the entries for tables that no run has used for so many days.
+    """Delete a checkpoint's scores for tables that no run has used lately.
 
-    Returns the number of files deleted. Files that are not dfeatsel's are left alone.
+    Files that dfeatsel did not write are left alone.
+
+    Parameters
+    ----------
+    checkpoint : str or path-like
+        The folder or fsspec URL that was given as `checkpoint`.
+    older_than_days : float
+        A table's scores are deleted if no run has used that table for this many days.
+
+    Returns
+    -------
+    int
+        The number of files deleted.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dfeatsel import feature_importance, prune_checkpoint
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = feature_importance(X, y, "pearson", checkpoint=folder)
+    ...     [prune_checkpoint(folder, older_than_days=days) for days in (30, 0)]
+    [0, 1]
     """
     is_valid = is_number(older_than_days) and older_than_days >= 0
     require("older_than_days", older_than_days, is_valid, "a number from 0 up")

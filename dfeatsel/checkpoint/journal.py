@@ -42,11 +42,11 @@ class Journal:
         return self._known.get(key, [])
 
     def append(self, key: str, value: Any, at_once: bool = True) -> None:
-        """What is not written at once, as to an object store nothing is, waits up to a second."""
+        """Record a value. Without `at_once`, or on an object store, it is written in a second."""
         with self._lock:
             self._unwritten.append(records.encode(key, value))
             if at_once and self._folder.can_append and not self._has_warned:
-                self._guarded(self._append_to_file)
+                self._warn_on_error(self._append_to_file)
 
     def publish(self, result: bytes) -> None:
         """Replace the best result so far."""
@@ -61,7 +61,7 @@ class Journal:
         is_last = False
         while not is_last:
             is_last = self._closing.wait(_FLUSH_SECONDS)
-            self._guarded(self._flush, is_last)
+            self._warn_on_error(self._flush, is_last)
 
     def _flush(self, is_last: bool) -> None:
         if self._folder.can_append:
@@ -98,7 +98,7 @@ class Journal:
             with contextlib.suppress(OSError):
                 os.close(file)
 
-    def _guarded(self, write: Any, *arguments: Any) -> None:
+    def _warn_on_error(self, write: Any, *arguments: Any) -> None:
         """A full disk should not end a long run. Records wait, and are tried again each second."""
         try:
             write(*arguments)

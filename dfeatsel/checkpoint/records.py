@@ -11,7 +11,7 @@ import numpy as np
 
 def encode(key: str, value: Any) -> bytes:
     body = _ENCODER.encode([key, value]).encode()
-    # The newline comes first, so that a torn record cannot run into the next one.
+    # The newline comes first, so that a half-written record cannot spoil the next one.
     return b"\n%08x %s" % (zlib.crc32(body), body)
 
 

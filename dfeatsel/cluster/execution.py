@@ -1,11 +1,13 @@
 """What happens inside a task, wherever it runs."""
 
+import inspect
 import pickle
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import wraps
 from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
@@ -14,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 class Reply(NamedTuple):
     results: list[Any]
     seconds: float
-    # Leaves out the wait for the GIL, and for anything else.
+    # Without the time spent waiting, as for the GIL.
     cpu_seconds: float = 0.0
 
 
@@ -46,8 +48,32 @@ def run_pickled(pickled_calls: bytes, cores: int = 1) -> Reply:
     return run_calls(pickle.loads(pickled_calls), cores)
 
 
+@contextmanager
+def _catboost_within_task_cores() -> Iterator[None]:
+    """CatBoost predicts on all cores unless each call says otherwise, which calls from a scorer
+    or a stack do not. So wrap the method that they all reach. Only calls in a task change."""
+    model: Any = getattr(sys.modules.get("catboost"), "CatBoost", None)
+    original: Any = getattr(model, "_predict", None)
+    if original is None:
+        yield
+        return
+
+    @wraps(original)
+    def predict(*args: Any, **kwargs: Any) -> Any:
+        call = inspect.signature(original).bind(*args, **kwargs)
+        if inside_task() and call.arguments.get("thread_count") == -1:
+            call.arguments["thread_count"] = task_cores()
+        return original(*call.args, **call.kwargs)
+
+    model._predict = predict
+    try:
+        yield
+    finally:
+        model._predict = original
+
+
 class _NativeThreads:
-    """Holds BLAS and OpenMP to one thread: tasks are the unit of parallelism.
+    """Limits BLAS, OpenMP and CatBoost to one thread: tasks are the unit of parallelism.
 
     One thread also fixes the order of sums, so scores do not depend on the core count.
     """
@@ -57,25 +83,26 @@ class _NativeThreads:
         self._n_modules = 0
         self._pools: dict[str, Any] = {}
         self._holders = 0
-        self._blas_limits = ExitStack()
+        self._process_limits = ExitStack()
 
     @contextmanager
     def __call__(self, openmp_threads: int = 1) -> Iterator[None]:
-        # The BLAS limit belongs to the process, so the last to leave lifts it.
+        # These limits apply to the whole process, so the last task to finish lifts them.
         with self._lock:
             found_more = self._find_pools()
             if found_more or not self._holders:
-                self._blas_limits.enter_context(self._pools["blas"].limit(limits=1))
+                self._process_limits.enter_context(self._pools["blas"].limit(limits=1))
+                self._process_limits.enter_context(_catboost_within_task_cores())
             self._holders += 1
         try:
-            # The OpenMP limit belongs to the thread.
+            # The OpenMP limit applies to this thread only.
             with self._pools["openmp"].limit(limits=openmp_threads):
                 yield
         finally:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._blas_limits.close()
+                    self._process_limits.close()
 
     def _find_pools(self) -> bool:
         """Scanning takes milliseconds, so scan only when an import may have loaded a library."""

@@ -1,4 +1,4 @@
-"""Hands residents to other processes on this machine, through files that they map."""
+"""Hands shared objects to other processes on this machine, through files that they map."""
 
 import mmap
 import os
@@ -30,13 +30,13 @@ class SharedFiles:
         """A function that is quick to pickle, and makes the calls in any local process."""
         return partial(_run, self._folder, *self._shipper.pack(calls), self._released, cores)
 
-    def tidy(self) -> None:
+    def delete_released(self) -> None:
         self._released = self._shipper.take_released()
         for token in self._released:
             (self._folder / token).unlink(missing_ok=True)
 
 
-def follow_parent() -> None:
+def exit_with_parent() -> None:
     """Make this process delete the table's copy and exit if its parent is killed."""
 
     def watch(parent: int) -> None:
@@ -60,7 +60,7 @@ def _run(
     shipping.evict(released)
     _folders_in_use.add(folder)
     for token in tokens:
-        shipping.settle(token, partial(_map, folder / token), partial(_is_gone, folder / token))
+        shipping.load_once(token, partial(_map, folder / token), partial(_is_gone, folder / token))
     return run_pickled(pickled_calls, cores)
 
 

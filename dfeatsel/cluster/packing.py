@@ -22,7 +22,7 @@ def is_packing_on() -> bool:
 
 
 class Watcher(Protocol):
-    """Follows a batch. Whatever it raises cancels the rest."""
+    """Is told of a batch's progress. An exception that it raises cancels the remaining jobs."""
 
     def finished(self, job: Job, result: Any) -> None: ...
 
@@ -50,7 +50,7 @@ class RunState:
 
     def record(self, kind: JobKind, measured: float) -> None:
         earlier = self.seconds_per_cost.get(kind, measured)
-        # A first job also pays for imports and cold caches, so believe a faster one at once.
+        # A first job also pays for imports and cold caches, so a faster time counts at once.
         self.seconds_per_cost[kind] = min(measured, (measured + earlier) / 2)
 
 
@@ -97,13 +97,13 @@ class Batch:
         return Pack(kind, positions, [self._call(position) for position in positions])
 
     def put_back(self, pack: Pack, killed_worker: bool = False, first: bool = False) -> None:
-        """Have a pack run again. One that may have killed its worker runs in a sandbox, which
-        tells the guilty job from the innocent."""
+        """Queue a pack again. If it may have killed its worker, each of its jobs will run in a
+        sandbox, which shows the one that crashes."""
         if killed_worker:
             self.run_state.isolates = True
             self._n_deaths.update(pack.positions)
             if max(self._n_deaths[position] for position in pack.positions) > 2:
-                crash = Crash("Workers kept dying under it, even in a process of its own")
+                crash = Crash("Its worker died three times, although it ran in a separate process")
                 self.finish(pack, Reply([crash] * len(pack.positions), 0.0))
                 return
         self._enqueue(pack.positions)
@@ -136,8 +136,8 @@ class Batch:
 
     def _call(self, position: int) -> Callable[[], Any]:
         job, run_state = self.jobs[position], self.run_state
-        is_users = job.kind.runs_on == "processes" or job.on_crash is not None
-        if (run_state.isolates and is_users) or position in self._n_deaths:
+        runs_users_code = job.kind.runs_on == "processes" or job.on_crash is not None
+        if (run_state.isolates and runs_users_code) or position in self._n_deaths:
             limits = filter(None, (run_state.max_fit_time, job.max_fit_time))
             limit = min(limits, default=None) if job.on_crash else None
             return partial(run_isolated, run_state.run_id, limit, job.call)

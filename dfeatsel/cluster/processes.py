@@ -8,16 +8,16 @@ from importlib import import_module
 from joblib.externals import loky
 
 from dfeatsel.cluster.allocator import REUSE_MEMORY
-from dfeatsel.cluster.files import ONE_THREAD, follow_parent
+from dfeatsel.cluster.files import ONE_THREAD, exit_with_parent
 
 _IDLE_SECONDS = 300
 _SLOW_IMPORTS = "pandas", "sklearn.compose", "sklearn.ensemble"
-# Where loky waits, which is before `atexit` runs. The last to register goes first.
+# loky waits for its workers in this exit hook, before `atexit` runs. Later entries run first.
 _at_exit = getattr(threading, "_register_atexit", atexit.register)
 
 
 class Pool:
-    """Its processes start and do their imports in the background."""
+    """A process pool that starts in the background. It is warm once its imports are done."""
 
     def __init__(self, n_workers: int) -> None:
         self.n_workers = n_workers
@@ -59,12 +59,12 @@ def return_pool(pool: Pool, is_idle: bool) -> None:
 
 
 def _kill_starting_pools() -> None:
-    """loky would hold up the exit until their imports are done."""
+    """Otherwise loky would delay Python's exit until their imports are done."""
     for pool in [pool for pool in _spare_pools.values() if not pool.is_warm]:
         return_pool(_spare_pools.pop(pool.n_workers), is_idle=False)
 
 
 def _start_worker() -> None:
-    follow_parent()
+    exit_with_parent()
     for name in _SLOW_IMPORTS:
         import_module(name)

@@ -1,9 +1,9 @@
 """Runs batches on a `distributed` cluster.
 
-Residents enter as tasks, so the scheduler can restore them after any worker's loss. A worker
+Shared objects enter as tasks, so the scheduler can restore them after any worker's loss. A worker
 loads them once and keeps them outside Dask's own store, from which the active memory manager
-would drop them between batches. So a task depends on a resident, and names its worker, only
-until every worker has that resident. From then on the scheduler places it freely.
+would drop them between batches. So a task depends on a shared object, and names its worker, only
+until every worker has that object. From then on the scheduler places it freely.
 """
 
 import contextlib
@@ -34,21 +34,21 @@ _SHORTEST_PACK = 0.02
 # Tasks in flight beyond two per thread. An adaptive cluster grows by the backlog that it sees.
 _BACKLOG = 256
 _ABANDONED_SECONDS = 600
-_PATIENCE_SECONDS = 30
+_WARN_AFTER_SECONDS = 30
 
 
-class _Order(NamedTuple):
+class _TaskArgs(NamedTuple):
     """What a task carries."""
 
     pickled_calls: bytes
     tokens: list[str]
-    # Residents that nothing needs any more.
+    # Shared objects that nothing needs any more.
     released: list[str]
 
 
-class _Sent(NamedTuple):
+class _Submitted(NamedTuple):
     pack: Pack
-    order: _Order
+    args: _TaskArgs
     worker: Worker | None
 
 
@@ -62,7 +62,7 @@ class RemoteRunner:
         self._chunks: dict[str, list[Future[Any]]] = {}
         self._all_tokens: list[str] = []
         self._released: list[str] = []
-        self._in_flight: dict[Future[Any], _Sent] = {}
+        self._in_flight: dict[Future[Any], _Submitted] = {}
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._n_keys = 0
         self._n_workers_lost = 0
@@ -90,7 +90,7 @@ class RemoteRunner:
         while batch.waiting or self._in_flight:
             with self._connected():
                 if self._workers.refresh():
-                    self._rescue(batch)
+                    self._reclaim_from_lost_workers(batch)
                 self._fill(batch)
                 futures = self._wait()
                 done = [future for future in futures if future.status == "finished"]
@@ -104,12 +104,12 @@ class RemoteRunner:
 
     def close(self) -> None:
         futures = [*self._in_flight, *(f for chunks in self._chunks.values() for f in chunks)]
-        # The error that ended the fit says more than a failure to tidy a cluster that is gone.
+        # The error that ended the fit says more than a failure to clean up a cluster that is gone.
         with contextlib.suppress(Exception):
             if self._all_tokens and self._client.status == "running":
                 self._client.cancel(futures)
                 self._client.run(
-                    _leave, self._run_state.run_id, self._all_tokens, on_error="ignore"
+                    _clean_up_worker, self._run_state.run_id, self._all_tokens, on_error="ignore"
                 )
         self._in_flight.clear()
         self._chunks.clear()
@@ -132,43 +132,43 @@ class RemoteRunner:
     def _fill(self, batch: Batch) -> None:
         n_slots = max(self._workers.n_slots, 1)
         most = self._most_tasks or 2 * n_slots + _BACKLOG
-        free: list[_Sent] = []
+        free: list[_Submitted] = []
         while batch.waiting and (n_sent := len(self._in_flight) + len(free)) < most:
-            # Until one job is timed, nobody knows how many to pack.
+            # Until one job has been timed, the size of a pack cannot be chosen.
             if not batch.next_is_timed and n_sent >= n_slots and self._workers.workers:
                 break
             pack = batch.take(n_slots, _SHORTEST_PACK)
-            order = _Order(*self._shipper.pack(pack.calls), self._released)
+            args = _TaskArgs(*self._shipper.pack(pack.calls), self._released)
             worker = self._workers.least_busy()
-            if self._workers.all_hold(order.tokens):
-                free.append(_Sent(pack, order, None))
+            if self._workers.all_hold(args.tokens):
+                free.append(_Submitted(pack, args, None))
             elif worker is None or worker.n_tasks < 2 * worker.n_threads:
-                self._submit_with_data(pack, order, worker)
+                self._submit_with_data(pack, args, worker)
             else:
                 batch.put_back(pack, first=True)
                 break
         if free:
             keys = [self._new_key(sent.pack.kind.name) for sent in free]
             futures = self._client.map(
-                _run_on_worker, [_Sealed(sent.order) for sent in free], key=keys
+                _run_on_worker, [_Opaque(sent.args) for sent in free], key=keys
             )
             for future, sent in zip(futures, free, strict=True):
                 self._track(future, sent)
 
-    def _submit_with_data(self, pack: Pack, order: _Order, worker: Worker | None) -> None:
+    def _submit_with_data(self, pack: Pack, args: _TaskArgs, worker: Worker | None) -> None:
         held = worker.tokens if worker else set()
         placing = {}
         if worker:
             worker.n_tasks += 1
-            # A loose restriction would loosen the caller's own too.
+            # `allow_other_workers` would also lift the caller's own `dask.annotate` limits.
             is_loose = not self._workers.is_restricted
             placing = {"workers": [worker.address], "allow_other_workers": is_loose}
-        chunks = {token: self._chunks[token] for token in order.tokens if token not in held}
+        chunks = {token: self._chunks[token] for token in args.tokens if token not in held}
         key = self._new_key(pack.kind.name)
-        future = self._client.submit(_run_on_worker, _Sealed(order), chunks, key=key, **placing)
-        self._track(future, _Sent(pack, order, worker))
+        future = self._client.submit(_run_on_worker, _Opaque(args), chunks, key=key, **placing)
+        self._track(future, _Submitted(pack, args, worker))
 
-    def _track(self, future: Future[Any], sent: _Sent) -> None:
+    def _track(self, future: Future[Any], sent: _Submitted) -> None:
         self._in_flight[future] = sent
         future.add_done_callback(self._finished.put)
 
@@ -189,15 +189,15 @@ class RemoteRunner:
     def _receive(
         self, batch: Batch, future: Future[Any], address: str, reply: Reply | None
     ) -> None:
-        pack, order, _ = self._withdraw(future)
+        pack, args, _ = self._withdraw(future)
         worker = self._workers.workers.get(address)
         if reply is None:
-            # The task reached a worker that is new, or has dropped the data for being idle.
-            self._workers.suspect(address)
+            # The worker is new, or dropped the data after being idle.
+            self._workers.note_missing_data(address)
             batch.put_back(pack, first=True)
         else:
             if worker is not None:
-                worker.tokens.update(order.tokens)
+                worker.tokens.update(args.tokens)
             batch.finish(pack, reply)
 
     def _recover(self, batch: Batch, future: Future[Any]) -> None:
@@ -206,7 +206,7 @@ class RemoteRunner:
                 time.sleep(0.5)
                 self._client.nthreads()
             raise ClusterError(
-                "Our tasks were cancelled on the cluster, as by a restart. With a checkpoint, "
+                "The tasks were cancelled on the cluster, as by a restart. With a checkpoint, "
                 "running again continues from here."
             )
         error = future.exception() if future.status == "error" else None
@@ -216,17 +216,18 @@ class RemoteRunner:
         batch.put_back(self._withdraw(future).pack, killed_worker=error is not None)
         if error is not None:
             logger.warning("Fits now run in processes of their own, after %s", describe(error))
-            self._start_afresh(batch, withdraw_all=not was_isolating)
+            self._restart_after_crash(batch, withdraw_all=not was_isolating)
 
-    def _start_afresh(self, batch: Batch, withdraw_all: bool) -> None:
-        """Other tasks in flight may be as deadly, and Dask may have blamed the data's tasks."""
+    def _restart_after_crash(self, batch: Batch, withdraw_all: bool) -> None:
+        """Take back the tasks in flight, which may crash too. Upload the data again if Dask
+        has marked its tasks as failed."""
         for future in list(self._in_flight) if withdraw_all else ():
             batch.put_back(self._withdraw(future).pack)
         if any(chunk.status == "error" for chunks in self._chunks.values() for chunk in chunks):
             self._shipper = shipping.Shipper(self._upload)
 
-    def _rescue(self, batch: Batch) -> None:
-        """Dask never wakes a task whose named worker left while no other was there."""
+    def _reclaim_from_lost_workers(self, batch: Batch) -> None:
+        """Dask never reschedules a task whose named worker left while no other was there."""
         gone = {
             future: sent.worker.address
             for future, sent in self._in_flight.items()
@@ -234,17 +235,17 @@ class RemoteRunner:
             and sent.worker.address not in self._workers.workers
             and not future.done()
         }
-        # Taking a task back hides it from Dask's count of deaths, so keep one here.
+        # Dask does not count a lost worker against a task that is taken back, so count here.
         self._n_workers_lost += bool(gone)
         for future in gone:
             batch.put_back(self._withdraw(future).pack, killed_worker=self._n_workers_lost > 2)
         if self._workers.workers:
             self._had_workers = time.monotonic()
-        elif time.monotonic() - self._had_workers > _PATIENCE_SECONDS:
+        elif time.monotonic() - self._had_workers > _WARN_AFTER_SECONDS:
             self._had_workers = np.inf
             logger.warning("Waiting: the cluster has no worker that can take dfeatsel's tasks.")
 
-    def _withdraw(self, future: Future[Any]) -> _Sent:
+    def _withdraw(self, future: Future[Any]) -> _Submitted:
         sent = self._in_flight.pop(future)
         future.release()
         if sent.worker:
@@ -264,11 +265,11 @@ class RemoteRunner:
         return f"dfeatsel-{name}-{self._run_state.run_id}", self._n_keys
 
 
-class _Sealed:
-    """Keeps Dask from searching an order for futures."""
+class _Opaque:
+    """Keeps Dask from searching a task's arguments for futures."""
 
-    def __init__(self, order: _Order) -> None:
-        self.order = order
+    def __init__(self, args: _TaskArgs) -> None:
+        self.args = args
 
 
 def _chunked(pieces: list[memoryview]) -> Iterator[Any]:
@@ -286,22 +287,22 @@ def _chunked(pieces: list[memoryview]) -> Iterator[Any]:
 
 
 def _run_on_worker(
-    sealed: _Sealed, chunks: dict[str, list[Any]] | None = None
+    opaque: _Opaque, chunks: dict[str, list[Any]] | None = None
 ) -> tuple[str, Reply | None]:
-    """Returns the worker's address and the reply, which is None if it lacks a resident."""
-    address, order = get_worker().address, sealed.order
-    shipping.evict(order.released)
-    for token in order.tokens:
+    """Return the worker's address, and the reply or None if it lacks a shared object."""
+    address, args = get_worker().address, opaque.args
+    shipping.evict(args.released)
+    for token in args.tokens:
         if chunks and token in chunks:
-            shipping.settle(token, partial(_join, chunks[token]), _is_abandoned)
-        elif not shipping.is_here(token):
+            shipping.load_once(token, partial(_join, chunks[token]), _is_abandoned)
+        elif not shipping.is_loaded(token):
             return address, None
-    return address, run_pickled(order.pickled_calls)
+    return address, run_pickled(args.pickled_calls)
 
 
-def _leave(run_id: str, tokens: list[str]) -> None:
+def _clean_up_worker(run_id: str, tokens: list[str]) -> None:
     shipping.evict(tokens)
-    sandbox.dismiss(run_id)
+    sandbox.kill_children(run_id)
 
 
 def _join(chunks: list[Any]) -> Any:

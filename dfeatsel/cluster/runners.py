@@ -1,4 +1,4 @@
-"""Chooses where a fit runs. Exactly one layer of nested work owns the parallelism."""
+"""Chooses between this machine and a cluster. Of nested fits, only the outermost is parallel."""
 
 import multiprocessing
 import sys
@@ -41,7 +41,7 @@ def open_runner(n_jobs: int | None, run_state: RunState) -> Iterator[Runner]:
 
 
 def _current_client(stack: ExitStack) -> Any:
-    # Without the import there is no client, and importing takes a third of a second.
+    # There is no client unless `distributed` is imported, and importing it is slow.
     if "distributed" not in sys.modules:
         return None
     from distributed import Client, get_worker, worker_client

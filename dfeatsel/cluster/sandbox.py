@@ -21,7 +21,7 @@ import cloudpickle
 import psutil
 
 from dfeatsel.cluster.allocator import worker_memory_limit
-from dfeatsel.cluster.files import ONE_THREAD, SharedFiles, follow_parent
+from dfeatsel.cluster.files import ONE_THREAD, SharedFiles, exit_with_parent
 from dfeatsel.core import slots
 
 _POLL_SECONDS = 0.05
@@ -29,7 +29,7 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Crash:
-    """Stands in for the result of a call that never returned."""
+    """Takes the place of the result of a call that crashed or was killed."""
 
     cause: str
 
@@ -48,7 +48,7 @@ class _Child:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def call(self, call: Callable[[], Any], seconds: float | None, memory: int | None) -> Any:
-        self._files.tidy()
+        self._files.delete_released()
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):
             # The clock starts once the child has loaded the data and its libraries.
@@ -126,12 +126,13 @@ def run_isolated(owner: str, seconds: float | None, call: Callable[[], Any]) -> 
         with _lock:
             is_reusable = child in _busy and not isinstance(result, Crash)
             _busy.discard(child)
-            _idle.extend([child] * is_reusable)
+            if is_reusable:
+                _idle.append(child)
         if not is_reusable:
             child.kill()
 
 
-def dismiss(owner: str) -> None:
+def kill_children(owner: str) -> None:
     """End a run's children in this process, busy or not."""
     with _lock:
         children = [child for child in (*_idle, *_busy) if child.owner == owner]
@@ -180,7 +181,7 @@ def _ask_parent(call: Callable[[], Any]) -> Any:
 def serve() -> None:
     """The child's loop."""
     global _to_parent
-    follow_parent()
+    exit_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # What the estimator prints must not end up among the messages.
     _to_parent = os.fdopen(os.dup(1), "wb")

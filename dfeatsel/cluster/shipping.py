@@ -1,4 +1,4 @@
-"""Turns jobs and residents into bytes, and keeps residents on the workers that received them."""
+"""Pickles jobs and shared objects, and keeps the latter on the workers that received them."""
 
 import io
 import pickle
@@ -20,7 +20,7 @@ _SWEEP_SECONDS = 2.0
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Writes each resident other than `root` as its token, and notes which it met."""
+    """Writes each shared object other than `root` as its token, and records which it met."""
 
     def __init__(self, file: io.BytesIO, root: object, **options: Any) -> None:
         super().__init__(file, protocol=5, **options)
@@ -43,7 +43,7 @@ def _dump(value: object, buffers: list[Any] | None = None) -> tuple[bytes, list[
     except RuntimeError as error:
         if "during iteration" not in str(error):
             raise
-        # A job on another thread has just cached an attribute, which it does once for each.
+        # A job on another thread has just cached an attribute. Each is cached once, so this ends.
         if buffers:
             buffers.clear()
         return _dump(value, buffers)
@@ -51,7 +51,7 @@ def _dump(value: object, buffers: list[Any] | None = None) -> tuple[bytes, list[
 
 
 class Shipper:
-    """Pickles calls, and hands each resident that they need to `send` exactly once."""
+    """Pickles calls, and hands each shared object that they need to `send` exactly once."""
 
     def __init__(self, send: Callable[[str, list[memoryview]], None]) -> None:
         self._send = send
@@ -59,7 +59,7 @@ class Shipper:
         self._alive: WeakValueDictionary[str, SharedObject] = WeakValueDictionary()
 
     def take_released(self) -> list[str]:
-        """The tokens of residents that this process has dropped since it was last asked."""
+        """The tokens of shared objects that this process has dropped since it was last asked."""
         released = [token for token in self._needs if token not in self._alive]
         for token in released:
             del self._needs[token]
@@ -101,33 +101,33 @@ def _unframe(whole: memoryview) -> Any:
 
 
 @dataclass
-class _Guest:
+class _Loaded:
     shared: SharedObject
-    # Given the seconds since its last use, says whether its owner is gone.
+    # Given the seconds since its last use, says whether the run that sent it has ended.
     is_abandoned: Callable[[float], bool]
     last_used: float
 
 
-_guests: dict[str, _Guest] = {}
-_guests_lock = threading.RLock()
+_loaded: dict[str, _Loaded] = {}
+_loaded_lock = threading.RLock()
 _sweeper: threading.Thread | None = None
 
 
-def is_here(token: str) -> bool:
-    """Whether this process holds the resident. Asking counts as using it."""
-    guest = _guests.get(token)
-    if guest is not None:
-        guest.last_used = time.monotonic()
-    return guest is not None
+def is_loaded(token: str) -> bool:
+    """Whether this process holds the shared object. Asking counts as using it."""
+    entry = _loaded.get(token)
+    if entry is not None:
+        entry.last_used = time.monotonic()
+    return entry is not None
 
 
-def settle(token: str, read: Callable[[], Any], is_abandoned: Callable[[float], bool]) -> None:
-    """Load a resident into this process from the bytes that `read` gives, unless it is here."""
+def load_once(token: str, read: Callable[[], Any], is_abandoned: Callable[[float], bool]) -> None:
+    """Load a shared object from the bytes that `read` gives, unless this process has it."""
     global _sweeper
-    with _guests_lock:
-        if is_here(token):
+    with _loaded_lock:
+        if is_loaded(token):
             return
-        _guests[token] = _Guest(_unframe(memoryview(read())), is_abandoned, time.monotonic())
+        _loaded[token] = _Loaded(_unframe(memoryview(read())), is_abandoned, time.monotonic())
         reuse_memory(True)
         if _sweeper is None:
             _sweeper = threading.Thread(target=_sweep, name="dfeatsel-sweeper", daemon=True)
@@ -135,24 +135,24 @@ def settle(token: str, read: Callable[[], Any], is_abandoned: Callable[[float], 
 
 
 def evict(tokens: Iterable[str]) -> None:
-    with _guests_lock:
+    with _loaded_lock:
         for token in tokens:
-            if _guests.pop(token, None) and not _guests:
+            if _loaded.pop(token, None) and not _loaded:
                 reuse_memory(False)
 
 
 def _look_up(token: str) -> SharedObject:
-    return _guests[token].shared
+    return _loaded[token].shared
 
 
 def _sweep() -> None:
-    """Free the residents of coordinators that died, or that cannot reach this process."""
+    """Free the shared objects of runs that died, or that cannot reach this process."""
     global _sweeper
     while True:
         time.sleep(_SWEEP_SECONDS)
-        with _guests_lock:
+        with _loaded_lock:
             now = time.monotonic()
-            evict([t for t, guest in _guests.items() if guest.is_abandoned(now - guest.last_used)])
-            if not _guests:
+            evict([t for t, entry in _loaded.items() if entry.is_abandoned(now - entry.last_used)])
+            if not _loaded:
                 _sweeper = None
                 return

@@ -20,7 +20,7 @@ _checked: WeakKeyDictionary[Client, set[tuple[str, int]]] = WeakKeyDictionary()
 class Worker:
     address: str
     n_threads: int
-    # The tasks in flight that were sent to it by name, and the residents it is known to hold.
+    # The tasks in flight that were pinned to it, and the shared objects that it is known to hold.
     n_tasks: int = 0
     tokens: set[str] = field(default_factory=set)
 
@@ -47,7 +47,7 @@ class Workers:
         self.is_restricted = bool(self._resources or self._names)
 
     def refresh(self) -> bool:
-        """Ask the scheduler, if it is time to. Returns whether it did."""
+        """Ask the scheduler for its workers, at most once a second. Return whether it asked."""
         if self._refreshed is not None and time.monotonic() - self._refreshed < _REFRESH_SECONDS:
             return False
         threads = self._usable_threads() if self.is_restricted else self._client.nthreads()
@@ -57,8 +57,7 @@ class Workers:
         self._refreshed = time.monotonic()
         return True
 
-    def suspect(self, address: str) -> None:
-        """Note that a worker lacked a resident."""
+    def note_missing_data(self, address: str) -> None:
         if address in self.workers:
             self.workers[address].tokens.clear()
         else:
@@ -87,9 +86,9 @@ class Workers:
 
 
 def _check_software(client: Client, addresses: list[str]) -> None:
-    """Dask's own check leaves out the libraries that decide what a fit gives."""
+    """Compare the versions of the libraries that decide a fit's result, which Dask does not."""
 
-    # Nested, so that it travels by value to places that may lack dfeatsel.
+    # Nested, so that it is pickled by value and runs even where dfeatsel is missing.
     def versions(packages: list[str]) -> dict[str, str | None]:
         found: dict[str, str | None] = {}
         for package in packages:

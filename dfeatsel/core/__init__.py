@@ -1,1 +1,1 @@
-"""The vocabulary that all layers share."""
+"""What all layers share: jobs and plans, errors, option checks and array types."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 class FitError(ValueError, TypeError):
     """The estimator could not be fitted or scored.
 
-    It is both a ValueError and a TypeError because it stands in for either from the estimator.
+    It is both a ValueError and a TypeError because the estimator may have raised either.
     """
 
 
@@ -16,7 +16,7 @@ class SlowEngineWarning(UserWarning):
 
 
 class CheckpointWarning(UserWarning):
-    """The run goes on, but its checkpoint does not hold all of it."""
+    """The run goes on, but some of its scores cannot be saved in the checkpoint."""
 
 
 class TooLargeError(ValueError):

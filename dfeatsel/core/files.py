@@ -23,7 +23,7 @@ def replacing(path: str | os.PathLike[str], durable: bool = True) -> Iterator[Pa
     temporary = final.with_name(f".{uuid.uuid4().hex[:8]}.{final.name}")
     try:
         if final.exists():
-            # The old file may be private, so the new one is until it is whole.
+            # The old file may be private, so keep the new one private until it is complete.
             temporary.touch(0o600, exist_ok=False)
         yield temporary
         if durable:
@@ -36,7 +36,7 @@ def replacing(path: str | os.PathLike[str], durable: bool = True) -> Iterator[Pa
 
 
 def _copy_access(old: Path, new: Path) -> None:
-    """As far as there is an old file, and the file system and this user's rights allow."""
+    """Copy the owner, group and permissions, as far as the file system and our rights allow."""
     if hasattr(os, "chown"):
         with suppress(OSError):
             os.chown(new, -1, old.stat().st_gid)

@@ -11,6 +11,12 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from dfeatsel.core.errors import OutOfTime
 
 T = TypeVar("T")
+# Where a job runs best, when there is no cluster:
+#   "threads"      it mostly releases the GIL;
+#   "either"       it releases the GIL enough for a few threads, and needs processes beyond that;
+#   "processes"    it holds the GIL, or runs the user's code;
+#   "coordinator"  inline, even with a cluster: it is too quick to send, or submits tasks itself.
+RunsOn: TypeAlias = Literal["threads", "either", "processes", "coordinator"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,10 +24,7 @@ class JobKind:
     """Jobs of one kind take similar time per unit of cost, and suit the same kind of worker."""
 
     name: str
-    # "threads": mostly releases the GIL. "processes": holds it, or runs the user's code.
-    # "either": releases it enough for a few threads, but not for many.
-    # "coordinator": takes less time than sending it anywhere.
-    runs_on: Literal["threads", "processes", "either", "coordinator"]
+    runs_on: RunsOn
     # Tells apart kinds with one name but different speeds, such as two estimators.
     owner: str = ""
 
@@ -34,13 +37,13 @@ class Job:
     call: Callable[[], Any]
     # Relative to other jobs of its kind.
     cost: float = 1.0
-    # How far it moves the progress bar, in model fits that it does or stands in for.
+    # How far it moves the progress bar, counted in the model fits that it does or replaces.
     fits: int = 0
     # Called by the coordinator with the result, as soon as it arrives.
     then: Callable[[Any], None] | None = None
-    # For a job that is one fit: given why it crashed or hung, returns its result or raises.
+    # For a job that is one fit. Called with the cause if it crashes or hangs, to give a result.
     on_crash: Callable[[str], Any] | None = None
-    # The limits of the inner selector that asked for it: a `time.monotonic` and seconds.
+    # The limits of the nested selector that made it: a `time.monotonic` value, and seconds.
     deadline: float = math.inf
     max_fit_time: float | None = None
 
@@ -54,7 +57,7 @@ def together(plans: Iterable[Plan[T]]) -> Plan[list[T]]:
     try:
         return (yield from _advance(running))
     finally:
-        # If one raises, the others must give up what they have claimed, or later work waits.
+        # If one raises, close the others, or later work would wait for scores that they owe.
         for plan in running.values():
             plan.close()
 

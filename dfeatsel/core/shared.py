@@ -63,7 +63,7 @@ class Cache:
             return value
 
     def _watch(self, owner: SharedObject) -> None:
-        """Values go when their owner does, so that the next resample reuses their memory."""
+        """Drop the values of owners that were deleted, so the next resample reuses the memory."""
         if owner.token not in self._owners:
             self._owners[owner.token] = owner
             for key in [key for key in self._builders if key[0] not in self._owners]:

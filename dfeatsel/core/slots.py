@@ -14,7 +14,7 @@ from typing import Any
 
 _POLL_SECONDS = 0.05
 _out_of_slot: set[int] = set()
-# Set in a sandbox, which has no connection to the cluster. It makes a call in the worker.
+# Set in a sandbox, which has no connection to the cluster. It runs a function in the parent worker.
 ask_worker: Callable[[Callable[[], Any]], Any] | None = None
 
 

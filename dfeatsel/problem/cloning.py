@@ -21,7 +21,7 @@ def is_estimator(value: Any) -> bool:
 
 
 def own_params(estimator: Any) -> dict[str, Any]:
-    """None of a frozen estimator: its clone is the user's own object, and is never refitted."""
+    """`get_params(deep=False)`. A frozen estimator gives none, as it must never be changed."""
     is_open = is_estimator(estimator) and not isinstance(estimator, FrozenEstimator)
     return estimator.get_params(deep=False) if is_open else {}
 
@@ -49,11 +49,11 @@ def clone(estimator: Any, safe: bool = True) -> Any:
 def set_own_params(estimator: Any, params: dict[str, Any]) -> None:
     """Like `set_params`, and the estimator can still be cloned afterwards."""
     if comes_from(estimator, "catboost"):
-        params = {name: _shared(value) for name, value in params.items()}
+        params = {name: _never_copied(value) for name, value in params.items()}
     estimator.set_params(**params)
 
 
-class _Shared:
+class _NeverCopied:
     """A value that is never changed, and so can be its own copy.
 
     `clone` demands that `get_params` return the very objects that the constructor was given, and
@@ -64,18 +64,18 @@ class _Shared:
         return self
 
 
-class _SharedList(_Shared, list[Any]):
+class _NeverCopiedList(_NeverCopied, list[Any]):
     pass
 
 
-class _SharedDict(_Shared, dict[Any, Any]):
+class _NeverCopiedDict(_NeverCopied, dict[Any, Any]):
     pass
 
 
-def _shared(value: Any) -> Any:
+def _never_copied(value: Any) -> Any:
     if isinstance(value, list | np.ndarray):
-        return _SharedList(value.tolist() if isinstance(value, np.ndarray) else value)
-    return _SharedDict(value) if isinstance(value, dict) else value
+        return _NeverCopiedList(value.tolist() if isinstance(value, np.ndarray) else value)
+    return _NeverCopiedDict(value) if isinstance(value, dict) else value
 
 
 def _clonable(model: Any) -> Any:

@@ -9,7 +9,7 @@ from dfeatsel.data.matrices import Matrix
 from dfeatsel.problem.fold_data import FoldData
 from dfeatsel.problem.problem import Problem
 
-# The method of `Problem` that gives the design.
+# The method of `Problem` that gives the estimator's input.
 Source = Literal["as_given", "encoded", "of_columns", "without_columns"]
 
 

@@ -11,12 +11,12 @@ from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.core.shared import size_in_bytes
 from dfeatsel.data.matrices import Matrix, as_floats, is_finite, take_columns
 
-# In a block's grid of columns, fills the places of features narrower than the widest.
+# Fills the rows of `Layout.grid` for features that have fewer columns than the widest.
 PADDING = -1
 
 
 class Layout:
-    """Which columns of a design belong to which feature."""
+    """Which columns of a matrix belong to which feature."""
 
     def __init__(self, feature_of_column: Indices, n_features: int) -> None:
         self.feature_of_column = feature_of_column
@@ -25,7 +25,7 @@ class Layout:
         self._starts = np.cumsum(self.widths) - self.widths
 
     def columns(self, subset: Any) -> Indices:
-        """The subset's columns, in the design's order."""
+        """The subset's columns, in the matrix's order."""
         chosen = np.zeros(len(self.widths), bool)
         chosen[list(subset)] = True
         return np.flatnonzero(chosen[self.feature_of_column])

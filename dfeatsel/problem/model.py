@@ -1,8 +1,9 @@
 """The user's estimator, and the arguments that its `fit` gets."""
 
 import copy
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,11 @@ from dfeatsel.problem.narrowing.column_params import NothingLeft
 from dfeatsel.problem.narrowing.narrow import Narrowing, column_fit_params, names_columns
 from dfeatsel.problem.routing import Routes
 from dfeatsel.scoring.scorer import classifies
+
+_THREAD_ALIASES = {"num_threads", "num_thread", "nthread", "nthreads"}
+# liblinear and libsvm have one random generator for the whole process, so fits that draw from it
+# take turns on a Dask worker with several threads.
+_generator_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -47,13 +53,14 @@ class UserModel:
         *self.steps, self.final = flat_steps(self.template) or [self.template]
         self.has_columnwise_steps = routes.weights_only and are_columnwise(self.steps)
         self._seed = seed
+        self._needs_lock = any(map(_uses_global_generator, estimators_in(self.template)))
         self.has_column_params = names_columns(self.template) or bool(column_fit_params(routes.fit))
         self._config = {**get_config(), "enable_metadata_routing": routes.by_request}
         self.transform_output = self._config["transform_output"]
 
         params = {} if is_fitted else self.template.get_params()
         plain = [value for value in params.values() if isinstance(value, int | float | str)]
-        self.outline = f"{type(self.final).__name__} {hash(tuple(plain))}"
+        self.timing_key = f"{type(self.final).__name__} {hash(tuple(plain))}"
         # Tasks are the unit of parallelism, so each fit gets one thread.
         self.own_threads = {
             k: v
@@ -81,11 +88,11 @@ class UserModel:
         seed = derive_seed(self._seed, Purpose.ESTIMATOR, fold)
         estimator = clone(self.template)
         for inner in estimators_in(estimator):
-            _confine(inner)
+            _limit_threads_and_files(inner)
         return estimator.set_params(**dict.fromkeys(self._unseeded, seed))
 
     def weights_for(self, rows: Indices) -> dict[str, Any]:
-        """The final step's fit parameters on these rows, where there are none but weights."""
+        """The final step's fit parameters on these rows, if it has only weights."""
         weights = self.routes.fit_weights
         return {} if weights is None else {"sample_weight": np.asarray(weights)[rows]}
 
@@ -95,14 +102,15 @@ class UserModel:
 
     @contextmanager
     def on_spare_cores(self, estimator: Any) -> Iterator[None]:
-        """Give a copy, or its final step, back its threads as far as this job has the cores."""
+        """For fitting a copy or its final step. It gets as many threads as this job has cores."""
         cores = task_cores()
         is_whole = type(estimator) is type(self.template)
         known = estimator.get_params() if cores > 1 and self.own_threads else ()
         names = [name for name in (self.own_threads if is_whole else ["n_jobs"]) if name in known]
         if names:
             estimator.set_params(**dict.fromkeys(names, cores))
-        yield
+        with _generator_lock if self._needs_lock else nullcontext():
+            yield
         if names:
             estimator.set_params(**dict.fromkeys(names, 1))
 
@@ -110,7 +118,7 @@ class UserModel:
         """A copy for some columns of a frame, made without looking at any rows."""
         estimator = clone(estimator)
         if self.has_column_params:
-            # What is left then is told by `drops_everything`.
+            # The caller finds out with `drops_everything` whether any column is left.
             with suppress(NothingLeft):
                 columns_map = ColumnMap.of_table(names, True, columns.tolist())
                 estimator = Narrowing({}, len(columns) == len(names)).apply(estimator, columns_map)
@@ -123,7 +131,7 @@ class UserModel:
 
     @cached_property
     def ignores_labels(self) -> bool:
-        """Whether the final step gives the same on an array as on a numeric frame, only sooner."""
+        """Whether the final step ignores column names, and so may get an array, which is faster."""
         simple = (type(None), bool, int, float, str, tuple, np.generic)
         params = self.final.get_params(deep=False)
         return type(self.final).__module__.startswith(("sklearn.", "xgboost.")) and all(
@@ -132,18 +140,19 @@ class UserModel:
         )
 
 
-def _confine(estimator: Any) -> None:
+def _limit_threads_and_files(estimator: Any) -> None:
     """Keep a fit to one thread, and out of the working folder, where `n_jobs` does not."""
     if comes_from(estimator, "catboost"):
         estimator.set_params(thread_count=1, allow_writing_files=False)
     elif comes_from(estimator, "lightgbm", "xgboost"):
-        aliases = own_params(estimator).keys() & {
-            "num_threads",
-            "num_thread",
-            "nthread",
-            "nthreads",
-        }
+        aliases = own_params(estimator).keys() & _THREAD_ALIASES
         estimator.set_params(**dict.fromkeys(aliases, 1))
+
+
+def _uses_global_generator(estimator: Any) -> bool:
+    if comes_from(estimator, "sklearn.svm"):
+        return getattr(estimator, "probability", True) is True
+    return comes_from(estimator, "sklearn") and getattr(estimator, "solver", None) == "liblinear"
 
 
 def _has_threads(estimator: Any) -> bool:

@@ -59,7 +59,7 @@ class Problem(SharedObject):
         self.input_layout = Layout(features.of_column, len(features))
         # Equal for problems whose jobs take about as long, such as those on resamples.
         size = max((fold.n_train or len(fold.test) for fold in self.folds), default=0)
-        self.timing_key = f"{self.model.outline} {self.scorer.name} {size.bit_length()}"
+        self.timing_key = f"{self.model.timing_key} {self.scorer.name} {size.bit_length()}"
 
     def identity(self) -> tuple[Any, ...]:
         """All that scores depend on, beside the table and the target that the user gave."""
@@ -73,7 +73,7 @@ class Problem(SharedObject):
 
     @property
     def encodes_once(self) -> bool:
-        """Whether the final step can be fitted alone on slices of a fold's `encoded` design."""
+        """Whether the final step can be fitted alone on columns of `encoded(fold)`."""
         return self.model.has_columnwise_steps and self.scorer.sees_only_predictions
 
     def cached(self, what: Hashable, fold: int, build: Callable[[], T], version: Any = None) -> T:
@@ -95,11 +95,13 @@ class Problem(SharedObject):
         except ChangedFileError:
             raise
         except Exception as error:
-            return f"Scoring by {scorer.name} raised {describe(error)}{scorer.remark(holdout)}"
+            return (
+                f"Scoring by {scorer.name} raised {describe(error)}{scorer.failure_hint(holdout)}"
+            )
         if math.isfinite(score):
             return score
         shown = "NaN" if math.isnan(score) else score
-        return f"The score by {scorer.name} is {shown}.{scorer.remark(holdout)}"
+        return f"The score by {scorer.name} is {shown}.{scorer.failure_hint(holdout)}"
 
     def of_columns(self, fold: int, columns: Indices) -> FoldData:
         """The fold's rows in some columns of a streamed table."""
@@ -127,8 +129,8 @@ class Problem(SharedObject):
         return FoldData(test, test, self.input_layout)
 
     def encoded(self, fold: int) -> FoldData | None:
-        """The fold's rows as the final step receives them, or None if some column does not pass
-        the steps before it. Fitting subset by subset then shows which."""
+        """The fold's rows as the final step receives them, or None if the steps before it fail on
+        some column. Fitting subset by subset then shows which."""
         table = self.data.table
         if self.model.steps:
             return self.cached("encoded", fold, lambda: self._encode(fold))
@@ -137,7 +139,7 @@ class Problem(SharedObject):
         return self.as_given(fold)
 
     def encoded_test_rows(self, fold: int) -> Any:
-        """`encoded(fold).test` of a numeric design, with no copy of training rows if possible."""
+        """`encoded(fold).test` for numeric data, without copying the training rows if possible."""
         if self.model.steps:
             return getattr(self.encoded(fold), "test", None)
         numbers, rows = self.data.table.numbers, self.folds[fold].test
@@ -176,10 +178,10 @@ class Problem(SharedObject):
         )
 
     def traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> FoldData:
-        """The design that fitted column-wise steps have made from rows like `given`."""
+        """Label the output of fitted column-wise steps by feature. `given` is like their input."""
         origins = self.origins(steps, given)
         layout = Layout(self.features.of_column[origins.column], len(self.features))
-        # An encoder behind the branches decides the form by itself.
+        # An encoder after the ColumnTransformer decides by itself whether the output is sparse.
         by_density = type(steps[0]) is ColumnTransformer and not any(
             hasattr(step, "sparse_output") for step in steps[1:]
         )

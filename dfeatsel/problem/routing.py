@@ -29,7 +29,7 @@ class Routes:
     by_request: bool
     # Whether `fit` is empty or holds only the final step's sample weights.
     weights_only: bool
-    # Whether `fit` goes by request although the scorer has left its own request unset.
+    # Whether metadata routing delivers `fit` although the scorer has left its request unset.
     is_partly_by_request: bool = False
 
     @property
@@ -93,8 +93,8 @@ def _by_request(
     if hasattr(cv, "split"):
         split = split | (_requested(cv, "split", given) or {})
     if score is None and not data.params and not (fit and _holds_estimators(estimator)):
-        # Weights go by name where that comes to the same. That way keeps the fast engines on,
-        # and refuses an estimator that cannot take them.
+        # Pass the weights without metadata routing where the result is the same. That keeps the
+        # fast engines on, and refuses an estimator that cannot take weights.
         fit = None
     if fit is not None:
         plain = not fit or (set(fit) == {"sample_weight"} and flat_steps(estimator)[1:] == [])

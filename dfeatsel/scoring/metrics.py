@@ -1,4 +1,7 @@
-"""scikit-learn's usual metrics, computed for a whole block of models at once."""
+"""scikit-learn's usual metrics, computed for a block of models at once.
+
+A block is several models that predict the same rows. A share is a weight divided by the total.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -53,45 +56,49 @@ FROM_SQUARED_ERROR: dict[str, Callable[[Floats, float], Floats]] = {
 }
 
 
-def _by_squared_error(response: Predictions, truth: TrueValues, name: str) -> Floats:
-    error = np.square(response.predictions - truth.y) @ truth.shares
+def _by_squared_error(block: Predictions, truth: TrueValues, name: str) -> Floats:
+    error = np.square(block.predictions - truth.y) @ truth.shares
     return FROM_SQUARED_ERROR[name](error, truth.variance)
 
 
-def _neg_absolute_error(response: Predictions, truth: TrueValues) -> Floats:
-    return -(np.abs(response.predictions - truth.y) @ truth.shares)
+def _neg_absolute_error(block: Predictions, truth: TrueValues) -> Floats:
+    return -(np.abs(block.predictions - truth.y) @ truth.shares)
 
 
-def _accuracy(response: Predictions, truth: TrueValues) -> Floats:
-    right = response.predictions == truth.y
+def _accuracy(block: Predictions, truth: TrueValues) -> Floats:
+    right = block.predictions == truth.y
     return right @ truth.shares if truth.is_weighted else right.mean(axis=1)
 
 
-def _by_class(response: Predictions, truth: TrueValues, measure: str, average: str) -> Floats:
-    predictions = response.predictions
+def _by_class(block: Predictions, truth: TrueValues, measure: str, average: str) -> Floats:
+    predictions = block.predictions
     labels = [1] if average == "binary" else range(len(truth.class_shares))
     values = []
     for label in labels:
-        said = predictions == label
-        hit = said @ (truth.shares * (truth.y == label))
-        claimed, actual = said @ truth.shares, truth.class_shares[label]
-        whole = {"precision": claimed, "recall": actual, "f1": (claimed + actual) / 2}[measure]
+        predicted = predictions == label
+        hit = predicted @ (truth.shares * (truth.y == label))
+        predicted_share, true_share = predicted @ truth.shares, truth.class_shares[label]
+        whole = {
+            "precision": predicted_share,
+            "recall": true_share,
+            "f1": (predicted_share + true_share) / 2,
+        }[measure]
         values.append(hit / np.where(whole > 0, whole, 1))
     return np.average(values, axis=0, weights=truth.class_shares if average == "weighted" else None)
 
 
-def _neg_log_loss(response: Predictions, truth: TrueValues) -> Floats:
-    if isinstance(response, LogitPredictions) and truth.n_classes == 2:
+def _neg_log_loss(block: Predictions, truth: TrueValues) -> Floats:
+    if isinstance(block, LogitPredictions) and truth.n_classes == 2:
         with np.errstate(over="ignore"):
-            of_truth = 1 / (1 + np.exp(response.decisions * (1.0 - 2 * truth.y)))
+            of_truth = 1 / (1 + np.exp(block.decisions * (1.0 - 2 * truth.y)))
     else:
-        of_truth = response.probabilities[:, truth.y, np.arange(len(truth.y))]
+        of_truth = block.probabilities[:, truth.y, np.arange(len(truth.y))]
     eps = np.finfo(of_truth.dtype).eps
     return np.log(np.clip(of_truth, eps, 1 - eps), dtype=np.float64) @ truth.shares
 
 
-def _neg_brier_score(response: Predictions, truth: TrueValues) -> Floats:
-    return -(np.square(response.probabilities[:, 1] - truth.y) @ truth.shares)
+def _neg_brier_score(block: Predictions, truth: TrueValues) -> Floats:
+    return -(np.square(block.probabilities[:, 1] - truth.y) @ truth.shares)
 
 
 def _sorted_with_shares(scores: Floats, rows: Indices, truth: TrueValues) -> tuple[Floats, Floats]:
@@ -131,20 +138,20 @@ def _auc(scores: Floats, truth: TrueValues, label: int) -> Floats:
     return np.where(np.isfinite(scores).all(axis=1), auc if few is inside else 1 - auc, np.nan)
 
 
-def _roc_auc(response: Predictions, truth: TrueValues) -> Floats:
-    return _auc(response.decisions, truth, 1)
+def _roc_auc(block: Predictions, truth: TrueValues) -> Floats:
+    return _auc(block.decisions, truth, 1)
 
 
-def _roc_auc_ovr(response: Predictions, truth: TrueValues, weighted: bool) -> Floats:
-    probabilities = response.probabilities
+def _roc_auc_ovr(block: Predictions, truth: TrueValues, weighted: bool) -> Floats:
+    probabilities = block.probabilities
     if truth.n_classes == 2:
         return _auc(probabilities[:, 1], truth, 1)
     each = [_auc(probabilities[:, c], truth, c) for c in range(len(truth.class_shares))]
     return np.average(each, axis=0, weights=truth.class_shares if weighted else None)
 
 
-def _average_precision(response: Predictions, truth: TrueValues) -> Floats:
-    scores = response.decisions
+def _average_precision(block: Predictions, truth: TrueValues) -> Floats:
+    scores = block.decisions
     values, before = _sorted_with_shares(scores, truth.class_rows[1][0], truth)
     others, others_before = _sorted_with_shares(scores, truth.class_rows[1][1], truth)
     hits = before[:, -1:] - _share_below(values, before, values)

@@ -68,7 +68,8 @@ class RegressionPredictions:
 
 
 class LogitPredictions:
-    """From log-odds against the first class: models x (classes - 1) x rows, which it changes."""
+    """From log-odds against the first class, models x (classes - 1) x rows. It rounds them in
+    place."""
 
     def __init__(self, logits: Floats) -> None:
         # Matrix products may round equal rows differently. Rounding off 12 bits keeps them tied.
@@ -135,36 +136,39 @@ class LikelihoodPredictions(ProbabilityPredictions):
         super().__init__(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
 
 
-class _Replay(BaseEstimator):
-    """Stands in for a fitted model, so that scikit-learn's scorers can read one of a block."""
+class _StoredModel(BaseEstimator):
+    """Gives one model's predictions from a block, in the form that scikit-learn's scorers take."""
 
-    def __init__(self, response: Predictions, at: int, classes: Any) -> None:
-        self.response, self.at, self.classes = response, at, classes
+    def __init__(self, block: Predictions, at: int, classes: Any) -> None:
+        self.block, self.at, self.classes = block, at, classes
 
 
-class _RegressorReplay(RegressorMixin, _Replay):
+class _StoredRegressor(RegressorMixin, _StoredModel):
     def predict(self, X: object) -> Any:
-        return self.response.predictions[self.at]
+        return self.block.predictions[self.at]
 
 
-class _ClassifierReplay(ClassifierMixin, _Replay):
+class _StoredClassifier(ClassifierMixin, _StoredModel):
     @property
     def classes_(self) -> Any:
         return self.classes
 
     def predict(self, X: object) -> Any:
-        return self.classes[self.response.predictions[self.at]]
+        return self.classes[self.block.predictions[self.at]]
 
     def predict_proba(self, X: object) -> Any:
-        return self.response.probabilities[self.at].T
+        return self.block.probabilities[self.at].T
 
 
-class _DecidingReplay(_ClassifierReplay):
+class _StoredClassifierWithDecisions(_StoredClassifier):
     def decision_function(self, X: object) -> Any:
-        return self.response.decisions[self.at].T
+        return self.block.decisions[self.at].T
 
 
-def replay(response: Predictions, at: int, classes: Any, has_decisions: bool) -> Any:
-    """`has_decisions` says whether the real model has a decision function."""
-    classifier = _DecidingReplay if has_decisions else _ClassifierReplay
-    return (_RegressorReplay if classes is None else classifier)(response, at, classes)
+def replay(block: Predictions, at: int, classes: Any, has_decisions: bool) -> Any:
+    """An estimator that predicts as model `at` of the block does.
+
+    `has_decisions` says whether the real model has a decision function.
+    """
+    classifier = _StoredClassifierWithDecisions if has_decisions else _StoredClassifier
+    return (_StoredRegressor if classes is None else classifier)(block, at, classes)

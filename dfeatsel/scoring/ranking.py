@@ -17,7 +17,7 @@ def is_ranker(estimator: Any) -> bool:
 
 
 def ndcg(model: Any, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
-    """The mean over queries of scikit-learn's `ndcg_score`. A query weighs as its rows do."""
+    """The mean over queries of scikit-learn's `ndcg_score`. A query has its rows' mean weight."""
     if groups is None:
         raise ValueError(
             "A ranker is scored by query: pass each row's query as groups, or scoring."
@@ -29,15 +29,12 @@ def ndcg(model: Any, X: Any, y: Any, groups: Any = None, sample_weight: Any = No
     found = _discounted_gains(queries, relevance, np.asarray(model.predict(X), float))
     ideal = _discounted_gains(queries, relevance, relevance)
     shares = np.divide(found, ideal, out=np.zeros(len(ideal)), where=ideal > 0)
-    return float(
-        np.average(
-            shares, weights=None if sample_weight is None else _means(queries, sample_weight)
-        )
-    )
+    weights = None if sample_weight is None else _means(queries, sample_weight)
+    return float(np.average(shares, weights=weights))
 
 
 def _discounted_gains(queries: Indices, relevance: Floats, scores: Floats) -> Floats:
-    """By query. Rows that tie share their gains, so the order of the rows does not matter."""
+    """Each query's DCG. Rows that tie share their gains, so their order does not matter."""
     order = np.lexsort((-scores, queries))
     queries, scores = queries[order], scores[order]
     ranks = np.arange(len(queries)) - np.searchsorted(queries, queries)

@@ -99,17 +99,15 @@ class Scorer:
         target = () if holdout.y is None else (holdout.y,)
         return float(self._call(model, X, *target, **holdout.params))
 
-    def of_block(self, response: Predictions, holdout: ScoringRows) -> Floats:
+    def of_block(self, block: Predictions, holdout: ScoringRows) -> Floats:
         """Score each model of a block. The scorer must see only predictions."""
         if self.metric is not None and holdout.truth is not None:
-            return self.metric(response, holdout.truth)
-        models = (
-            replay(response, at, self.classes, self._has_decisions) for at in range(len(response))
-        )
+            return self.metric(block, holdout.truth)
+        models = (replay(block, at, self.classes, self._has_decisions) for at in range(len(block)))
         return np.array([self._call(m, None, holdout.y, **holdout.params) for m in models], float)
 
-    def remark(self, holdout: ScoringRows) -> str:
-        """What is odd about these rows, to explain a score that failed."""
+    def failure_hint(self, holdout: ScoringRows) -> str:
+        """A sentence on why these rows may have made a score fail, or nothing."""
         if self.classes is not None:
             present = set(holdout.y.tolist())
             if absent := [label for label in self.classes.tolist() if label not in present]:
@@ -142,7 +140,7 @@ class Scorer:
 
 
 def _default_metric(estimator: Any) -> Any:
-    """What the estimator's own `score` computes, if a name or a scorer says so."""
+    """The metric that the estimator's own `score` computes, or None if it is not known."""
     if is_dask_ml_wrapper(estimator) and estimator.scoring:
         return _by_name(estimator.scoring)
     estimator = _learner(estimator)
@@ -158,13 +156,13 @@ def _by_name(scorer: Any) -> Any:
     """The name of a block metric, if `make_scorer` has made the very scorer of that name."""
     if type(scorer) is type(get_scorer("r2")):
         for name in (*metrics.REGRESSION, *metrics.ANY_CLASSES, *metrics.POSITIVE_IS_ONE):
-            if _recipe(scorer) == _recipe(get_scorer(name)):
+            if _definition(scorer) == _definition(get_scorer(name)):
                 return name
     return scorer
 
 
-def _recipe(scorer: Any) -> tuple[Any, ...]:
-    """Its text gives the options, but a function of the user's may have any name."""
+def _definition(scorer: Any) -> tuple[Any, ...]:
+    """The repr gives the options. The function is compared too, as a user's may share a name."""
     text = repr(scorer).replace(", pos_label=None", "").replace(", average=binary", "")
     return text, getattr(scorer, "_score_func", id(scorer)), hasattr(scorer, "_metadata_request")
 

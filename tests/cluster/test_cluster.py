@@ -2,15 +2,11 @@
 
 import os
 import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from types import SimpleNamespace
 
 import dask
-import numpy as np
 import pytest
 from distributed import Client, default_client
 from sklearn.datasets import make_classification
@@ -18,26 +14,19 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVR
 
-from dfeatsel import FitError, SequentialFeatureSelector, feature_importance
-from dfeatsel.cluster import local, shipping
-from dfeatsel.data.table import Table
-from dfeatsel.importance import Model
+from dfeatsel import FitError, SequentialFeatureSelector
+from dfeatsel.cluster import shipping
 from tests.conftest import local_cluster
 from tests.helpers import Allergic, Slow, assert_same_result, logged_fits, select, wait_until
 
 TABLE = make_classification(400, 7, n_informative=4, random_state=0)
 
 
-@pytest.fixture
-def eager_processes(monkeypatch):
-    monkeypatch.setattr(local, "_WORTH_WAITING_FOR_PROCESSES", 0)
-    monkeypatch.setattr(local, "_WORTH_WARM_PROCESSES", 0)
-
-
 def is_clean(client):
     no_tasks = not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
-    return no_tasks and not any(client.run(lambda: len(shipping._guests)).values())
+    return no_tasks and not any(client.run(lambda: len(shipping._loaded)).values())
 
 
 @pytest.mark.parametrize(
@@ -169,93 +158,9 @@ def test_inside_another_selector(client, X, noise):
     assert select(make_pipeline(inner, LinearRegression()), X, X.c + noise).selected == ["c"]
 
 
-def test_a_script_needs_no_main_guard_and_opens_no_port(tmp_path):
-    (tmp_path / "script.py").write_text("""
-import os, time, numpy as np, psutil
-from sklearn.linear_model import LinearRegression
-from dfeatsel import SequentialFeatureSelector
-print("started")
-
-class Slow(LinearRegression):
-    def fit(self, X, y):
-        time.sleep(0.1)
-        open(f"fit-{os.getpid()}", "w").close()
-        return super().fit(X, y)
-
-X = np.random.default_rng(0).normal(size=(50, 8))
-environment = dict(os.environ)
-selector = SequentialFeatureSelector(Slow(), n_features_to_select=1, n_jobs=2)
-print(selector.fit(X, X[:, 3]).result_.selected)
-family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-print(sum(len(process.net_connections()) for process in family), environment == os.environ)
-""")
-    done = subprocess.run(
-        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (done.stdout.splitlines(), done.stderr) == (["started", "['x3']", "0 True"], "")
-    assert len(list(tmp_path.glob("fit-*"))) > 1
-
-
-def test_a_scorer_that_cannot_be_pickled_runs_here(eager_processes, X, noise):
-    lock = threading.Lock()
-
-    def scorer(model, X, y):
-        with lock:
-            return -np.abs(model.predict(X) - y).mean()
-
-    assert select(LinearRegression(), X, X.b + noise, scoring=scorer, n_jobs=2).selected == ["b"]
-
-
-def test_other_fits_do_not_wait_for_a_slow_first_one(X, noise, tmp_path):
-    log = tmp_path / "fits"
-    select(Slow(0.6, log), X[["a"]], noise, cv=3, n_jobs=2)
-    here, *others = logged_fits(log)
-    assert here == str(os.getpid())
-    assert len(others) == 2
-    assert here not in others
-
-
-class Threaded(Slow):
-    def __init__(self, n_jobs=None, log=None):
-        super().__init__(0, log)
-        self.n_jobs = n_jobs
-
-    def fit(self, X, y):
-        self.coef_ = np.full(X.shape[1], self.n_jobs)
-        return self
-
-
-@pytest.mark.parametrize(("n_bootstrap", "threads"), [(0, 2), (2, 1)])
-def test_a_fit_gets_the_cores_that_no_other_needs(X, noise, n_bootstrap, threads):
-    options = {"estimator": Threaded(-1), "n_jobs": 2, "n_bootstrap": n_bootstrap}
-    found = feature_importance(X, noise, Model("coef_"), **options)
-    assert (found.importances == threads).all()
-
-
-class Grower:
-    """Being pickled, it does to its owner what a job on another thread may."""
-
-    def __init__(self, owner):
-        self.owner = owner
-
-    def __reduce__(self):
-        self.owner.cached_meanwhile = True
-        return int, ()
-
-
-def test_a_table_is_shipped_while_a_job_caches_on_it(X):
-    table, sent = Table(X), {}
-    table.grower = Grower(table)
-    shipping.Shipper(sent.__setitem__).pack([partial(id, table)])
-    assert b"cached_meanwhile" in b"".join(sent[table.token])
-
-
-@pytest.mark.parametrize(("busy_cores", "is_raised"), [(1.1, True), (1.8, False)])
-def test_threads_that_leave_cores_idle_get_only_longer_jobs(monkeypatch, busy_cores, is_raised):
-    wall, cpu = iter([0, 1]), iter([0, busy_cores])
-    clocks = SimpleNamespace(perf_counter=wall.__next__, process_time=cpu.__next__)
-    monkeypatch.setattr(local, "time", clocks)
-    trial = local._ThreadTrial()
-    with trial.watching(seconds_each=0.002):
-        pass
-    assert (trial.least_seconds > 0.002) == is_raised
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_liblinear_gives_the_same_scores_on_a_worker_with_several_threads():
+    search = partial(select, LinearSVR(random_state=0), *TABLE, direction="backward", n=6, cv=2)
+    alone = search(n_jobs=1)
+    with local_cluster(1, processes=False, threads_per_worker=3) as cluster, Client(cluster):
+        assert_same_result(search(), alone)

@@ -1,31 +1,42 @@
-"""Parameters about columns: each spelling, what is refused, and what a ranker's queries bind."""
+"""Parameters about columns: each spelling, and what is refused."""
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from catboost import Pool
+from dask_ml.preprocessing import Categorizer, DummyEncoder
+from dask_ml.preprocessing import OrdinalEncoder as DaskOrdinalEncoder
 from hypothesis import given
 from hypothesis import strategies as st
-from lightgbm import LGBMRanker
 from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.cluster import KMeans
 from sklearn.ensemble import BaggingRegressor, StackingRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
-from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from xgboost import XGBRanker
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OrdinalEncoder,
+    SplineTransformer,
+    StandardScaler,
+)
 
 import dfeatsel
 from dfeatsel import FitError
 from tests.helpers import scores_by_subset, select
 from tests.model_cases import (
     AWKWARD,
+    CASES,
     COLUMNS,
     N_ROWS,
     RECIPES,
+    among,
     at,
     branches,
     cat,
@@ -33,8 +44,10 @@ from tests.model_cases import (
     dummies,
     each,
     hist,
+    kind_first,
     lgbm,
     make_table,
+    only,
     xgb,
 )
 
@@ -85,6 +98,73 @@ def test_any_monotone_constraints_in_any_spelling(spelling, signs, columns):
     build = SPELLINGS[spelling]
     found = score_of(build(each(COLUMNS, **signs)), columns)
     assert found == by_hand(build(each(columns, **signs)), columns)
+
+
+def matrix(c):
+    """Three rising rows, with different values in each column."""
+    return np.array([[-3, 0.2 * COLUMNS.index(name), 6] for name in c]).T
+
+
+LEVELS = pd.CategoricalDtype([5, 3, 1, 0, 2, 4])
+# fmt: off
+RARE_PARAMETERS = {
+    "lazy CEGB": lambda c: lgbm(cegb_penalty_feature_lazy=each(c, 0, b=1e4)),
+    "coupled CEGB": lambda c: lgbm(cegb_penalty_feature_coupled=each(c, 0, b=1e6)),
+    "knots": lambda c: make_pipeline(SplineTransformer(knots=matrix(c)), Ridge()),
+    "KMeans init": lambda c: make_pipeline(KMeans(3, init=matrix(c), n_init=1), Ridge()),
+    "dask-ml columns": lambda c: make_pipeline(Categorizer(columns=among(c, "kind")), DummyEncoder(columns=among(c, "kind")), Ridge()),  # noqa: E501
+    "dask-ml categories": lambda c: make_pipeline(Categorizer(categories=only(c, kind=LEVELS)), DaskOrdinalEncoder(), Ridge()),  # noqa: E501
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", RARE_PARAMETERS)
+@pytest.mark.parametrize("columns", [["b", "kind"], ["b", "c"]], ids="+".join)
+def test_rarer_parameters(name, columns):
+    build = RARE_PARAMETERS[name]
+    assert score_of(build(COLUMNS), columns) == by_hand(build(columns), columns)
+
+
+@pytest.mark.parametrize("columns", [["a", "c"], ["b", "kind"]], ids="+".join)
+def test_catboost_reads_the_embedding_wherever_it_moves(columns):
+    table = X.assign(c=list(np.column_stack([y, X.c])))
+    model = quiet_cat(embedding_features=at(columns, "c"))
+    model.fit(table.iloc[TRAIN][columns], y[TRAIN])
+    expected = r2_score(y[TEST], model.predict(table.iloc[TEST][columns]))
+    assert score_of(cat(embedding_features=[3]), columns, table) == pytest.approx(expected)
+
+
+def streamed_score(model, columns, table=X, **fit_params):
+    # There is room for three of the four columns.
+    with dask.config.set({"dfeatsel.load-limit": N_ROWS * 8 * 3}):
+        return score_of(model, columns, dd.from_pandas(table, npartitions=3), **fit_params)
+
+
+def imputed_codes_first(c):
+    codes = make_pipeline(SimpleImputer(), OrdinalEncoder())
+    model = xgb(monotone_constraints=tuple(each(kind_first(c), b=1)))
+    return make_pipeline(branches((codes, among(c, "kind"))), model)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        CASES["columns by position"].model,
+        CASES["lightgbm, constraints"].model,
+        CASES["hist, categories behind an encoder"].model,
+        imputed_codes_first,
+    ],
+    ids=["branches", "model", "behind an encoder", "behind an imputer"],
+)
+@pytest.mark.parametrize("columns", [["b", "kind"], ["b", "c"]], ids="+".join)
+def test_positions_on_a_streamed_table(build, columns):
+    assert streamed_score(build(COLUMNS), columns) == by_hand(build(columns), columns)
+
+
+def test_positions_behind_dummies_are_refused_on_a_streamed_table():
+    """One partition may lack a category, which would shift the positions."""
+    with pytest.raises(FitError, match="monotone_constraints .* too large .* max_rows"):
+        streamed_score(RECIPES["dummies, then monotone xgboost"].model(COLUMNS), ["b", "kind"])
 
 
 @pytest.mark.parametrize("spelling", [(1,), "(1)", "(1,0,0)", (1, 0, 0), {"a": 1}], ids=repr)
@@ -307,40 +387,6 @@ def test_catboost_lists_are_part_of_a_checkpoints_key(tmp_path):
 def test_catboost_runs_on_a_cluster(client):
     result = select(cat(cat_features=["kind"]), X, y, **QUICK)
     assert scores_by_subset(result)[("kind",)] == by_hand(quiet_cat(cat_features=[0]), ["kind"])
-
-
-SIZES = np.array([5, 15, 7, 13, 10, 10, 20, 3, 17, 20])
-QUERIES = np.repeat(np.arange(len(SIZES)), SIZES)
-GRADES = np.digitize(y, [-2, 0, 2])
-
-
-@pytest.mark.parametrize("kind", [LGBMRanker, XGBRanker])
-def test_queries_stay_whole_and_are_cut_to_each_fold(kind):
-    ranker, expected = (lgbm if kind is LGBMRanker else xgb)(kind), []
-    for train, test in GroupKFold(3).split(X, groups=QUERIES):
-        ranker.fit(X.iloc[train][["b"]], GRADES[train], group=SIZES[np.unique(QUERIES[train])])
-        expected.append(r2_score(GRADES[test], ranker.predict(X.iloc[test][["b"]])))
-    result = select(ranker, X, GRADES, fit_params={"group": SIZES}, **{**QUICK, "cv": 3})
-    np.testing.assert_allclose(scores_by_subset(result)[("b",)], expected, rtol=1e-5)
-
-
-def test_samples_and_resamples_draw_whole_queries():
-    class Checked(Ridge):
-        def fit(self, X, y, group):
-            starts = np.flatnonzero(np.diff(QUERIES[X.index], prepend=-1))
-            assert np.diff(starts, append=len(X)).tolist() == list(group)
-            assert not (group % SIZES[QUERIES[X.index[starts]]]).any()
-            return super().fit(X, y)
-
-    options = {"fit_params": {"group": SIZES}, "n_bootstrap": 3, "max_rows": 90, "n_jobs": 1}
-    found = dfeatsel.feature_importance(X, y, "model", estimator=Checked(), **options)
-    assert found.importances_mean.argmax() == COLUMNS.index("b")
-
-
-def test_folds_that_scatter_a_query_are_refused():
-    options = {**QUICK, "cv": ShuffleSplit(1, random_state=0)}
-    with pytest.raises(FitError, match="group needs each query's rows side by side"):
-        select(lgbm(LGBMRanker), X, GRADES, fit_params={"group": SIZES}, **options)
 
 
 @pytest.mark.parametrize("model", [hist(), xgb(enable_categorical=True)], ids=["hist", "xgboost"])

@@ -22,12 +22,12 @@ from dfeatsel.problem.cloning import clone, estimators_in, is_estimator
 from dfeatsel.problem.columnwise import selects_by_content
 from dfeatsel.problem.narrowing.safe_names import as_text
 
-# Training rows and their target.
-Rows = tuple[Matrix, Any]
+# X and y.
+TrainingData = tuple[Matrix, Any]
 
 
 class Untraceable(Exception):
-    """There is no telling what a parameter should be for these columns. The text says why."""
+    """A parameter cannot be rewritten for these columns. The message says why."""
 
 
 def default_names(n_columns: int) -> list[Hashable]:
@@ -38,12 +38,12 @@ def default_names(n_columns: int) -> list[Hashable]:
 class Header:
     """The columns at one point of an estimator."""
 
-    # The names that the next step sees. An array's go by position.
+    # The names that the next step sees. An array's are x0, x1, ...
     names: Sequence[Hashable]
     # Names that stay the same whichever other columns there are, if the steps so far give any.
     ids: Sequence[str] | None
     is_frame: bool
-    # False if the steps so far could not be fitted to find out, so these are their input's names.
+    # False if the steps so far could not be fitted. `names` are then those of their input.
     is_known: bool = True
 
     def taking(self, positions: Sequence[int]) -> "Header":
@@ -58,7 +58,7 @@ class Flow:
     def __init__(
         self,
         header: Callable[[], Header],
-        rows: Callable[[], Rows | None],
+        rows: Callable[[], TrainingData | None],
         memo: dict[Hashable, Any] | None = None,
         path: tuple[Hashable, ...] = (),
         is_sample: bool = False,
@@ -73,7 +73,7 @@ class Flow:
         return self._memo[key]
 
     def _then(
-        self, key: Hashable, header: Callable[[], Header], rows: Callable[[], Rows | None]
+        self, key: Hashable, header: Callable[[], Header], rows: Callable[[], TrainingData | None]
     ) -> "Flow":
         return Flow(header, rows, self._memo, (*self._path, key), self.is_sample)
 
@@ -82,7 +82,7 @@ class Flow:
         return self._remembered("header", self._header)
 
     @cached_property
-    def rows(self) -> Rows | None:
+    def rows(self) -> TrainingData | None:
         return self._rows()
 
     def chosen_by(self, key: Hashable, selector: Callable[[Matrix], Any]) -> Any:
@@ -96,7 +96,7 @@ class Flow:
         return self._then(key, lambda: self.header, lambda: self.rows)
 
     def taking(self, key: Hashable, positions: Callable[[], Sequence[int]]) -> "Flow":
-        def rows() -> Rows | None:
+        def rows() -> TrainingData | None:
             return self.rows and (take_columns(self.rows[0], np.array(positions())), self.rows[1])
 
         return self._then(key, lambda: self.header.taking(positions()), rows)
@@ -105,7 +105,7 @@ class Flow:
         def header() -> Header:
             return replace(self.header, names=[rename(name) for name in self.header.names])
 
-        def rows() -> Rows | None:
+        def rows() -> TrainingData | None:
             if self.rows is None or not self.header.is_frame:
                 return self.rows
             return self.rows[0].set_axis(header().names, axis=1), self.rows[1]
@@ -118,10 +118,10 @@ class Flow:
         step = clone(step, safe=False)
 
         @cache
-        def rows() -> Rows | None:
+        def rows() -> TrainingData | None:
             if self.rows is None or (self.is_sample and not _sample_suffices(step, self.rows[0])):
                 return None
-            return _through(step, *self.rows)
+            return _fit_transform(step, *self.rows)
 
         def header() -> Header:
             if keeps_columns(step):
@@ -136,7 +136,7 @@ class Flow:
         return self._then(key, header, rows)
 
 
-def _through(step: Any, X: Matrix, y: Any) -> Rows | None:
+def _fit_transform(step: Any, X: Matrix, y: Any) -> TrainingData | None:
     try:
         if hasattr(step, "fit_resample"):
             return step.fit_resample(X.copy(), y)
@@ -156,7 +156,8 @@ def _sample_suffices(step: Any, sample: Matrix) -> bool:
         if isinstance(part, ColumnTransformer):
             return not any(selects_by_content(chosen) for *_, chosen in part.transformers)
         if isinstance(part, SimpleImputer) and pd.isna(part.missing_values):
-            return not (part.add_indicator or pd.isna(sample).all(axis=0).any())
+            may_drop = not part.keep_empty_features and pd.isna(sample).all(axis=0).any()
+            return not (part.add_indicator or may_drop)
         return isinstance(part, Pipeline) or keeps_columns(part)
 
     return is_estimator(step) and all(map(suffices, estimators_in(step)))
@@ -212,15 +213,15 @@ class ColumnMap:
         names: Sequence[Hashable],
         is_frame: bool,
         kept: Sequence[int],
-        all_rows: Callable[[], Rows | None] = lambda: None,
-        kept_rows: Callable[[], Rows | None] = lambda: None,
+        all_rows: Callable[[], TrainingData | None] = lambda: None,
+        kept_rows: Callable[[], TrainingData | None] = lambda: None,
         memo: dict[Hashable, Any] | None = None,
         is_sample: bool = False,
     ) -> "ColumnMap":
         """`memo` keeps what is learnt of the whole table, for other subsets of the same rows.
         `is_sample` says that `all_rows` gives only some rows of a table too large to load."""
         ids = [as_text(name) for name in names]
-        # Such as 1 and "1".
+        # Two names may be equal as text, such as 1 and "1".
         if len(set(ids)) < len(ids):
             ids = [repr(name) for name in names]
         header = Header(names, ids, is_frame)
@@ -284,7 +285,7 @@ class ColumnMap:
         return isinstance(item, Hashable) and item in self._places
 
     def position(self, item: Any) -> int:
-        """Where a column, given by name or by position, was."""
+        """The position among the columns written for, of a column's name or position."""
         if isinstance(item, str | tuple):
             if not self.is_name(item):
                 raise Untraceable(f"{item!r} is not one of the columns that reach it")
@@ -299,16 +300,16 @@ class ColumnMap:
     def new_names(self, name: Hashable) -> list[Hashable]:
         received = self.received.header.names
         if not self.is_name(name):
-            # The library will say what it thinks of it.
+            # An unknown name is left for the library to accept or refuse.
             return [name]
         if self._sources is None:
             if self.written.header.is_known and not self.received.header.is_known:
-                raise Untraceable("the steps before it could not be tried on these columns")
+                raise Untraceable("the steps before it could not be fitted on these columns")
             return [name] if name in received else []
         found = [received[at] for at in self._targets.get(self._places[name], [])]
         return list(map(as_text, found)) if isinstance(name, str) else found
 
-    def respelt(self, items: Any) -> list[Any]:
+    def translate(self, items: Any) -> list[Any]:
         """The same columns, as far as they are received: names as names, positions as positions."""
         return [
             new
@@ -316,7 +317,7 @@ class ColumnMap:
             for new in (self.new_names if isinstance(item, str) else self.new_positions)(item)
         ]
 
-    def gathered(self, values: Sequence[Any], fill: Any = None) -> list[Any]:
+    def pick(self, values: Sequence[Any], fill: Any = None) -> list[Any]:
         """One value for each column received. With a `fill`, the last values may be left out."""
         sources, missing = self.sources, len(self.names) - len(values)
         if missing < 0 or (missing and fill is None):

@@ -31,7 +31,7 @@ def _is_mask(value: Any) -> bool:
     return len(value) > 0 and all(isinstance(item, bool | np.bool_) for item in value)
 
 
-def _like(original: Any, items: list[Any]) -> Any:
+def _same_type(original: Any, items: list[Any]) -> Any:
     if isinstance(original, np.ndarray):
         return np.array(items, original.dtype if original.dtype.kind != "U" else None)
     return tuple(items) if isinstance(original, tuple) else items
@@ -42,28 +42,28 @@ def _split(text: str) -> list[str]:
 
 
 def _by_column(value: Mapping[Any, Any], columns: ColumnMap) -> dict[Any, Any]:
-    return {new: item for key, item in value.items() for new in columns.respelt([key])}
+    return {new: item for key, item in value.items() for new in columns.translate([key])}
 
 
-def _one_each(value: Any, columns: ColumnMap, fill: Any = None) -> Any:
+def _per_column(value: Any, columns: ColumnMap, fill: Any = None) -> Any:
     """One value per column: a list, a dict by column, or text with commas."""
     if isinstance(value, Mapping):
         return _by_column(value, columns)
     if isinstance(value, str):
-        items = ",".join(map(str, columns.gathered(_split(value), fill)))
+        items = ",".join(map(str, columns.pick(_split(value), fill)))
         return f"({items})" if value.lstrip().startswith(("(", "[")) else items
-    return _like(value, columns.gathered(list(value), fill))
+    return _same_type(value, columns.pick(list(value), fill))
 
 
-def _some(value: Any, columns: ColumnMap) -> Any:
-    """Some of the columns: by name, by position or as a mask."""
+def _column_list(value: Any, columns: ColumnMap) -> Any:
+    """A list of columns: by name, by position or as a mask."""
     items = np.flatnonzero(list(value)) if _is_mask(value) else value
-    found = columns.respelt(items)
+    found = columns.translate(items)
     return tuple(found) if isinstance(value, tuple) else found
 
 
-def _some_or_none(value: Any, columns: ColumnMap) -> Any:
-    return _some(value, columns) or None
+def _column_list_or_none(value: Any, columns: ColumnMap) -> Any:
+    return _column_list(value, columns) or None
 
 
 def _at_most_all(value: int, columns: ColumnMap) -> int:
@@ -110,7 +110,7 @@ def _lightgbm_categories(value: Any, columns: ColumnMap) -> Any:
 
 def _feature_names(value: Any, columns: ColumnMap) -> list[str]:
     """LightGBM refuses a name twice, so the copies of a column are numbered."""
-    names = columns.gathered(list(value))
+    names = columns.pick(list(value))
     is_unique = len(set(names)) == len(names)
     return names if is_unique else [f"{name}_{at}" for at, name in enumerate(names)]
 
@@ -124,13 +124,13 @@ def _catboost_column(item: Any, columns: ColumnMap) -> list[int]:
     return [new for position in span for new in columns.new_positions(position)]
 
 
-def _catboost_each(value: Any, columns: ColumnMap, fill: int = 0) -> Any:
+def _catboost_per_column(value: Any, columns: ColumnMap, fill: int = 0) -> Any:
     if isinstance(value, str) and ":" in value:
         pairs = (item.rpartition(":") for item in _split(value))
         value = {key: json.loads(number) for key, _, number in pairs}
     if isinstance(value, Mapping):
         return {new: item for key, item in value.items() for new in _catboost_column(key, columns)}
-    return _one_each(value, columns, fill)
+    return _per_column(value, columns, fill)
 
 
 def _catboost_ignored(value: Any, columns: ColumnMap) -> list[int]:
@@ -156,7 +156,7 @@ def _labels(value: Any, columns: ColumnMap) -> list[Any]:
     return [
         new
         for item in (value if is_list(value) else [value])
-        for new in (columns.new_names(item) if columns.is_name(item) else columns.respelt([item]))
+        for new in (columns.new_names(item) if columns.is_name(item) else columns.translate([item]))
     ]
 
 
@@ -165,13 +165,13 @@ def _encoder_mapping(value: Any, columns: ColumnMap) -> Any:
 
 
 def _metric_params(value: Mapping[str, Any], columns: ColumnMap) -> dict[str, Any]:
-    rules = {"w": _one_each, "V": _one_each, "VI": _refused}
+    rules = {"w": _per_column, "V": _per_column, "VI": _refused}
     return {key: rules[key](item, columns) if key in rules else item for key, item in value.items()}
 
 
-def _across(value: Any, columns: ColumnMap) -> Any:
-    """An array with one column per column."""
-    return np.array(columns.gathered(list(np.asarray(value).T))).T
+def _matrix_columns(value: Any, columns: ColumnMap) -> Any:
+    """A matrix with one column for each input column."""
+    return np.array(columns.pick(list(np.asarray(value).T))).T
 
 
 def _is_collection(value: Any) -> bool:
@@ -212,23 +212,23 @@ def _rules(names: str, rule: Rule, applies: Callable[[Any], bool] = _is_given) -
 
 # These names mean the same in any estimator, such as a user's wrapper around a booster.
 _ANYWHERE = {
-    **_rules("monotonic_cst monotone_constraints", _one_each, _is_collection),
-    **_rules("feature_types feature_weights", _one_each, _is_collection),
-    **_rules("categorical_features", _some_or_none, _is_collection),
-    **_rules("cat_features categorical_feature", _some, _is_collection),
+    **_rules("monotonic_cst monotone_constraints", _per_column, _is_collection),
+    **_rules("feature_types feature_weights", _per_column, _is_collection),
+    **_rules("categorical_features", _column_list_or_none, _is_collection),
+    **_rules("cat_features categorical_feature", _column_list, _is_collection),
 }
 _COUNT = _is_count, _at_most_all
 # By the module of the estimator's class, or of a class that it extends.
 _IN_CONSTRUCTOR: dict[str, Rules] = {
     "xgboost": {
-        **_rules("monotone_constraints", partial(_one_each, fill=0)),
+        **_rules("monotone_constraints", partial(_per_column, fill=0)),
         **_rules("interaction_constraints", _xgboost_groups),
     },
     "lightgbm": {
-        **_rules("monotone_constraints monotone_constraint monotonic_cst mc", _one_each),
-        **_rules("feature_contri feature_contrib feature_penalty fc fp", _one_each),
-        **_rules("cegb_penalty_feature_lazy cegb_penalty_feature_coupled", _one_each),
-        **_rules("max_bin_by_feature", _one_each),
+        **_rules("monotone_constraints monotone_constraint monotonic_cst mc", _per_column),
+        **_rules("feature_contri feature_contrib feature_penalty fc fp", _per_column),
+        **_rules("cegb_penalty_feature_lazy cegb_penalty_feature_coupled", _per_column),
+        **_rules("max_bin_by_feature", _per_column),
         **_rules("interaction_constraints", _lightgbm_groups),
         **_rules("categorical_feature categorical_features cat_feature", _lightgbm_categories),
         **_rules("categorical_column cat_column", _lightgbm_categories),
@@ -236,10 +236,10 @@ _IN_CONSTRUCTOR: dict[str, Rules] = {
         **_rules("forced_splits fs forcedbins_filename", _refused),
     },
     "catboost": {
-        **_rules("cat_features text_features embedding_features", _some),
-        **_rules("monotone_constraints", _catboost_each),
-        **_rules("first_feature_use_penalties per_object_feature_penalties", _catboost_each),
-        **_rules("feature_weights", partial(_catboost_each, fill=1)),
+        **_rules("cat_features text_features embedding_features", _column_list),
+        **_rules("monotone_constraints", _catboost_per_column),
+        **_rules("first_feature_use_penalties per_object_feature_penalties", _catboost_per_column),
+        **_rules("feature_weights", partial(_catboost_per_column, fill=1)),
         **_rules("ignored_features", _catboost_ignored),
         **_rules("per_float_feature_quantization per_feature_ctr", _catboost_options),
         **_rules("text_processing", _catboost_text, lambda value: isinstance(value, Mapping)),
@@ -251,21 +251,21 @@ _IN_CONSTRUCTOR: dict[str, Rules] = {
     },
     "dask_ml.preprocessing": {
         **_rules("columns", _labels),
-        **_rules("categories", _one_each, _is_collection),
+        **_rules("categories", _per_column, _is_collection),
     },
-    "imblearn": _rules("categorical_features", _some, _is_collection),
-    "sklearn.cluster": _rules("init", _across, is_list),
+    "imblearn": _rules("categorical_features", _column_list, _is_collection),
+    "sklearn.cluster": _rules("init", _matrix_columns, is_list),
     "sklearn.ensemble": _rules("interaction_cst", _hist_groups, _is_collection),
     "sklearn.gaussian_process": {
-        **_rules("length_scale", _one_each, _is_several),
-        **_rules("length_scale_bounds", _one_each, lambda v: _is_several(v) and np.ndim(v) == 2),
+        **_rules("length_scale", _per_column, _is_several),
+        **_rules("length_scale_bounds", _per_column, lambda v: _is_several(v) and np.ndim(v) == 2),
     },
-    "sklearn.impute": _rules("min_value max_value", _one_each, is_list),
-    "sklearn.naive_bayes": _rules("min_categories", _one_each, is_list),
+    "sklearn.impute": _rules("min_value max_value", _per_column, is_list),
+    "sklearn.naive_bayes": _rules("min_categories", _per_column, is_list),
     "sklearn.neighbors": _rules("metric_params", _metric_params, _has_metric_weights),
     "sklearn.preprocessing": {
-        **_rules("categories drop n_bins", _one_each, is_list),
-        **_rules("knots", _across, is_list),
+        **_rules("categories drop n_bins", _per_column, is_list),
+        **_rules("knots", _matrix_columns, is_list),
     },
 }
 # By the name of a class of scikit-learn's: a number that may not exceed that of the columns.
@@ -282,10 +282,12 @@ _COUNTS = {
     "SelectKBest": "k",
 }
 IN_FIT: Rules = {
-    **_rules("categorical_feature cat_features text_features embedding_features", _some, is_list),
+    **_rules(
+        "categorical_feature cat_features text_features embedding_features", _column_list, is_list
+    ),
     **_rules("feature_name", _feature_names, is_list),
-    **_rules("feature_weights", _one_each, is_list),
-    **_rules("coef_init", _across),
+    **_rules("feature_weights", _per_column, is_list),
+    **_rules("coef_init", _matrix_columns),
     **_rules("init_model xgb_model column_description", _refused),
 }
 _KNOWN = ("sklearn", "xgboost", "lightgbm", "catboost", "category_encoders", "imblearn", "dask_ml")
@@ -358,7 +360,7 @@ def _unknown_arguments(value: Mapping[str, Any], columns: ColumnMap) -> Any:
 
 def _unknown_positions(value: Any, columns: ColumnMap) -> Any:
     positions = list(value) if is_list(value) else [value]
-    # Such as a network's `hidden_features=[64, 32]`.
+    # Numbers past the last column are not positions, as in `hidden_features=[64, 32]`.
     if columns.written.header.is_known and max(positions) >= len(columns.names):
         return value
     raise Untraceable(

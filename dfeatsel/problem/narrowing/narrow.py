@@ -53,7 +53,7 @@ class Narrowing:
         self.fit_params = dict(fit_params)
         self._rules = column_fit_params(fit_params)
         self._given = fit_params
-        self._served: dict[str, ColumnMap] = {}
+        self._narrowed_for: dict[str, ColumnMap] = {}
         self._keeps_all, self._renames, self._by_request = keeps_all, renames, by_request
 
     def apply(self, estimator: Any, columns: ColumnMap) -> Any:
@@ -64,9 +64,9 @@ class Narrowing:
         wraps = self._renames and not isinstance(estimator, Pipeline)
         columns = _with_safe_names(columns) if wraps else columns
         estimator = self.narrow(estimator, columns, "", self._renames and not wraps)
-        # No estimator's signature has these, so they are taken to be about the table itself.
-        for key in self._rules.keys() - self._served.keys():
-            self._serve(key, estimator, columns)
+        # No `fit` signature lists these arguments, so assume that they refer to the input table.
+        for key in self._rules.keys() - self._narrowed_for.keys():
+            self._narrow_fit_param(key, estimator, columns)
         if wraps and not self._by_request:
             self.fit_params = {f"model__{key}": value for key, value in self.fit_params.items()}
         return behind_renaming(estimator) if wraps else estimator
@@ -81,19 +81,19 @@ class Narrowing:
             return self._branches(estimator, columns, prefix)
         changes = {}
         for name, (value, rule) in column_params(estimator).items():
-            with self._naming(estimator, name):
+            with self._reporting(estimator, name):
                 changes[name] = rule(value, columns)
         for key in self._rules:
             name = leaf_name(key)
             if key in (name, prefix + name) and has_fit_parameter(estimator, name):
-                self._serve(key, estimator, columns)
+                self._narrow_fit_param(key, estimator, columns)
         params = own_params(estimator)
         named = [name for name in _MEMBERS if params.get(name) and _is_named_list(params[name])]
         for name in named:
             setattr(estimator, name, self._members(params[name], columns, prefix))
         for name, value in params.items():
-            if reason := _hides_columns(estimator, name, value):
-                with self._naming(estimator, name):
+            if reason := _why_unreachable(estimator, name, value):
+                with self._reporting(estimator, name):
                     raise Untraceable(reason)
             elif isinstance(value, list | tuple) and name not in named:
                 # Members in some other form, such as a plain list.
@@ -109,7 +109,8 @@ class Narrowing:
         return _sampler_for(estimator, columns)
 
     @contextmanager
-    def _naming(self, estimator: Any, parameter: str) -> Iterator[None]:
+    def _reporting(self, estimator: Any, parameter: str) -> Iterator[None]:
+        """Name the parameter that cannot be narrowed, unless all columns are kept anyway."""
         try:
             yield
         except Untraceable as reason:
@@ -119,15 +120,15 @@ class Narrowing:
                     f"to other columns: {reason}."
                 ) from None
 
-    def _serve(self, key: str, estimator: Any, columns: ColumnMap) -> None:
-        with self._naming(estimator, key):
-            first = self._served.setdefault(key, columns)
+    def _narrow_fit_param(self, key: str, estimator: Any, columns: ColumnMap) -> None:
+        with self._reporting(estimator, key):
+            first = self._narrowed_for.setdefault(key, columns)
             if first is not columns and first.sources != columns.sources:
                 raise Untraceable("it goes to several estimators, which get different columns")
             self.fit_params[key] = self._rules[key](self._as_given(key), columns)
 
     def _as_given(self, key: str) -> Any:
-        """LightGBM's categories, if they go by its `feature_name`, are given by position."""
+        """The argument's value, with names from LightGBM's `feature_name` as positions."""
         value, stem = self._given[key], key.removesuffix("categorical_feature")
         names = self._given.get(f"{stem}feature_name") if stem != key else None
         if not isinstance(names, list):
@@ -135,10 +136,10 @@ class Narrowing:
         return [names.index(item) if item in names else item for item in value]
 
     def _pipeline(self, pipeline: Any, columns: ColumnMap, prefix: str, renames: bool) -> Any:
-        # These are given as the pipeline's input is, and it transforms them itself.
+        # Arguments in `transform_input` have the input's columns: the pipeline transforms them.
         for key in list(self._rules):
             if leaf_name(key) in (getattr(pipeline, "transform_input", None) or ()):
-                self._serve(key, pipeline, columns)
+                self._narrow_fit_param(key, pipeline, columns)
                 del self._rules[key]
         *first, (last_name, last) = pipeline.steps
         steps = []
@@ -170,7 +171,7 @@ class Narrowing:
 
     def _branches(self, transformer: Any, columns: ColumnMap, prefix: str) -> Any:
         given, narrowed, copies = transformer.transformers, [], []
-        with self._naming(transformer, "transformers"):
+        with self._reporting(transformer, "transformers"):
             for name, branch, chosen in given:
                 found = _narrowed_choice(name, chosen, columns)
                 if np.isscalar(chosen) and found:
@@ -224,16 +225,16 @@ def _narrowed_choice(branch: str, chosen: Any, columns: ColumnMap) -> Any:
     if callable(chosen):
         # A function may go by the names, so it is asked in advance if those have been changed.
         found = columns.written.chosen_by(branch, chosen) if columns.is_renamed else None
-        return chosen if found is None else columns.respelt(_positions(found, columns.names))
+        return chosen if found is None else columns.translate(_positions(found, columns.names))
     if not is_by_name(chosen):
-        return columns.respelt(_positions(chosen, columns.names))
+        return columns.translate(_positions(chosen, columns.names))
     if isinstance(chosen, slice):
-        return columns.respelt(columns.names[at] for at in _positions(chosen, columns.names))
-    return columns.respelt([chosen] if isinstance(chosen, str) else chosen)
+        return columns.translate(columns.names[at] for at in _positions(chosen, columns.names))
+    return columns.translate([chosen] if isinstance(chosen, str) else chosen)
 
 
 def _positions_by_branch(branches: list[Any], flow: Flow) -> dict[str, list[int] | None]:
-    """None where there is no telling: for a function with no rows to look at, or unknown names."""
+    """Each branch's columns. None if they are unknown, as for a function with no rows to see."""
     found: dict[str, list[int] | None] = {}
     for name, _, chosen in branches:
         is_function = callable(chosen)
@@ -252,7 +253,7 @@ def _positions_by_branch(branches: list[Any], flow: Flow) -> dict[str, list[int]
 
 def _known(positions: list[int] | None) -> list[int]:
     if positions is None:
-        raise Untraceable("the columns of its branch cannot be told here. List them by name")
+        raise Untraceable("the columns of its branch are not known in advance. List them by name")
     return positions
 
 
@@ -263,14 +264,14 @@ def _is_given_columns(estimator: Any, name: str) -> bool:
     return name not in ("final_estimator", "categorical_encoder")
 
 
-def _hides_columns(estimator: Any, name: str, value: Any) -> str | None:
-    """Why a parameter holds column parameters that are out of reach, if it does."""
+def _why_unreachable(estimator: Any, name: str, value: Any) -> str | None:
+    """Why the column parameters within this parameter cannot be narrowed, if it has any."""
     if name in _GRIDS:
         inner = own_params(estimator).get("estimator")
         grids = [value] if isinstance(value, Mapping) else value
         for key, options in (item for grid in grids for item in grid.items()):
             if is_list(options) and any(_sets_columns(inner, key, each) for each in options):
-                return f"its values for {key} name columns. Fix that parameter while selecting"
+                return f"its values for {key} name columns. Take that parameter out of the grid"
     elif name == "final_estimator" and refers_to_columns(value):
         members = [member for pair in getattr(estimator, "estimators", ()) for member in pair[1:]]
         if getattr(estimator, "passthrough", True) or any(map(_is_drop, members)):
@@ -297,7 +298,7 @@ def _draws_columns(estimator: Any) -> bool:
 
 
 def refers_to_columns(estimator: Any) -> bool:
-    """Whether it has particular columns in mind, rather than a count or a rule for choosing."""
+    """Whether a parameter lists particular columns, rather than a count or a function."""
     return any(
         any(not callable(chosen) for *_, chosen in each.transformers)
         if isinstance(each, ColumnTransformer)
@@ -311,7 +312,7 @@ def _is_smotenc(estimator: Any) -> bool:
 
 
 def _sampler_for(estimator: Any, columns: ColumnMap) -> Any:
-    """SMOTENC needs both numbers and categories. For one kind alone, its library has another."""
+    """SMOTENC needs both numbers and categories. With only one kind, use SMOTE or SMOTEN."""
     if not _is_smotenc(estimator):
         return estimator
     from imblearn.over_sampling import SMOTE, SMOTEN
@@ -365,7 +366,7 @@ def names_columns(estimator: Any) -> bool:
         isinstance(each, ColumnTransformer)
         or _is_smotenc(each)
         or column_params(each)
-        or any(_hides_columns(each, *item) for item in own_params(each).items())
+        or any(_why_unreachable(each, *item) for item in own_params(each).items())
         for each in estimators_in(estimator)
     )
 

@@ -10,8 +10,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.problem.cloning import comes_from, estimators_in
 
-_REFUSED = {"xgboost": re.compile(r"[\[\]<]"), "lightgbm": re.compile(r'[\[\]{}",:]')}
-# With the escape character itself, so that two names never become one.
+_NOT_IN_XGBOOST, _NOT_IN_LIGHTGBM = re.compile(r"[\[\]<]"), re.compile(r'[\[\]{}",:]')
+# This includes the escape character itself, so that two names never become one.
 _ESCAPED = re.compile(r'[\[\]<{}",:%\s]')
 
 
@@ -23,14 +23,12 @@ def as_text(name: Hashable) -> str:
 def refuses_names(estimator: Any, names: Sequence[Hashable]) -> bool:
     """Whether it holds a model that would refuse a frame with these names."""
     for model in estimators_in(estimator):
-        if comes_from(model, "xgboost") and _REFUSED["xgboost"].search(
-            "".join(map(as_text, names))
-        ):
+        if comes_from(model, "xgboost") and _NOT_IN_XGBOOST.search("".join(map(as_text, names))):
             return True
         if comes_from(model, "lightgbm"):
             # LightGBM writes a space as an underscore, and then refuses names that are equal.
             written = {str(name).replace(" ", "_") for name in names}
-            if len(written) < len(names) or _REFUSED["lightgbm"].search("".join(written)):
+            if len(written) < len(names) or _NOT_IN_LIGHTGBM.search("".join(written)):
                 return True
     return False
 

@@ -1,4 +1,4 @@
-"""Rewrites an estimator for a table of blocks, each of which holds some of the user's columns."""
+"""Rewrites an estimator for Boruta's table: the user's columns beside shuffled copies of them."""
 
 from collections.abc import Hashable
 from typing import Any
