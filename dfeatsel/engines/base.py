@@ -29,7 +29,7 @@ class FastEngine(ABC):
     """Gives the scores that `Refit` would, sooner.
 
     A subclass sets `name` and `estimators`, and writes `prepare` and `fill`. The rest is optional.
-    Once it is listed in `registry`, `verification` checks it against the library before each use.
+    Once it is listed in `__init__.pyi`, `verification` checks it against the installed library.
     """
 
     name: ClassVar[str]

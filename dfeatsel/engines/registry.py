@@ -1,19 +1,15 @@
-"""Lists the engines, and picks one for each problem. A new engine is named here, and nowhere else.
+"""Picks the engine for each problem. A new fast engine takes one line in `__init__.pyi`.
 
 A streamed table is one that no worker can hold. Callers need not know which kind they have.
 """
 
 from typing import Any
 
+from dfeatsel import engines
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan
 from dfeatsel.engines import refit
 from dfeatsel.engines.base import EngineUnsuitable, FastEngine
-from dfeatsel.engines.boosting.engine import Boosting
-from dfeatsel.engines.forest.engine import Forest
-from dfeatsel.engines.linear.engine import LeastSquares
-from dfeatsel.engines.logistic.engine import Logistic
-from dfeatsel.engines.naive_bayes import NaiveBayes
 from dfeatsel.engines.permutation.linear import linear_engine
 from dfeatsel.engines.permutation.shufflers import Shuffler
 from dfeatsel.engines.permutation.trees import tree_engine
@@ -26,7 +22,7 @@ from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 
 # In each list, the first engine that serves the model is taken.
-FAST_ENGINES: list[type[FastEngine]] = [LeastSquares, Logistic, Boosting, Forest, NaiveBayes]
+FAST_ENGINES: list[type[FastEngine]] = [getattr(engines, name) for name in vars(engines)["__all__"]]
 STREAMING_ENGINES: list[type[FastEngine]] = [DaskLearner, StreamedLeastSquares, StreamedLogistic]
 PERMUTATION_ENGINES = [linear_engine, tree_engine]
 
@@ -107,5 +103,5 @@ def compressed_rows(problem: Problem, what: str, adds_up: bool = True) -> Plan[l
 
 
 def _engine_for(problem: Problem) -> type[FastEngine] | None:
-    engines = STREAMING_ENGINES if problem.data.table.is_streamed else FAST_ENGINES
-    return next((engine for engine in engines if engine.serves(problem.model.final)), None)
+    listed = STREAMING_ENGINES if problem.data.table.is_streamed else FAST_ENGINES
+    return next((engine for engine in listed if engine.serves(problem.model.final)), None)
