@@ -49,9 +49,9 @@ class Dataset(SharedObject):
         self.times: Any = None if times is None else self._per_row(as_times(times), "times")
         if self.groups is None:
             self.groups = queries_in(self.params, self.table.n_rows)
-        # For results to add to what they say was done.
+        # Added to a result's description, such as to say that the rows are a sample.
         self.remark = ""
-        # The rows taken, in turn, from the dataset that the user gave.
+        # The row positions given to each `take` since the user's dataset, for checkpoint keys.
         self.lineage: tuple[Indices, ...] = ()
         if self.groups is not None and pd.isna(self.groups).any():
             raise ValueError("groups contains missing values. Give every row a group.")

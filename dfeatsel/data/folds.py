@@ -66,11 +66,11 @@ class Fold:
 class Folds:
     folds: list[Fold]
     description: str
-    # Whether they are many and random, so that one which cannot be scored may be left out.
+    # Whether they are random resamples, of which one that cannot be scored may be left out.
     are_resamples: bool = False
 
     def tiling(self, n_rows: int) -> list[int]:
-        """The folds whose test rows tile the table, so that each trains on the others' sum."""
+        """The folds that test on each row once between them, so that sums can be shared."""
         tiles = [at for at, fold in enumerate(self.folds) if fold.trains_on_rest]
         tested = np.concatenate([np.empty(0, int), *(self.folds[at].test for at in tiles)])
         return tiles if (np.bincount(tested, minlength=n_rows) == 1).all() else []
@@ -124,7 +124,9 @@ def make_folds(
 
 
 def runs_forward(cv: Any) -> bool:
-    """Whether it is a splitter that learns from earlier rows and scores on later ones."""
+    """Whether a splitter or a list of splits learns from earlier rows and scores on later ones."""
+    if isinstance(cv, list | tuple) and len(cv) > 1:
+        return all(np.max(train) < np.min(test) for train, test in cv)
     return isinstance(cv, TimeSplit | TimeSeriesSplit)
 
 
@@ -156,7 +158,7 @@ def _is_sorted(y: Any) -> bool:
 
 
 def _seeded(splitter: Any, seed: int) -> Any:
-    """A copy of the splitter that draws from neither its owner's generator nor the global one."""
+    """A copy of the splitter that advances neither the user's generator nor the global one."""
     if not hasattr(splitter, "random_state") or not getattr(splitter, "shuffle", True):
         return splitter
     splitter = copy.copy(splitter)

@@ -31,7 +31,7 @@ def holds_partitions(values: Any) -> bool:
 
 
 def with_pandas_text(values: Matrix) -> Matrix:
-    """Dask's text marks missing values with pd.NA, which scikit-learn cannot compare.
+    """Dask's string dtype marks missing values with pd.NA, which scikit-learn cannot compare.
 
     This gives it the type that pandas reads text as, which marks them with NaN.
     """

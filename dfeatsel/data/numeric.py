@@ -40,7 +40,7 @@ class Columns:
 
 
 class Numeric:
-    """Numbers with NaN for a gap, and categories as codes, a gap being one more category."""
+    """Numbers with NaN where missing, and categories as codes, with missing as one more."""
 
     def __init__(self, table: Table) -> None:
         self._names = table.names
@@ -85,8 +85,8 @@ class Numeric:
         if not np.array_equal(rows, np.arange(values.shape[0])):
             values = values[as_slice(rows)]
         values = values.astype(float, copy=False) if sparse.issparse(values) else as_floats(values)
-        is_whole = is_finite(values)
-        if not is_whole and np.isinf(values.data if sparse.issparse(values) else values).any():
+        all_finite = is_finite(values)
+        if not all_finite and np.isinf(values.data if sparse.issparse(values) else values).any():
             infinite = columns[np.isinf(as_floats(values)).any(axis=0)]
             raise ValueError(
                 f"X has infinite values in {listed([self._names[c] for c in infinite])}."
@@ -100,7 +100,7 @@ class Numeric:
             level = np.arange(starts[-1]) - np.repeat(starts[:-1], widths)
             values[:, is_category] = values[:, is_category] == level[is_category]
         bounds = starts[np.cumsum([0, *map(len, members)])]
-        return Columns(values, bounds, np.repeat(columns, widths), is_category, not is_whole)
+        return Columns(values, bounds, np.repeat(columns, widths), is_category, not all_finite)
 
     @cached_property
     def _by_column(self) -> Matrix:
@@ -114,7 +114,7 @@ def _as_numbers(column: pd.Series) -> tuple[Floats, int]:
     if kind in ("date", "datetime"):
         column = pd.to_datetime(column, utc=True)
     if column.dtype.kind in "mM":
-        # Back from the latest, so that no time passes for a count.
+        # Counted back from the latest, so that chi2 cannot mistake the values for counts.
         return (column - column.max()).dt.total_seconds().to_numpy(np.float64), 0
     codes, levels = pd.factorize(column, use_na_sentinel=False)
     by_frequency = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
@@ -122,7 +122,7 @@ def _as_numbers(column: pd.Series) -> tuple[Floats, int]:
 
 
 def centred(values: Matrix, weights: Floats | None) -> Floats:
-    """A copy with weighted mean 0, gaps at the mean, and constant columns exactly 0."""
+    """A copy with weighted mean 0, missing values at the mean, and constant columns exactly 0."""
     values = as_floats(values)
     shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     first = values[shares.argmax()]
@@ -140,7 +140,9 @@ def centred(values: Matrix, weights: Floats | None) -> Floats:
 
 def standardised(values: Matrix, weights: Floats | None, sources: Indices | None = None) -> Floats:
     """Centred, with each row times the root of its weight, and each column of length 1 or 0.
-    Columns with one of `sources` have that length together."""
+
+    Columns with the same `sources`, such as one category's dummies, have that length together.
+    """
     values = centred(values, weights)
     if weights is not None:
         values *= np.sqrt(weights)[:, None]
@@ -158,7 +160,7 @@ def orthonormal(standard: Floats) -> Floats:
 
 
 def ranked(values: Floats, weights: Floats | None) -> Floats:
-    """Each column's mid-ranks, a row counting as often as its weight says. Gaps stay gaps."""
+    """Each column's mid-ranks, a row counting as often as its weight says. NaN stays NaN."""
     ranks = np.full(values.shape, np.nan, order="F")
     for at, column in enumerate(values.T):
         known = ~np.isnan(column)

@@ -3,47 +3,64 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
+from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import is_number, require, require_count
 from dfeatsel.core.plans import Plan
-from dfeatsel.data.folds import NO_FOLDS
+from dfeatsel.data.folds import runs_forward
 from dfeatsel.evaluation.context import Context
 from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
 from dfeatsel.results.selection import SelectionResult
-from dfeatsel.search.boruta import Boruta, BorutaIteration
+from dfeatsel.search.boruta.iteration import BorutaIteration
+from dfeatsel.search.boruta.search import Boruta
 from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
 from dfeatsel.selectors.reporting import by_feature, make_result
 
 
+@documented
 class BorutaSelector(Selector):
     """Find every feature that carries information, including those that repeat one another.
 
-    Each iteration adds a shuffled copy of each feature, and notes the features that are more
-    important than the best copy. A binomial test then confirms or rejects them.
+    Each iteration adds shadows, which are shuffled copies of the features, and notes the features
+    that are more important than the best shadow. A binomial test then confirms or rejects them.
+
+    With `groups` or `times` in `fit`, a feature that is alike within groups or moves slowly must
+    also beat shadows that do the same. With time order, it must still work in the latest 35% of
+    the rows. Of repeated rows, each iteration sees one.
 
     Parameters
     ----------
     estimator : estimator or pipeline, optional
-        By default a small forest of extremely randomised trees, which takes categories and
-        missing values, and sees at most 10,000 rows in each iteration.
+        By default a small forest of extremely randomised trees, which takes missing values and
+        categories of any size. It sees about 10,000 rows at most in each iteration, and common
+        classes are thinned before rare ones. A target in extreme units is rescaled for any model.
     method : str or object from `dfeatsel.importance`, default="model"
+        The measure of importance.
     alpha : float, default=0.05
-        The level of the tests.
+        The significance level of the tests.
     max_iter : int, default=100
-        Features still undecided then are tentative, and are not selected.
-
-    The other parameters are as for `SequentialFeatureSelector`.
+        The most iterations. Features still undecided then are tentative, and are not selected.
+    cv : int or splitter, default=3
+        The folds of a measure that holds rows out, such as "permutation". `TimeSplit` or
+        `TimeSeriesSplit` also says that the rows are in time order, whatever the measure.
 
     Attributes
     ----------
-    result_ : SelectionResult
     confirmed_, tentative_, rejected_ : list
-        Feature names.
+        The names of the features with each decision.
     decisions_ : DataFrame
         By feature: the decision, its hits and trials, and its mean importance.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(200, n_features=6, n_informative=2, shuffle=False, random_state=1)
+    >>> BorutaSelector(random_state=0, n_jobs=1).fit(X, y).confirmed_
+    ['x0', 'x1']
     """
 
     def __init__(
@@ -69,7 +86,7 @@ class BorutaSelector(Selector):
         self._store(locals())
 
     @property
-    def decisions_(self) -> Any:
+    def decisions_(self) -> pd.DataFrame:
         return self.result_.tables["decisions"]
 
     confirmed_ = property(lambda self: self._decided("confirmed"))
@@ -90,12 +107,11 @@ class BorutaSelector(Selector):
         bound_measure = BoundMeasure(
             as_measure(self.method), estimator, self.scoring, self.cv
         ).for_other_rows()
-        all_rows = NO_FOLDS.and_all_rows(context.data.table.n_rows)
-        evaluator = context.evaluator(estimator, self.scoring, all_rows)
+        evaluator = context.evaluator(estimator, self.scoring, context.all_rows)
         search = Boruta(len(features), features.fixed, self.alpha, self.max_iter)
-        reason = yield from search.run(
-            evaluator, BorutaIteration(bound_measure, self.estimator is None, self.engine)
-        )
+        iteration = BorutaIteration(bound_measure, self.estimator is None, self.engine)
+        is_ordered = context.data.times is not None or runs_forward(self.cv)
+        reason = yield from search.run(evaluator, iteration, is_ordered)
         decisions = by_feature(
             context,
             decision=np.select(
@@ -106,7 +122,7 @@ class BorutaSelector(Selector):
             mean_importance=search.totals / np.maximum(search.trials, 1),
         )
         outcome = SearchOutcome.unscored(tuple(np.flatnonzero(search.confirmed).tolist()), reason)
-        method = f"Boruta by {bound_measure.measure.name}"
+        method = f"Boruta by {bound_measure.measure.name}{search.remark}"
         return make_result(
             context, method, outcome, tables={"decisions": decisions}, engine="refit"
         )

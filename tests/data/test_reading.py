@@ -484,3 +484,10 @@ def test_auto_mpg_as_published(real_data):
     assert frame.shape == (398, 9)
     assert frame.iloc[0].tolist() == [18, 8, 307, 130, 3504, 12, 70, 1, "chevrolet chevelle malibu"]
     assert frame.isna().sum().tolist() == [0, 0, 0, 6, 0, 0, 0, 0, 0]
+
+
+def test_identifiers_are_not_taken_for_amounts(column, caplog, rng):
+    letters = ("".join(rng.choice(list("ABCDEVHG"), 5)) for _ in range(50))
+    cells = [f"{7590 + at}-{code}" for at, code in enumerate(letters)]
+    assert list(column(cells)) == cells
+    assert "amounts" not in caplog.text

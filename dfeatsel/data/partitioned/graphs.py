@@ -1,7 +1,7 @@
 """The tasks behind a Dask collection's partitions.
 
 A shuffle (a merge, a sort, `set_index`) can order the rows differently each time that it runs,
-and Dask optimises X and y into a shuffle each. `in_step` runs it once for all of them.
+and Dask optimises X and y into a shuffle each. `aligned_graphs` runs it once for all of them.
 """
 
 import re
@@ -34,9 +34,9 @@ class Graph:
     tasks: dict[Any, Any]
     # The names of the shuffles that the rows have been through.
     shuffles: frozenset[str] = frozenset()
-    # Whether an array's chunks were cut anew since then, so that their lengths tell nothing.
+    # Whether an array's chunks were changed since then, so that their lengths cannot pair rows.
     is_rechunked: bool = False
-    # Its cache counts graphs.
+    # Its size to a `Cache`, whose limit is then a number of graphs.
     nbytes = 1
 
     @classmethod
@@ -53,8 +53,8 @@ class Graph:
         return replace(graph, shuffles=_shuffles_in(collection.__dask_graph__()))
 
     @property
-    def is_entangled(self) -> bool:
-        """Whether a partition needs much of the others' work."""
+    def has_shared_tasks(self) -> bool:
+        """Whether computing one partition takes many of the other partitions' tasks."""
         share = len(self.tasks) / len(self.parts)
         return len(_needed(self.tasks, [self.parts[-1].key])) > 2 * share + 2
 
@@ -67,7 +67,7 @@ class Graph:
         return dask.get(tasks, key)
 
 
-def in_step(collections: list[Any]) -> list[Graph]:
+def aligned_graphs(collections: list[Any]) -> list[Graph]:
     """Their graphs. If any was shuffled, all are computed now, together, and kept."""
     graphs = []
     for collection in collections:

@@ -26,7 +26,7 @@ _loading = threading.Lock()
 
 
 class LazyTable(Table):
-    """`rows` narrows it to those rows of the partitions, in that order."""
+    """A Dask collection as a table. `rows` picks rows from its partitions, in that order."""
 
     def __init__(
         self, partitions: Partitions, rows: Indices | None = None, limit: int | None = None
@@ -110,7 +110,7 @@ class LazyTable(Table):
     def load(self, columns: Indices) -> Matrix:
         """All rows of some columns. One column alone is never refused."""
         if len(columns) > 1 and not self.has_room(columns.tolist()):
-            raise self.refusal("This", columns.tolist())
+            raise self.refusal("Loading these columns", columns.tolist())
         pieces = [piece for _, piece in self.read(columns)]
         joined = (
             pd.concat(pieces, ignore_index=(self._whole or self).is_streamed)

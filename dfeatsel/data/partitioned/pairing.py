@@ -12,7 +12,7 @@ import pandas as pd
 from dfeatsel.core.arrays import Indices
 from dfeatsel.data.fit_params import leaf_name
 from dfeatsel.data.matrices import has_partitions, is_lazy, take_rows, with_pandas_text
-from dfeatsel.data.partitioned.graphs import Graph, in_step
+from dfeatsel.data.partitioned.graphs import Graph, aligned_graphs
 from dfeatsel.data.partitioned.lazy_table import LazyTable
 from dfeatsel.data.partitioned.partitions import Partitions, SomeRows
 from dfeatsel.data.table import Table
@@ -26,9 +26,9 @@ def pair(X: Any, arguments: list[tuple[str, Any]]) -> tuple[Table, list[Any]]:
     others = {at: value for at, (name, value) in enumerate(arguments) if not _is_validation(name)}
     validation = {at: value for at, (_, value) in enumerate(arguments) if at not in others}
     lazy = {at: value for at, value in others.items() if has_partitions(value)}
-    graphs = in_step([X] * is_lazy(X) + [*lazy.values()])
+    graphs = aligned_graphs([X] * is_lazy(X) + [*lazy.values()])
     own = graphs.pop(0) if is_lazy(X) else None
-    # One pass over the table serves both.
+    # The arguments are computed in the same pass that summarises X.
     arrays = [[*map(dask.delayed(np.asarray), graph.parts)] for graph in graphs]
     table: Table
     if own is None:
@@ -127,7 +127,7 @@ def _computed_together(validation: dict[int, Any]) -> dict[int, Any]:
     _replace_collections(validation, lambda each: lazy.setdefault(id(each), each))
     if not lazy:
         return validation
-    (computed,) = dask.compute([graph.parts for graph in in_step([*lazy.values()])])
+    (computed,) = dask.compute([graph.parts for graph in aligned_graphs([*lazy.values()])])
     joined = dict(zip(lazy, map(_joined, computed), strict=True))
     return _replace_collections(validation, lambda each: joined[id(each)])
 

@@ -17,7 +17,7 @@ from dfeatsel.data.matrices import Matrix, is_dask_text, take_columns, with_pand
 from dfeatsel.data.partitioned.graphs import Graph
 
 _MOST_LEVELS = 1000
-# Each holds the metadata of every file.
+# Few task graphs are cached, because each holds the metadata of every file.
 _MOST_GRAPHS = 2
 
 
@@ -65,7 +65,7 @@ class Partitions(SharedObject):
     @classmethod
     def surveyed(cls, X: Any, graph: Graph, along: Any) -> tuple["Partitions", Any]:
         """The delayed values in `along` are computed in the same pass, and returned too."""
-        if graph.is_entangled and not graph.shuffles:
+        if graph.has_shared_tasks and not graph.shuffles:
             # Each partition needs all the others, so compute them once.
             X = X.persist()
             graph = Graph.of(X)
@@ -159,7 +159,7 @@ class _Survey:
     hashes: list[int]
     columns: list[ColumnSummary]
     categories: dict[int, pd.Index]
-    # The columns that hold Dask's text.
+    # The columns that have Dask's string dtype.
     text: list[int]
 
 
@@ -230,7 +230,7 @@ def _merged(parts: list[ColumnSummary]) -> ColumnSummary:
 
 
 def _common(categories: list[pd.Index]) -> pd.Index:
-    """The order that the partitions agree on, or else a sorted one, whatever their bounds."""
+    """The order that the partitions agree on, or else sorted, however they are cut."""
     if all(each.equals(categories[0]) for each in categories):
         return categories[0]
     return categories[0].append(categories[1:]).unique().sort_values()

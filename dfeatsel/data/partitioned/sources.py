@@ -10,8 +10,8 @@ from dfeatsel.core.errors import listed, without_credentials
 
 _PARQUET = (".parquet", ".pq", ".parq")
 _TEXT = {".csv": ",", ".tsv": "\t"}
-_PACKED = ("", ".gz", ".bz2", ".xz", ".zst")
-# One file above this is left to the workers too.
+_COMPRESSED = ("", ".gz", ".bz2", ".xz", ".zst")
+# A single file above this size is also read in partitions.
 _LARGE_BYTES = 256 << 20
 
 
@@ -49,16 +49,16 @@ def open_partitioned(location: str) -> Any:
     (kind,) = kinds
     if kind in _PARQUET:
         return dd.read_parquet(files, filesystem=fs, blocksize="64MiB", **_for_int96(fs, files[0]))
-    is_packed = not files[0].lower().endswith(kind)
+    is_compressed = not files[0].lower().endswith(kind)
     if any(file.lower().endswith(".zst") for file in files) and "zstd" not in compr:
         raise ValueError(
             f"{without_credentials(location)} holds .zst files. To read them as one table, "
             "install backports.zstd here and on every worker."
         )
     urls = [fs.unstrip_protocol(file) for file in files]
-    # Each block guesses its own types, so whole numbers must allow for a gap in a later one.
+    # Each block guesses its own types, so integers are read as floats in case of a later NaN.
     options = {"sep": _TEXT[kind], "assume_missing": True, "storage_options": fs.storage_options}
-    return dd.read_csv(urls, blocksize=None if is_packed else "32MiB", **options)
+    return dd.read_csv(urls, blocksize=None if is_compressed else "32MiB", **options)
 
 
 def _for_int96(fs: Any, file: str) -> dict[str, Any]:
@@ -77,5 +77,6 @@ def _kind(file: str) -> Any:
     if file.lower().endswith(_PARQUET):
         return _PARQUET[0]
     return next(
-        (kind for kind in _TEXT if file.lower().endswith(tuple(kind + p for p in _PACKED))), None
+        (kind for kind in _TEXT if file.lower().endswith(tuple(kind + p for p in _COMPRESSED))),
+        None,
     )

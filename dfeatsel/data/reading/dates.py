@@ -21,7 +21,7 @@ NAMED = (
     rf"(?:[A-Z][a-z]+, )?(?:\d\d?[- ]{MONTH},?[- ]\d\d(?:\d\d)?"
     rf"|{MONTH} (?:\d\d?(?:st|nd|rd|th)?,? )?\d{{4}}){TIME}"
 )
-# 1954 and 2064.
+# The day numbers that spreadsheets give to the years 1954 and 2064.
 _FIRST_DAY, _LAST_DAY = 20_000, 60_000
 
 

@@ -9,19 +9,17 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+
+from dfeatsel.core.arrays import Indices, Mask
 
 logger = logging.getLogger("dfeatsel")
-
-Mask = NDArray[np.bool_]
-Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Grid:
     columns: list[pa.Array]  # Stripped text, "" where a cell is empty.
-    lines: Positions  # Where each row starts in the file, counted from 1.
-    widths: Positions  # How many cells the file gave each row.
+    lines: Indices  # Where each row starts in the file, counted from 1.
+    widths: Indices  # How many cells the file gave each row.
     separator: str | None = None  # None if the format has types of its own.
     # Values such as 2.850 that a workbook stores as text, whose point may mark thousands.
     typed_as_text: frozenset[str] = frozenset()
@@ -43,11 +41,11 @@ class Grid:
     def place(self, position: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.lines[position]}"
 
-    def places(self, positions: Positions) -> str:
+    def places(self, positions: Indices) -> str:
         shown = ", ".join(self.place(position) for position in positions[:5])
         return shown if len(positions) <= 5 else f"{shown} and {len(positions) - 5} more"
 
-    def without(self, positions: Positions) -> Self:
+    def without(self, positions: Indices) -> Self:
         if not len(positions):
             return self
         kept = np.delete(np.arange(len(self)), positions)
@@ -58,7 +56,7 @@ class Grid:
             columns = [column.take(indices) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[kept], widths=self.widths[kept])
 
-    def rows_equal_to(self, cells: Sequence[str | None]) -> Positions:
+    def rows_equal_to(self, cells: Sequence[str | None]) -> Indices:
         """The rows that hold these cells, where None stands for any."""
         same = np.ones(len(self), dtype=bool)
         for column, cell in zip(self.columns, cells, strict=True):

@@ -7,25 +7,27 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dfeatsel.core.arrays import Mask
 from dfeatsel.core.errors import listed
 from dfeatsel.data.reading import dates, missing, numbers
-from dfeatsel.data.reading.column import SAMPLE, Column
-from dfeatsel.data.reading.grid import Grid, Mask, all_match, as_mask
+from dfeatsel.data.reading.column import SAMPLE, TextColumn
+from dfeatsel.data.reading.grid import Grid, all_match, as_mask
 from dfeatsel.data.reading.options import ReadOptions
 
-AMOUNT = re.compile(r"\W{0,2}\d[\d.,]* ?\D{0,6}")
+AMOUNT = re.compile(r"\W{0,2}\d[\d.,]* ?(?P<unit>\D{0,6})")
 FEW_VALUES = 10  # So few distinct numbers may be labels, as in 1, 2, 3, "4 or more".
+KEPT_AS_CODES = "Kept as text, because numbers would lose zeros or other digits"
 
 
 @dataclass
-class Misfits:
+class BadCells:
     """The cells that keep a column from being numbers or dates."""
 
     rows: Mask
     expected: str
 
 
-class Inference:
+class TypeInference:
     """Types the columns of one table, which share a decimal mark."""
 
     def __init__(self, names: list[str], body: Grid, options: ReadOptions) -> None:
@@ -33,25 +35,25 @@ class Inference:
         self.stated = {"", *(str(marker).strip() for marker in options.missing)}
         markers = pa.array(sorted(missing.MARKERS | self.stated), pa.large_string())
         self.columns = [
-            Column(name, cells, markers, name in options.text_columns)
+            TextColumn(name, cells, markers, name in options.text_columns)
             for name, cells in zip(names, body.columns, strict=True)
         ]
         self.notes: dict[str, list[str]] = {}
-        self.doubts: dict[str, list[str]] = {}
+        self.warnings: dict[str, list[str]] = {}
 
     @cached_property
     def marks_in_use(self) -> set[str]:
         written = [column for column in self.columns if not self._is_stored_number(column)]
         return {mark for column in written if len(column.marks) == 1 for mark in column.marks}
 
-    def _is_stored_number(self, column: Column) -> bool:
+    def _is_stored_number(self, column: TextColumn) -> bool:
         """Whether the file's format, and not its spelling, says what the numbers are."""
         if self.body.separator or column.plain is None:
             return False
         texts = self.body.typed_as_text
         return not texts or texts.isdisjoint(column.distinct.to_pylist())
 
-    def values(self, column: Column) -> pa.Array | Misfits:
+    def values(self, column: TextColumn) -> pa.Array | BadCells:
         if column.is_typed:
             return column.cells
         if column.as_text:
@@ -59,34 +61,33 @@ class Inference:
         if column.known.null_count == len(column.known):
             labels = self._labels(column)
             return labels if len(labels.drop_null()) else pa.nulls(len(labels), pa.float64())
-        values = self._unless_labels(column)
+        values = self._parsed(column)
         if values is None:
             return self._labels(column)
-        if column.known.null_count:
-            blanked = column.cells.filter(column.known.is_null()).unique().to_pylist()
-            self._note_markers(column, set(blanked) - self.stated)
+        self._note_markers(column, column.markers_found - self.stated)
         return values
 
-    def _unless_labels(self, column: Column) -> pa.Array | Misfits | None:
+    def _parsed(self, column: TextColumn) -> pa.Array | BadCells | None:
+        """Numbers, booleans or dates, or None for a column of labels."""
         if column.plain is not None and (
             pa.types.is_integer(column.plain.type) or self._has_decimal_point(column)
         ):
             if (days := dates.numbered_dates(column.name, column.plain)) is not None:
-                self._doubt(column, "Numbers read as dates, because of the column's name")
+                self._warn(column, "Numbers read as dates, because of the column's name")
                 return days
             if not numbers.are_codes(column.known, column.plain):
                 return column.plain
-            self._doubt(column, "Kept as text, because numbers would lose zeros or other digits")
+            self._warn(column, KEPT_AS_CODES)
             return column.known
         if all_match(column.distinct, "(?i:true|false)"):
-            return column.spread(pc.equal(pc.utf8_lower(column.distinct), "true"))
+            return column.by_row(pc.equal(pc.utf8_lower(column.distinct), "true"))
         if column.has_digits:
             for read in (self._times, self._dates, self._numbers):
                 if (values := read(column)) is not None:
                     return values
         return None
 
-    def _has_decimal_point(self, column: Column) -> bool:
+    def _has_decimal_point(self, column: TextColumn) -> bool:
         if self._is_stored_number(column):
             return True
         if self.options.decimal:
@@ -99,12 +100,12 @@ class Inference:
     def _has_commas_in_numbers(self) -> bool:
         return any(column.plain is None and "," in column.marks for column in self.columns)
 
-    def _decimal(self, column: Column) -> str:
+    def _decimal(self, column: TextColumn) -> str:
         if self.options.decimal:
             return self.options.decimal
         if len(column.marks) == 1:
             return next(iter(column.marks))
-        cells = column.undecorated[0]
+        cells = column.without_unit[0]
         marked = cells.filter(
             pc.and_(numbers.fitting(cells, "."), pc.match_substring_regex(cells, "[.,]"))
         )
@@ -116,26 +117,26 @@ class Inference:
             return "."
         example = marked[0].as_py()
         raise ValueError(
-            f"in the column {column.name!r}, the mark in {example!r} may set off decimals or "
+            f"in the column {column.name!r}, the mark in {example!r} may separate decimals or "
             "thousands. Name the decimal mark with --decimal . or --decimal ,"
         )
 
-    def _numbers(self, column: Column) -> pa.Array | Misfits | None:
+    def _numbers(self, column: TextColumn) -> pa.Array | BadCells | None:
         if not column.has_numbers:
             return None
-        cells, unit = column.undecorated
+        cells, unit = column.without_unit
         decimal = self._decimal(column)
         fits = numbers.fitting(cells, decimal)
         if fits.false_count:
             either = pc.or_(numbers.fitting(cells, "."), numbers.fitting(cells, ","))
             if not either.false_count:
-                wrong = as_mask(column.spread(pc.invert(fits)))
-                return Misfits(wrong, f"a number with --decimal {decimal!r}")
-            return self._misfits(column, fits, "a number")
+                wrong = as_mask(column.by_row(pc.invert(fits)))
+                return BadCells(wrong, f"a number with --decimal {decimal!r}")
+            return self._bad_cells(column, fits, "a number")
         values = numbers.parsed(cells, decimal)
         if numbers.are_codes(cells, values):
-            self._doubt(column, "Kept as text, because numbers would lose zeros or other digits")
-            return column.spread(cells)
+            self._warn(column, KEPT_AS_CODES)
+            return column.by_row(cells)
         if unit == "%":
             values = numbers.fractions(values)
             self._note(column, "Percentages read as fractions")
@@ -143,69 +144,64 @@ class Inference:
             self._note(column, f"Read as numbers in {unit!r}")
         if decimal == ",":
             self._note(column, "Read with a decimal comma")
-        return column.spread(values)
+        return column.by_row(values)
 
-    def _times(self, column: Column) -> pa.Array | None:
+    def _times(self, column: TextColumn) -> pa.Array | None:
         hours = dates.hours_of_day(column.distinct)
         if hours is None:
             return None
         self._note(column, "Times of day read as hours")
-        return column.spread(hours)
+        return column.by_row(hours)
 
-    def _dates(self, column: Column) -> pa.Array | Misfits | None:
-        if 2 * dates.look_like_dates(column.distinct).true_count < len(column.distinct):
+    def _dates(self, column: TextColumn) -> pa.Array | BadCells | None:
+        resembles = dates.look_like_dates(column.distinct)
+        if 2 * resembles.true_count < len(column.distinct):
             return None
         values = dates.parsed_dates(column.name, column.distinct, self.options.day_first)
         if not values.null_count:
-            return column.spread(values)
-        wrong = as_mask(column.spread(values.is_null()))
-        if (
-            self.options.day_first is not None
-            and dates.look_like_dates(column.distinct).false_count == 0
-        ):
-            return Misfits(
-                wrong, f"a date with --{'day' if self.options.day_first else 'month'}-first"
-            )
-        return self._misfits(column, values.is_valid(), "a date")
+            return column.by_row(values)
+        if self.options.day_first is not None and not resembles.false_count:
+            option = "--day-first" if self.options.day_first else "--month-first"
+            return BadCells(as_mask(column.by_row(values.is_null())), f"a date with {option}")
+        return self._bad_cells(column, values.is_valid(), "a date")
 
-    def _misfits(self, column: Column, fits: pa.Array, expected: str) -> Misfits | None:
+    def _bad_cells(self, column: TextColumn, fits: pa.Array, expected: str) -> BadCells | None:
         """The odd cells of a column of numbers or dates, or None for a column of labels."""
-        odd = as_mask(column.spread(pc.invert(fits)))
+        odd = as_mask(column.by_row(pc.invert(fits)))
         n_known = len(column.known) - column.known.null_count
         share = odd.sum() / n_known
-        are_slips = odd.sum() <= max(1, n_known / 100) and share < 0.5
+        are_typos = odd.sum() <= max(1, n_known / 100) and share < 0.5
         are_markers = fits.true_count > FEW_VALUES and (share <= 0.1 or fits.false_count <= 3)
-        if are_slips or are_markers:
-            return Misfits(odd, expected)
+        if are_typos or are_markers:
+            return BadCells(odd, expected)
         if share <= 0.5 or fits.true_count > FEW_VALUES:
             example = column.known[int(odd.argmax())].as_py()
-            self._doubt(
+            self._warn(
                 column, f"Kept as text, because {example!r} is not {expected} (see --missing)"
             )
         return None
 
-    def _labels(self, column: Column) -> pa.Array:
-        blanked = column.cells.filter(column.known.is_null()).unique().to_pylist()
-        labels = {*column.distinct[:SAMPLE].to_pylist(), *blanked} - self.stated
+    def _labels(self, column: TextColumn) -> pa.Array:
+        labels = {*column.distinct[:SAMPLE].to_pylist(), *column.markers_found} - self.stated
         markers = missing.markers_among_labels(labels)
         self._note_markers(column, markers)
         labels -= markers
         if len({label.casefold() for label in labels}) < len(labels) <= 100:
-            self._doubt(column, "Labels that differ only in case are kept apart")
-        if len(labels) > FEW_VALUES and sum(map(bool, map(AMOUNT.fullmatch, labels))) > 0.9 * len(
-            labels
-        ):
-            self._doubt(column, "Kept as text, although most values look like amounts")
+            self._warn(column, "Labels that differ only in case are kept apart")
+        units = [found["unit"] for found in map(AMOUNT.fullmatch, labels) if found]
+        # Amounts share a few units, unlike identifiers such as 7590-VHVEG.
+        if len(units) > 0.9 * len(labels) and len(set(units)) <= FEW_VALUES < len(labels):
+            self._warn(column, "Kept as text, although most values look like amounts")
         return missing.blanked(column.cells, markers | self.stated)
 
-    def _note_markers(self, column: Column, markers: set[str]) -> None:
+    def _note_markers(self, column: TextColumn, markers: set[str]) -> None:
         if markers:
             # Among counts, these may mean zero.
-            tell = self._doubt if {"none", "nil"} & set(map(str.lower, markers)) else self._note
+            tell = self._warn if {"none", "nil"} & set(map(str.lower, markers)) else self._note
             tell(column, f"{listed(sorted(markers))} read as missing (see --text-column)")
 
-    def _note(self, column: Column, what: str) -> None:
+    def _note(self, column: TextColumn, what: str) -> None:
         self.notes.setdefault(what, []).append(column.name)
 
-    def _doubt(self, column: Column, what: str) -> None:
-        self.doubts.setdefault(what, []).append(column.name)
+    def _warn(self, column: TextColumn, what: str) -> None:
+        self.warnings.setdefault(what, []).append(column.name)

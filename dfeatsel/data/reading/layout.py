@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import listed
-from dfeatsel.data.reading.grid import Grid, Positions, as_mask, logger
+from dfeatsel.data.reading.grid import Grid, as_mask, logger
 from dfeatsel.data.reading.header import (
     SAMPLE_COLUMNS,
     SAMPLE_ROWS,
@@ -136,7 +137,7 @@ def _is_total(body: Grid, position: int) -> bool:
     return bool(TOTAL.fullmatch(label)) and _occurs_once(body, column, label)
 
 
-def _filled(body: Grid, column: int) -> Positions:
+def _filled(body: Grid, column: int) -> Indices:
     return np.flatnonzero(as_mask(pc.not_equal(body.columns[column], "")))
 
 

@@ -24,7 +24,7 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def plain_numbers(cells: pa.Array) -> pa.Array | None:
-    """The fast way, for a column that is written as programs write numbers."""
+    """Arrow's own fast parsing, or None if any cell has a thousands mark, a unit or a word."""
     for kind in (pa.int64(), pa.float64()):
         try:
             cells[:20].cast(kind)  # A failing cast is slow, so fail on a few.
@@ -45,7 +45,7 @@ def are_codes(cells: pa.Array, numbers: pa.Array) -> bool:
     return (pc.max(numbers).as_py() or 0) > 2**53 and all_match(cells, r"\d+")
 
 
-def undecorated(cells: pa.Array) -> tuple[pa.Array, str]:
+def without_unit(cells: pa.Array) -> tuple[pa.Array, str]:
     """Spell signs and spaces one way, and take off a currency or unit that the column shares."""
     cells = pc.utf8_normalize(cells, "NFKC")  # Full-width digits and unusual spaces.
     for odd, usual in (
