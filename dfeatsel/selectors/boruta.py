@@ -57,9 +57,9 @@ class BorutaSelector(Selector):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_regression
-    >>> X, y = make_regression(200, n_features=6, n_informative=2, shuffle=False, random_state=1)
-    >>> BorutaSelector(random_state=0, n_jobs=1).fit(X, y).confirmed_
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> BorutaSelector(max_iter=16, random_state=0, n_jobs=1).fit(X, X[:, 0] + X[:, 1]).confirmed_
     ['x0', 'x1']
     """
 

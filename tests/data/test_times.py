@@ -66,7 +66,7 @@ RUNS = {
     "pruning": fs.PruningSelector(Witness(), cv=2, **QUIET).fit,
     "boruta": fs.BorutaSelector(Witness(), method=Permutation(1), max_iter=1, **QUIET).fit,
     "stability": fs.StabilitySelector(forward(cv=2), n_resamples=2, **QUIET).fit,
-    "consensus": fs.ConsensusSelector([forward(cv=2), eliminating()], **QUIET).fit,
+    "consensus": fs.ConsensusSelector([("a", forward(cv=2)), ("b", eliminating())], **QUIET).fit,
     "importance": importance(cv=2),
     "bootstrap": importance(n_bootstrap=5),
     "compare": compared,
