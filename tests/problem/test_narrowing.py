@@ -357,8 +357,8 @@ def test_borutas_shadows_of_a_category_that_goes_by_name(name):
         case.model(COLUMNS), method="permutation", cv=2, max_iter=1, n_jobs=1, random_state=0
     )
     # Histogram boosting needs ten rows of a level before it splits on it.
-    table, target = make_table(case.kind)
-    table, target = pd.concat([table] * 3, ignore_index=True), np.tile(target, 3)
+    tables, targets = zip(*(make_table(case.kind, seed) for seed in range(3)), strict=True)
+    table, target = pd.concat(tables, ignore_index=True), np.concatenate(targets)
     selector.fit(table.to_numpy() if case.names else table, target, **case.fit(COLUMNS, ROWS))
     assert selector.decisions_["hits"].iloc[COLUMNS.index("kind")] == 1
 
