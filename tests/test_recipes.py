@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("title", ["Add a search", "Add a measure"])
+@pytest.mark.parametrize("title", ["Add a search", "Add a measure", "Add an engine"])
 def test_a_recipe_works(title, tmp_path):
     page = (ROOT / "docs/architecture.md").read_text()
     recipe = re.search(rf"^### {title}\n(.*?)^##", page, re.DOTALL | re.MULTILINE)[1]
