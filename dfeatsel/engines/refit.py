@@ -18,8 +18,9 @@ from dfeatsel.data.fit_params import cut_params
 from dfeatsel.problem.cloning import clone
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.fold_data import FoldData
+from dfeatsel.problem.hints import fit_hint
 from dfeatsel.problem.narrowing.column_flow import ColumnMap
-from dfeatsel.problem.narrowing.column_params import NothingLeft, params_naming
+from dfeatsel.problem.narrowing.column_params import NothingLeft
 from dfeatsel.problem.narrowing.narrow import Narrowing, names_columns
 from dfeatsel.problem.narrowing.safe_names import refuses_names
 from dfeatsel.problem.problem import Problem
@@ -191,19 +192,8 @@ def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = Fals
     except (ChangedFileError, TooLargeError):
         raise
     except Exception as error:
-        cause = describe(error) + _hint(problem, subset)
+        cause = describe(error) + fit_hint(problem, subset)
         raise FitError(f"{name_fit(problem, subset, fold)} failed. {cause}") from error
-
-
-def _hint(problem: Problem, subset: Subset) -> str:
-    absent = set(problem.data.table.names) - set(problem.features.labels(subset))
-    found = next(params_naming(problem.model.template, absent), None)
-    if found is None:
-        return ""
-    return (
-        f" The parameter {found} names a column that is not in this subset, and dfeatsel cannot "
-        "narrow it. Choose the columns with a ColumnTransformer, or list them in fixed_features."
-    )
 
 
 def name_fit(problem: Problem, subset: Subset, fold: int) -> str:

@@ -14,11 +14,13 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import KMeans
 from sklearn.ensemble import BaggingRegressor, StackingRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -132,6 +134,24 @@ def test_catboost_reads_the_embedding_wherever_it_moves(columns):
     model.fit(table.iloc[TRAIN][columns], y[TRAIN])
     expected = r2_score(y[TEST], model.predict(table.iloc[TEST][columns]))
     assert score_of(cat(embedding_features=[3]), columns, table) == pytest.approx(expected)
+
+
+def test_naive_bayes_keeps_each_columns_smoothing():
+    table, labels, alpha = X.abs(), y > 0, np.array([5.0, 90, 1, 20])
+    options = {"cv": 2, "n_jobs": 1, "scoring": "neg_log_loss"}
+    found = scores_by_subset(
+        select(MultinomialNB(alpha=alpha), table, labels, 3, direction="backward", **options)
+    )
+    expected = cross_val_score(
+        MultinomialNB(alpha=alpha[1:]), table[COLUMNS[1:]], labels, **options
+    )
+    np.testing.assert_allclose(found[tuple(COLUMNS[1:])], expected)
+
+
+def test_positions_behind_a_selecting_step_are_refused_with_advice_that_fits():
+    model = make_pipeline(SelectKBest(f_regression, k=2), hist(monotonic_cst=[1, 1]))
+    with pytest.raises(FitError, match="other columns for each subset. Leave out"):
+        score_of(model, ["a", "kind", "c"])
 
 
 def streamed_score(model, columns, table=X, **fit_params):

@@ -252,14 +252,14 @@ class ColumnMap:
     def sources(self) -> list[int]:
         """For each column received, its position among those written for."""
         if self._sources is None:
-            cause = (
-                "the table is too large to find out which columns the steps before it make. Set "
-                "max_rows"
-                if self.written.is_sample and not self.written.header.is_known
-                else "the steps before it do not say which column is which. Give those steps "
-                "feature names"
-            )
-            raise Untraceable(f"it goes by position, and {cause}, or name the columns")
+            old, new = self.written.header, self.received.header
+            if old.ids is not None and new.ids is not None:
+                cause = "give other columns for each subset. Leave out the parameter or those steps"
+            elif self.written.is_sample and not old.is_known:
+                cause = "cannot be traced, as the table is too large to load. Set max_rows"
+            else:
+                cause = "do not say which column is which. Give them feature names"
+            raise Untraceable(f"it goes by position, and the steps before it {cause}")
         return self._sources
 
     @property

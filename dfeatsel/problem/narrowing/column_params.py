@@ -261,7 +261,10 @@ _IN_CONSTRUCTOR: dict[str, Rules] = {
         **_rules("length_scale_bounds", _per_column, lambda v: _is_several(v) and np.ndim(v) == 2),
     },
     "sklearn.impute": _rules("min_value max_value", _per_column, is_list),
-    "sklearn.naive_bayes": _rules("min_categories", _per_column, is_list),
+    "sklearn.naive_bayes": {
+        **_rules("min_categories", _per_column, is_list),
+        **_rules("alpha", _per_column, _is_several),
+    },
     "sklearn.neighbors": _rules("metric_params", _metric_params, _has_metric_weights),
     "sklearn.preprocessing": {
         **_rules("categories drop n_bins", _per_column, is_list),
