@@ -36,8 +36,8 @@ class BorutaSelector(Selector):
     ----------
     estimator : estimator or pipeline, optional
         By default a small forest of extremely randomised trees, which takes missing values and
-        categories of any size. It sees about 10,000 rows at most in each iteration, and common
-        classes are thinned before rare ones. A target in extreme units is rescaled for any model.
+        categories of any size. It sees about 10,000 rows at most in each iteration. For any
+        model, a rare class is kept while others are thinned, and extreme targets are rescaled.
     method : str or object from `dfeatsel.importance`, default="model"
         The measure of importance.
     alpha : float, default=0.05

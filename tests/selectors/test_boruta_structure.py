@@ -135,14 +135,14 @@ def test_groups_of_any_size_in_any_kind_of_table_with_feature_groups(rng, form):
     assert found.confirmed_ == ["x0", "x5"]
 
 
-@pytest.mark.parametrize("model", [None, LogisticRegression()])
+@pytest.mark.parametrize("model", [None, LogisticRegression(), LGBMClassifier(**SMALL)])
 def test_a_rare_class(rng, model):
     X = normal(rng, 100_000, 6)
     risk = X.iloc[:, :5].sum(axis=1) + rng.logistic(size=len(X))
-    found = fitted(model, X, risk > risk.quantile(0.999), max_iter=8)
+    found = fitted(model, X, risk > risk.quantile(0.999), max_iter=16)
     assert found.confirmed_ == ["x0", "x1", "x2", "x3", "x4"]
-    said = "on samples of about 10,000 of 100,000 rows that favour rare classes"
-    assert (said in found.result_.method) == (model is None)
+    said = f"about {10_000 if model is None else 1000:,} of 100,000 rows that favour rare classes"
+    assert said in found.result_.method
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,8 @@ from dfeatsel.data.matrices import Matrix, take_columns, take_rows
 from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.splitting import shuffled_places, stratified_sample, time_blocks
 from dfeatsel.problem.problem import Problem
-from dfeatsel.search.boruta.traits import MOST_ROWS, RowStructure, Traits, level_codes, ranks_of
+from dfeatsel.search.boruta.traits import ROW_SHARE, RowStructure, Traits, level_codes, ranks_of
 
-# Each iteration sees this share of the rows, so that a chance pattern cannot win every time.
-ROW_SHARE = 0.632
 # With time order, a feature must still work in this share of the rows, the latest.
 _RECENT_SHARE = 0.35
 # Fewer groups than this are not drawn whole, because leaving one out would lose too much.
@@ -47,7 +45,7 @@ class Sampler:
     ) -> None:
         self._problem, self._traits, self._rng = problem, traits, rng
         data = self._data = problem.data
-        self._most_rows = MOST_ROWS if is_default_model else data.table.n_rows
+        self._most_rows = traits.most_rows(data.table.n_rows, is_default_model)
         self._values = ranks_of(problem) if is_default_model else data.table.values
         self._classes = data.codes if problem.model.classifies and data.y.ndim == 1 else None
 

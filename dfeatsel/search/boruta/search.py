@@ -13,8 +13,7 @@ from dfeatsel.core.errors import FitError, OutOfTime
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.search.boruta.iteration import BorutaIteration
-from dfeatsel.search.boruta.sampling import ROW_SHARE
-from dfeatsel.search.boruta.traits import MOST_ROWS, Traits, find_traits
+from dfeatsel.search.boruta.traits import ROW_SHARE, Traits, find_traits
 
 # Iterations that run side by side between decisions. It is fixed, so the workers do not matter.
 _ROUND = 8
@@ -82,17 +81,16 @@ def _hits(found: Floats, traits: Traits) -> tuple[Floats, Mask]:
 
 
 def _remark(traits: Traits, n_distinct: int, n_rows: int, is_default_model: bool) -> str:
-    drawn = round(ROW_SHARE * n_distinct)
-    is_thinned = is_default_model and drawn > MOST_ROWS
-    if traits.is_ordinary and not is_thinned:
+    drawn, most = round(ROW_SHARE * n_distinct), traits.most_rows(n_rows, is_default_model)
+    if traits.is_ordinary and drawn <= most:
         return ""
     notes = {
-        "that favour rare classes": traits.has_rare_class,
+        "that favour rare classes": traits.n_rare,
         "by group": traits.has_groups,
         "in blocks of time": traits.is_ordered,
         f"without the {n_rows - n_distinct:,} that repeat another": traits.has_copies,
     }
-    size = f", on samples of about {MOST_ROWS if is_thinned else drawn:,} of {n_rows:,} rows"
+    size = f", on samples of about {min(drawn, most):,} of {n_rows:,} rows"
     return " ".join([size, *(note for note, applies in notes.items() if applies)])
 
 

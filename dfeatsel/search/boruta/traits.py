@@ -18,10 +18,11 @@ from dfeatsel.data.numeric import MOST_LEVELS, Numeric, ranked
 from dfeatsel.data.splitting import time_blocks, time_places
 from dfeatsel.problem.problem import Problem
 
-# The default forest sees at most so many rows in each iteration.
-MOST_ROWS = 10_000
-# A class is rare if a proportional sample would hold fewer of its rows than this.
-_FEWEST_OF_A_CLASS = 200
+# Each iteration sees this share of the rows, so that a chance pattern cannot win every time.
+ROW_SHARE = 0.632
+_MOST_ROWS, _RARE_SHARE = 10_000, 0.02
+# More common rows for each rare one would add little, and can make boosting diverge.
+_ROWS_PER_RARE_ROW, _FEWEST_ROWS = 10, 1000
 _CLUSTERING_LEVEL = 0.01
 # Fit parameters in the target's units, which would no longer match a rescaled target.
 _IN_TARGET_UNITS = (*VALIDATION_X, "base_margin", "init_score", "baseline")
@@ -34,7 +35,8 @@ class Traits:
     has_groups: bool = False
     is_ordered: bool = False
     has_copies: bool = False
-    has_rare_class: bool = False
+    # The number of rows in the rarest class, if it is rare in a large table.
+    n_rare: int = 0
     # The features whose values are alike within a group, and within a stretch of time.
     by_group: Subset = ()
     by_time: Subset = ()
@@ -47,6 +49,12 @@ class Traits:
     def is_ordinary(self) -> bool:
         """Whether plain Boruta suits the rows and columns, whatever the target's units."""
         return replace(self, target_units=None) == Traits()
+
+    def most_rows(self, n_rows: int, is_default_model: bool) -> int:
+        """The limit on an iteration's sample."""
+        if is_default_model:
+            return _MOST_ROWS
+        return max(_FEWEST_ROWS, _ROWS_PER_RARE_ROW * self.n_rare) if self.n_rare else n_rows
 
     @property
     def clustered(self) -> Indices:
@@ -84,13 +92,14 @@ def find_traits(problem: Problem, is_ordered: bool, is_default_model: bool) -> t
     """The table's traits, and its number of distinct rows."""
     data, structure = problem.data, RowStructure.of(problem, is_ordered)
     n_rows, n_distinct = data.table.n_rows, int(structure.originals.max()) + 1
-    is_sampled = is_default_model and problem.model.classifies and n_rows > 1.6 * MOST_ROWS
-    rarest = np.bincount(data.codes).min() if is_sampled else n_rows
+    has_classes = problem.model.classifies and data.y.ndim == 1
+    rarest = int(np.bincount(data.codes).min()) if has_classes else n_rows
+    is_rare = rarest < _RARE_SHARE * n_rows and ROW_SHARE * n_rows > _MOST_ROWS
     traits = Traits(
         has_groups=structure.groups is not None,
         is_ordered=is_ordered,
         has_copies=n_distinct < n_rows,
-        has_rare_class=bool(rarest * MOST_ROWS < _FEWEST_OF_A_CLASS * n_rows),
+        n_rare=rarest if is_rare else 0,
         by_group=_alike_within(problem, structure.groups),
         by_time=_alike_within(
             problem, None if structure.places is None else time_blocks(structure.places)
