@@ -213,10 +213,12 @@ class TimeSplit:
         Parameters
         ----------
         X, y, groups : ignored
+            Accepted as scikit-learn's splitters do.
 
         Returns
         -------
         int
+            `n_splits`.
         """
         return self.n_splits
 
@@ -230,6 +232,7 @@ class TimeSplit:
         X : array-like of shape (n_rows, n_columns)
             Only its length is used.
         y : ignored
+            Accepted as scikit-learn's splitters do.
         groups : array-like of shape (n_rows,), optional
             Of the groups with both earlier and later rows, a third are scored on in turn, and
             the others are learnt from.

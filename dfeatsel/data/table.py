@@ -157,7 +157,7 @@ def as_matrix(X: Any, min_rows: int = 1) -> Matrix:
     if isinstance(X, pd.DataFrame):
         return X
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):
-        return X.to_pandas()
+        return _as_pandas(X)
     if np.ma.is_masked(X):
         X = X.astype(float).filled(np.nan)
     values = check_array(
@@ -171,6 +171,16 @@ def as_matrix(X: Any, min_rows: int = 1) -> Matrix:
         # NumPy would turn the numbers beside text into text too.
         return np.array(X, dtype=object)
     return values
+
+
+def _as_pandas(X: Any) -> pd.DataFrame:
+    """Nulls in text become None, as scikit-learn reads them: to an imputer, None is not NaN."""
+    frame = X.to_pandas()
+    for at, (_, column) in enumerate(frame.items()):
+        if isinstance(column.dtype, pd.StringDtype) and column.hasnans:
+            cells = column.to_numpy(object, na_value=None)
+            frame.isetitem(at, pd.Series(cells, frame.index, object))
+    return frame
 
 
 def check_unique_names(names: list[Hashable]) -> None:

@@ -13,12 +13,11 @@ from dfeatsel.data.folds import runs_forward
 from dfeatsel.evaluation.context import Context
 from dfeatsel.importance.bound import BoundMeasure
 from dfeatsel.importance.names import as_measure
-from dfeatsel.results.selection import SelectionResult
+from dfeatsel.search.base import SearchOutcome
 from dfeatsel.search.boruta.iteration import BorutaIteration
 from dfeatsel.search.boruta.search import Boruta
-from dfeatsel.search.sequential import SearchOutcome
 from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import by_feature, make_result
+from dfeatsel.selectors.reporting import Selection, by_feature
 
 
 @documented
@@ -96,7 +95,7 @@ class BorutaSelector(Selector):
     def _decided(self, decision: str) -> list[Any]:
         return self.decisions_.index[self.decisions_["decision"] == decision].tolist()
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _select(self, context: Context) -> Plan[Selection]:
         require(
             "alpha", self.alpha, is_number(self.alpha) and 0 < self.alpha < 1, "between 0 and 1"
         )
@@ -123,9 +122,7 @@ class BorutaSelector(Selector):
         )
         outcome = SearchOutcome.unscored(tuple(np.flatnonzero(search.confirmed).tolist()), reason)
         method = f"Boruta by {bound_measure.measure.name}{search.remark}"
-        return make_result(
-            context, method, outcome, tables={"decisions": decisions}, engine="refit"
-        )
+        return Selection(method, outcome, tables={"decisions": decisions}, engine="refit")
 
 
 def _default_forest(classify: bool, n_features: int) -> Any:

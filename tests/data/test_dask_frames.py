@@ -155,6 +155,18 @@ def test_rows_that_cannot_be_paired_are_refused_with_advice_that_works(table, ho
     assert_finds_a(select(Ridge(), frame[["a", "b"]], frame.y.compute().to_numpy()))
 
 
+def test_sides_that_were_persisted_apart_are_paired_by_their_index(table, rng):
+    first, second = (
+        dd.from_pandas(table.iloc[rng.permutation(N_ROWS)], 4, sort=False) for _ in "Xy"
+    )
+    X, y = first[["a", "b"]].persist(), second.y.persist()
+    for pair in [(X, y), (X * 2, y.compute()), (X.compute(), y), (X, second.y)]:
+        assert_finds_a(select(Ridge(), *pair, cv=2))
+    # Labels that count the rows may have been given before the shuffle or after it.
+    with pytest.raises(ValueError, match="X and y cannot be paired"):
+        select(Ridge(), X, table.y)
+
+
 def test_a_frame_that_was_not_shuffled_pairs_by_position(table):
     X = dd.from_pandas(table[["a", "b"]], 4)
     y = table.y.set_axis(table.index[::-1])

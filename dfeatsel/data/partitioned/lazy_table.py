@@ -39,7 +39,7 @@ class LazyTable(Table):
         self.n_columns = partitions.n_columns
         self.is_numeric = all(column.is_numeric for column in partitions.columns)
         self.dask_text = partitions.dask_text
-        self.limit = _load_limit() if limit is None else limit
+        self.limit = load_limit() if limit is None else limit
         self.is_streamed = not self.has_room(range(self.n_columns))
         self._order = None if rows is None or (rows[1:] > rows[:-1]).all() else np.argsort(rows)
         # Streaming must keep one fold's target, predictions and a few columns at hand.
@@ -134,7 +134,7 @@ class LazyTable(Table):
                 yield positions if self._order is None else self._order[positions], piece
 
 
-def _load_limit() -> int:
+def load_limit() -> int:
     """The size of the largest table that each worker may load."""
     if (configured := dask.config.get("dfeatsel.load-limit", None)) is not None:
         return int(parse_bytes(configured))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -60,6 +61,13 @@ class _Rows:
     def shuffles(self) -> frozenset[str]:
         return self.graph.shuffles if self.graph else frozenset()
 
+    @property
+    def persisted(self) -> frozenset[str]:
+        """The persisted frames that it comes from, which may have been shuffled before that."""
+        steps = self.given.expr.walk() if hasattr(self.given, "divisions") else ()
+        return frozenset(step._name for step in steps if type(step).__name__ == "FromGraph")
+
+    @cached_property
     def labels(self) -> pd.Index | None:
         if self.graph is None or not hasattr(self.given, "divisions"):
             return self.given.index if isinstance(self.given, pd.Series | pd.DataFrame) else None
@@ -69,9 +77,9 @@ class _Rows:
 
 def _order(ours: _Rows, theirs: _Rows, name: str) -> Indices | None:
     """For each row of X, its position in the other argument. None stands for the same order."""
-    if ours.shuffles == theirs.shuffles:
+    if ours.shuffles == theirs.shuffles and not _shows_shuffle(ours, theirs):
         return None
-    our_labels, their_labels = ours.labels(), theirs.labels()
+    our_labels, their_labels = ours.labels, theirs.labels
     if our_labels is None or their_labels is None:
         if _are_cut_alike(ours, theirs):
             return None
@@ -87,6 +95,14 @@ def _order(ours: _Rows, theirs: _Rows, name: str) -> Indices | None:
         f"same computation. Give X and {name} as columns of one Dask DataFrame, not yet computed. "
         "Or fix the order first, with frame = frame.persist(), and take both from that."
     )
+
+
+def _shows_shuffle(ours: _Rows, theirs: _Rows) -> bool:
+    """Whether frames that were not persisted together have the same labels in another order."""
+    if ours.persisted == theirs.persisted or theirs.labels is None or ours.labels is None:
+        return False
+    first, second = (pd.util.hash_pandas_object(each.labels).to_numpy() for each in (ours, theirs))
+    return not np.array_equal(first, second) and np.array_equal(np.sort(first), np.sort(second))
 
 
 def _are_cut_alike(ours: _Rows, theirs: _Rows) -> bool:

@@ -51,6 +51,7 @@ def displaced(
         # Swapping keeps what groups share and shifting what times share, so both get their turn.
         swaps = by_group and not (by_time and rng.random() < 0.5)
         units = structure.groups if swaps else structure.places
+        assert units is not None
         key = "units", traits.is_ordered
         layout = problem.cached(key, swaps, partial(_Units, units, structure.places))
         partners = layout.swapped(rng) if swaps else layout.shifted(rng)

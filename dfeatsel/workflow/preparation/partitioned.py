@@ -11,7 +11,7 @@ import pandas as pd
 
 from dfeatsel.core.errors import TooLargeError, listed
 from dfeatsel.data.partitioned.graphs import Graph
-from dfeatsel.data.partitioned.lazy_table import _load_limit as load_limit
+from dfeatsel.data.partitioned.lazy_table import load_limit as load_limit
 from dfeatsel.data.partitioned.partitions import SomeRows
 from dfeatsel.data.partitioned.sources import open_partitioned
 from dfeatsel.data.reading import ReadOptions
