@@ -20,7 +20,7 @@ from .results.comparison import NestedScore as NestedScore
 from .results.embedding import Embedding as Embedding
 from .results.importances import Importances as Importances
 from .results.selection import SelectionResult as SelectionResult
-from .results.storage import load_result as load_result
+from .results.selection import load_result as load_result
 from .selectors.auto import AutoSelector as AutoSelector
 from .selectors.boruta import BorutaSelector as BorutaSelector
 from .selectors.consensus import ConsensusSelector as ConsensusSelector

@@ -127,15 +127,14 @@ def run(path: Path, check: bool, as_json: bool) -> None:
 @options.quiet
 def report(saved: Path, out: Path | None) -> None:
     """Draw the report of a saved result again."""
-    from dfeatsel.results.storage import load_result
+    from dfeatsel.results.selection import load_result
     from dfeatsel.workflow.output.files import REPORT, RESULT
     from dfeatsel.workflow.output.overwriting import refuse_foreign, refuse_overwriting
 
     source = saved / RESULT if saved.is_dir() else saved
-    if out is None:
-        out = source.with_name(REPORT)
-        refuse_foreign(out)
+    out = out or source.with_name(REPORT)
     refuse_overwriting(out, source)
+    refuse_foreign(out, REPORT)
     load_result(saved).to_html(out)
     logger.info("Wrote %s.", out)
 
@@ -158,15 +157,16 @@ def apply(
 ) -> None:
     """Write the selected columns of another file."""
     from dfeatsel.data.partitioned.sources import is_partitioned
-    from dfeatsel.results.storage import load_result
+    from dfeatsel.results.selection import load_result
     from dfeatsel.workflow.output.files import table_writer
-    from dfeatsel.workflow.output.overwriting import refuse_overwriting
+    from dfeatsel.workflow.output.overwriting import refuse_overwriting, refuse_own_output
     from dfeatsel.workflow.preparation.loading import load_table
     from dfeatsel.workflow.preparation.partitioned import open_table, write_partitions
     from dfeatsel.workflow.settings import file_from_options
 
     file = file_from_options(given)
     refuse_overwriting(out, file.path)
+    refuse_own_output(out)
     is_lazy = is_partitioned(file.path)
     write = partial(write_partitions, out) if is_lazy else table_writer(out, escape_formulas)
     names = [*dict.fromkeys([*keep, *map(str, load_result(saved).selected)])]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler, TargetEncoder
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.utils import get_tags
 
 from dfeatsel.problem.cloning import clone, comes_from, estimators_in
@@ -81,9 +82,9 @@ class ModelChoice:
             return _with_categories(estimator, X)
         model = PREPARATIONS.get(self.prepare, PREPARATIONS["none"])(estimator)
         if not (classify or self.is_users) and self.prepare == "codes" and _is_badly_scaled(y):
-            return TransformedTargetRegressor(
-                model, transformer=StandardScaler(), check_inverse=False
-            )
+            # Predictions return to 64 bits before the offset is added back.
+            scaling = make_pipeline(StandardScaler(), FunctionTransformer(inverse_func=np.float64))
+            return TransformedTargetRegressor(model, transformer=scaling, check_inverse=False)
         return model
 
 

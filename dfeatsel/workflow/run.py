@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ from dfeatsel.workflow.settings import InvalidSettings, Settings
 from dfeatsel.workflow.spelling import Interface, respelled
 from dfeatsel.workflow.study import Study, record_tables
 from dfeatsel.workflow.wording import Note, counted, require_known
+
+_FOLDS_AFTER_AUTO = 3
 
 
 def check_settings(settings: Settings) -> ModelChoice:
@@ -84,11 +87,12 @@ def run_study(
         expects_trouble = settings.search.on_error == "skip" or settings.search.max_fit_time
         if training.in_memory is training and not expects_trouble and model.prepare != "trees":
             scorer.smoke_test(training)
-        # Auto makes its own folds, and needs these only if it is cut short.
-        cv = validation.cv or 3 if settings.is_auto else _folds(training, settings, scorer, notes)
+        # Auto makes its own folds, and needs these only if it is cut short or nothing is held out.
+        folds = cache(partial(_folds, training, settings, scorer, notes))
+        cv = None if settings.is_auto else folds()
         result = _search(training, settings, model, scorer, cv, checkpoint)
         logger.info("Scoring the %s.", counted(len(result.selected), "selected column"))
-        result, degraded = assess(result, table, split, scorer, cv, settings, notes)
+        result, degraded = assess(result, table, split, scorer, folds, settings, notes)
     degraded = [*shortcomings(result), *degraded]
     for reason in degraded:
         logger.warning("%s", reason.note)
@@ -172,7 +176,10 @@ def _is_selectors_own(settings: Settings, model: ModelChoice) -> bool:
 
 
 def _folds(table: Prepared, settings: Settings, scorer: SubsetScorer, notes: list[Note]) -> Any:
-    cv = make_splitter(table, settings.validation)
+    validation = settings.validation
+    if settings.is_auto and validation.cv is None:
+        validation = validation.model_copy(update={"cv": _FOLDS_AFTER_AUTO})
+    cv = make_splitter(table, validation)
     cv, n_lost = scorable_folds(cv, table, scorer.scoring, scorer.seed)
     if n_lost:
         notes.append(

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from dfeatsel.data.reading.options import ReadOptions
+from dfeatsel.selectors.base import Selector
 from dfeatsel.workflow.wording import suggestion
 
 Text = Annotated[str, Field(min_length=1)]
@@ -109,7 +110,8 @@ class ModelSettings(Section):
     def _check_choice(self) -> Self:
         if self.name is not None and self.class_path is not None:
             raise ValueError("Give the model's name or its class, not both.")
-        if self.estimator is not None and not _is_instance_with(self.estimator, "fit"):
+        is_estimator = hasattr(self.estimator, "fit") and not isinstance(self.estimator, type)
+        if self.estimator is not None and not is_estimator:
             raise ValueError(
                 f"The model must be a name or an estimator such as Ridge(), not {self.estimator!r}."
             )
@@ -159,16 +161,12 @@ class MethodSettings(Section):
 
     @model_validator(mode="after")
     def _check_selector(self) -> Self:
-        if self.selector is not None and not _is_instance_with(self.selector, "select_within"):
+        if self.selector is not None and not isinstance(self.selector, Selector):
             raise ValueError(
                 "The method must be a name or one of dfeatsel's selectors, such as "
                 f"dfeatsel.RFECV(model), not {self.selector!r}."
             )
         return self
-
-
-def _is_instance_with(value: Any, method: str) -> bool:
-    return hasattr(value, method) and not isinstance(value, type)
 
 
 class ValidationSettings(Section):
@@ -247,6 +245,12 @@ class Settings(Section):
     def is_auto(self) -> bool:
         return [choice.name for choice in self.method] in (["auto"], ["AutoSelector"])
 
+    @property
+    def splitter(self) -> Any:
+        """The one that the user gave, here or in a selector."""
+        own = getattr(self.method[0].selector, "cv", None)
+        return self.validation.splitter if self.validation.cv or isinstance(own, int) else own
+
     @field_validator("method", mode="before")
     @classmethod
     def _one_or_several(cls, methods: Any) -> Any:
@@ -256,6 +260,11 @@ class Settings(Section):
     def _check_together(self) -> Self:
         if self.validation.shuffle and self.data.time_column is not None:
             raise ValueError("Rows cannot be both shuffled and ordered by a time column.")
+        if self.splitter is not None and not hasattr(self.splitter, "split"):
+            raise ValueError(
+                "The selector's cv lists rows by position, and select leaves rows out. Give a "
+                "number of folds or a splitter."
+            )
         if len(self.method) > 1 and (self.search.min_votes or 0) > len(self.method):
             raise ValueError(f"min_votes is more than the {len(self.method)} methods can give.")
         return self

@@ -15,8 +15,7 @@ from dfeatsel.core.errors import listed
 from dfeatsel.data.matrices import is_lazy
 from dfeatsel.data.table import check_unique_names
 from dfeatsel.render.view import SelectionView
-from dfeatsel.results.selection import SelectionResult
-from dfeatsel.results.storage import load_result
+from dfeatsel.results.selection import SelectionResult, load_result
 from dfeatsel.workflow.output import files, summaries
 from dfeatsel.workflow.output.overwriting import refuse_overwriting
 from dfeatsel.workflow.preparation.loading import column_names

@@ -141,6 +141,14 @@ def test_parquet_on_a_cluster(table, tmp_path, one_thread_client):
     address = one_thread_client.scheduler.address
     answer = answer_of("select", tmp_path / "t.parquet", *LINEAR, "--scheduler", address)
     assert answer["selected"] == ["b", "kind"]
+    done = run("select", tmp_path / "t.parquet", *LINEAR, "--scheduler", address)
+    assert f"Dashboard: {one_thread_client.dashboard_link}" in done.stderr
+
+
+def test_the_default_method(table, saved):
+    options = "select", saved(table), *QUICK, "--model", "linear", "--n-features", 2
+    assert answer_of(*options)["method"] == "auto"
+    assert answer_of(*options, "--race")["method"].startswith("forward")
 
 
 def test_stepwise_refuses_several_classes(table, saved):
@@ -195,6 +203,8 @@ def test_outputs_report_and_apply(table, saved, tmp_path):
         (["apply", out, path, "--out", tmp_path / "o.doc"], "format"),
         (["apply", out, lacking, "--out", tmp_path / "o.csv"], "no column '=1+1'"),
         (["report", out, "--out", out / "result.json"], "overwrite the input"),
+        (["report", out, "--out", path], "did not write it"),
+        (["apply", out, path, "--out", out / "features.csv"], "belongs to a saved result"),
         (["report", tmp_path], "no result"),
     ]:
         done = run(*arguments)
@@ -224,6 +234,11 @@ def test_importance(table, saved, tmp_path):
         ("--n-features 99", 1, "5 feature"),
         ("--method boruta --n-features 2", 2, "finds the number"),
         ("--method rfecv --n-features 2", 2, "'best'"),
+        ("--max-loss -1", 2, "--max-loss"),
+        ("--gap 5", 1, "--time-column"),
+        ("--method auto --param max_iter=5", 2, "Add --method boruta"),
+        ("--method auto --param patience=5", 2, "Add --method forward"),
+        ("--method auto --model incremental", 2, "Add --method forward"),
         ("--measure shap", 2, "does not apply"),
         ("--method lasso --max-time 5", 2, "does not apply"),
         ("--scoring r3", 2, "Did you mean 'r2'?"),

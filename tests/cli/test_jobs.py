@@ -11,6 +11,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from dfeatsel import SelectionResult, load_result
+from dfeatsel.cli.jobs import read_job
+from dfeatsel.workflow.estimators import choose_model
 from tests.cli.test_commands import answer_of, no_drawing, run  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_drawing")
@@ -149,6 +151,33 @@ def test_a_wrong_job_stops_before_any_work(job, tmp_path, old, new, cause):
     assert (done.exit_code, done.stdout) == (2, "")
     assert cause in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_version_1_keeps_its_method_and_model(job):
+    def defaults(version, *changes):
+        unnamed = ('name = "linear"', ""), ('name = "forward"', "")
+        read = read_job(job(("version = 2", f"version = {version}"), *unnamed, *changes))
+        model = choose_model(read)
+        return read.method[0].name, model.label, model.prepare
+
+    sized = "[method]", "[method]\nn_features = 2"
+    own = "[model]", '[model]\nclass = "lightgbm.LGBMRegressor"'
+    assert defaults(1) == ("boruta", "xgboost", "codes")
+    assert defaults(1, ("[model]", ""), ("[method]", "")) == ("boruta", "xgboost", "codes")
+    assert defaults(1, sized, own) == ("forward", "lightgbm.LGBMRegressor", "scale")
+    assert defaults(2) == defaults(2, sized) == ("auto", "boosted trees", "trees")
+    assert defaults(2, own) == ("auto", "lightgbm.LGBMRegressor", "native")
+
+
+def test_a_stored_version_2_job():
+    read = read_job(ROOT / "tests/stored/v2/job.toml")
+    assert (read.method[0].name, read.method[0].max_loss) == ("auto", 0.002)
+    assert (read.validation.gap, read.data.reading.missing) == ("30D", ("-200",))
+
+
+def test_advice_names_the_jobs_keys(job):
+    done = run("run", job(("cv = 2", "cv = 2\ngap = 5")))
+    assert "with data.time_column." in done.stderr
 
 
 def test_the_documented_job_is_valid(tmp_path):

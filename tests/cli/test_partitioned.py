@@ -1,6 +1,7 @@
 """The command on folders and globs."""
 
 import json
+import re
 
 import dask
 import dask.dataframe as dd
@@ -55,6 +56,16 @@ def test_what_does_not_fit_is_refused_until_a_sample_is_asked_for(folder, tmp_pa
     assert "a sample of 80 of 200 rows" in sampled.stdout
     assert run("apply", tmp_path / "out", folder, "--out", tmp_path / "kept").exit_code == 0
     assert list(pd.read_parquet(tmp_path / "kept")) == ["b", "kind"]
+
+
+def test_a_table_too_large_for_auto_gets_advice_that_works(folder):
+    options = ["select", folder, "--target", "y", "--n-jobs", 1, "--json"]
+    with dask.config.set({"dfeatsel.load-limit": 7000}):
+        refused = run(*options)
+        assert (refused.exit_code, "Selecting" in refused.stderr) == (1, False)
+        advice = re.search(r"(--max-rows \d+).* (--method \w+) and (--model \w+)", refused.stderr)
+        for remedy in (advice[1], f"{advice[2]} {advice[3]}"):
+            assert json.loads(run(*options, *remedy.split()).stdout)["selected"] == ["b", "kind"]
 
 
 @pytest.mark.parametrize("model", ["incremental", "dask-xgboost"])

@@ -1,7 +1,7 @@
 """Adds the proof to a selection: its held-out scores, its loss, and what fell short."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -27,7 +27,7 @@ def assess(
     table: Prepared,
     split: Split,
     scorer: SubsetScorer,
-    cv: Any,
+    folds: Callable[[], Any],
     settings: Settings,
     notes: list[Note],
 ) -> tuple[SelectionResult, list[Note]]:
@@ -39,14 +39,15 @@ def assess(
     notes += _method_notes(result)
     if math.isnan(result.score):
         with _noting_failure("cross-validated score", notes):
+            cv = folds()
             found = scorer.cross_validate(table.on_rows(split.train), names, cv)
-            folds = getattr(cv, "description", " ".join(repr(cv).split()))
+            described = getattr(cv, "description", " ".join(repr(cv).split()))
             result = replace(
                 result,
                 score=found.score,
                 baseline_score=found.baseline_score,
                 scoring=scorer.metric_name,
-                folds=folds if result.folds == "none" else result.folds,
+                folds=described if result.folds == "none" else result.folds,
             )
     if len(split.test):
         with _noting_failure("score on the held-out rows", notes):
@@ -73,7 +74,7 @@ def assess(
                 degraded.append(Note(text))
     is_cheap = 0 < len(names) <= _MOST_TO_MEASURE and result.stop_reason != "max_time"
     if "importances" not in tables and is_cheap and ("holdout" in tables or not len(split.test)):
-        cv = [(split.train, split.test)] if len(split.test) else cv
+        cv = [(split.train, split.test)] if len(split.test) else folds()
         measure = Permutation(2) if len(split.test) > _MANY_ROWS else Permutation()
         with _noting_failure("table of importances", notes):
             tables["importances"] = scorer.importances(table, names, measure, cv).to_frame()

@@ -131,9 +131,8 @@ class SubsetScorer:
                 estimator=model,
                 cv=cv,
                 feature_groups=features.groups,
-                groups=table.groups,
-                sample_weight=table.weights,
-                fit_params=fit_params | {"times": table.times},
+                fit_params=fit_params,
+                **table.by_row,
                 **self.shared,
                 **options,
             )

@@ -12,8 +12,7 @@ import pandas as pd
 
 from dfeatsel.core.files import replacing
 from dfeatsel.results.importances import Importances
-from dfeatsel.results.selection import SelectionResult
-from dfeatsel.results.storage import load_result
+from dfeatsel.results.selection import SelectionResult, load_result
 from dfeatsel.workflow.logs import logger
 from dfeatsel.workflow.output.overwriting import is_foreign, refuse_foreign, refuse_overwriting
 from dfeatsel.workflow.output.summaries import importance_json, selection_json

@@ -42,17 +42,25 @@ def refuse_overwriting(path: Path, source: str | Path) -> None:
         )
 
 
-def is_foreign(path: Path) -> bool:
-    """Whether something that dfeatsel did not write has the name of this output file."""
+def is_foreign(path: Path, name: str | None = None) -> bool:
+    """Whether it exists, and is not dfeatsel's output file of that `name`, by default its own."""
     if not path.is_file():
         return path.exists()
     with path.open("rb") as file:
         beginning = file.read(_MOST_BYTES)
-    return bool(beginning) and not re.match(_BEGINNINGS[path.name], beginning, re.DOTALL)
+    return bool(beginning) and not re.match(_BEGINNINGS[name or path.name], beginning, re.DOTALL)
 
 
-def refuse_foreign(path: Path) -> None:
-    if is_foreign(path):
+def refuse_foreign(path: Path, name: str | None = None) -> None:
+    if is_foreign(path, name):
         raise ValueError(
-            f"{path} exists, and dfeatsel did not write it. Move it away, or choose another output."
+            f"{path} exists, and dfeatsel did not write it{f' as a {name}' * bool(name)}. Move it "
+            "away, or choose another output."
         )
+
+
+def refuse_own_output(path: Path) -> None:
+    """For a table, which must not take the place of a file of an output folder."""
+    real = path.resolve()
+    if real.name in _BEGINNINGS and real.is_file() and not is_foreign(real):
+        raise ValueError(f"{path} belongs to a saved result. Choose another output.")

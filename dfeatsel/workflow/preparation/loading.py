@@ -9,7 +9,9 @@ import pyarrow as pa
 from dfeatsel.data.reading import ReadOptions, read_table
 from dfeatsel.data.reading.frame import typed_frame
 from dfeatsel.data.reading.grid import Grid, stripped
+from dfeatsel.data.reading.missing import report_sentinels
 from dfeatsel.data.table import check_unique_names
+from dfeatsel.workflow.preparation.columns import of_kinds
 from dfeatsel.workflow.settings import DataSettings, FileSettings
 
 
@@ -48,10 +50,14 @@ def typed(frame: pd.DataFrame, data: DataSettings, only_roles: bool) -> pd.DataF
     if data.reading != ReadOptions():
         # The options may concern any column, and may leave rows out.
         return _typed(frame, data.reading)
-    if not names:
+    if frame.empty:
         return frame
-    found = _typed(frame[names], data.reading).set_axis(frame.index)
-    return pd.concat([frame.drop(columns=names), found], axis=1)[frame.columns]
+    others = frame.drop(columns=names)
+    if names:
+        found = _typed(frame[names], data.reading).set_axis(frame.index)
+        frame = pd.concat([others, found], axis=1)[frame.columns]
+    report_sentinels(of_kinds(others, "iuf"))
+    return frame
 
 
 def _typed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:

@@ -330,9 +330,9 @@ def _times(
                 f"text such as {times.iloc[0]!r}. Write dates as 2024-12-31."
             )
         return times
-    if runs_forward(settings.validation.cv):
+    if runs_forward(settings.splitter):
         return frame.index.to_series(name="row order")
-    if data.group_column is not None or settings.validation.shuffle or settings.validation.splitter:
+    if data.group_column is not None or settings.validation.shuffle or settings.splitter:
         return None
     # A dropped date still says that the rows are a series.
     dates = [column for _, column in of_kinds(frame, "M").items()]
