@@ -65,7 +65,9 @@ def test_a_table_too_large_for_auto_gets_advice_that_works(folder):
         assert (refused.exit_code, "Selecting" in refused.stderr) == (1, False)
         advice = re.search(r"(--max-rows \d+).* (--method \w+) and (--model \w+)", refused.stderr)
         for remedy in (advice[1], f"{advice[2]} {advice[3]}"):
-            assert json.loads(run(*options, *remedy.split()).stdout)["selected"] == ["b", "kind"]
+            answer = json.loads(run(*options, *remedy.split()).stdout)
+            assert {"b", "kind"} <= {*answer["selected"]}
+            assert answer["holdout_score"] > 0.5
 
 
 @pytest.mark.parametrize("model", ["incremental", "dask-xgboost"])

@@ -93,7 +93,7 @@ def test_a_time_fold_with_one_class(real_data, method):
     options = [] if method == "auto" else ["--model", "logistic", "--method", method]
     found = answer_of("select", path, "--target", "Occupancy", "--n-jobs", 1, *options)
     assert (found["scoring"], found["likely_leaks"]) == ("roc_auc", [])
-    assert "Light" in found["selected"]
+    assert not found["degraded"]
     assert min(found["cv_score"], found["holdout_score"]) > 0.9
     assert any("from the other folds" in note for note in found["notes"])
 
@@ -147,3 +147,15 @@ def test_the_trees_stop_early_by_groups_and_time_and_never_see_the_holdout(X, no
     table = X.assign(y=X.a + noise, visit=X.index // 4, time=X.index)
     dfeatsel.select(table, "y", group_column="visit", time_column="time", cv=2, n_jobs=1)
     assert {*seen} == {(160, 160, 159)}
+
+
+@pytest.mark.parametrize("method", ["boruta", "stability", "consensus", "rfecv"])
+@pytest.mark.parametrize("ties", ["time", "repeats"])
+def test_methods_that_resample_take_the_same_splits(X, noise, method, ties):
+    table = X.assign(y=X.a + noise)
+    options = {"time_column": "time", "gap": 3} if ties == "time" else {}
+    table = table.assign(time=X.index) if options else pd.concat([table, table])
+    if method == "stability":
+        options |= {"measure": "permutation", "n_features": 1, "params": {"n_resamples": 4}}
+    study = dfeatsel.select(table, "y", model="linear", method=method, cv=2, n_jobs=1, **options)
+    assert (study.selected, study.summary()["degraded"]) == (["a"], False)

@@ -89,7 +89,7 @@ def test_every_column_has_a_reason(table, rng, tmp_path):
         like_kind=table.kind.map({"x": "p", "z": "q"}).mask(rng.random(n) < 0.02, "r"),
         flag=(table.kind == "x") ^ (rng.random(n) < 0.02),
         band=pd.cut(table.b, [-9, -0.5, 0.5, 9], labels=["low", "middle", "high"]),
-        customer=[f"{7590 + at}-VHVEG" for at in range(n)],
+        customer=[f"{7590 + at}-{''.join(rng.permutation([*'VHUEG']))}" for at in range(n)],
         same=1,
         shop=table.index // 4,
         weight=1.0,

@@ -114,10 +114,10 @@ def _method_notes(result: SelectionResult) -> Iterator[Note]:
         if undecided := decisions.index[decisions == "tentative"].tolist():
             yield Note(f"Not selected, though the evidence is unclear: {listed(undecided, 30)}.")
     if "folds_left_out" in result.tables:
-        causes = result.tables["folds_left_out"]["cause"]
+        folds = counted(len(result.tables["folds_left_out"]), "fold")
         yield Note(
-            f"Left out {counted(len(causes), 'fold')} that the metric cannot score. The "
-            f"cross-validated scores come from the other folds. {causes.iloc[0]}"
+            f"Left out {folds} that the metric cannot score, as when a class does not occur. The "
+            "cross-validated scores come from the other folds."
         )
 
 

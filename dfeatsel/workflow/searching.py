@@ -1,0 +1,129 @@
+"""Gives a method its model, its folds and the training rows, and runs it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from dfeatsel.core.errors import TooLargeError
+from dfeatsel.data.folds import Folds
+from dfeatsel.data.matrices import is_finite, is_lazy
+from dfeatsel.results.selection import SelectionResult
+from dfeatsel.workflow.assessment.scoring import SubsetScorer, default_metric
+from dfeatsel.workflow.estimators import ModelChoice
+from dfeatsel.workflow.holdout import make_splitter, scorable_folds
+from dfeatsel.workflow.methods import SelectorArgs, build_selector
+from dfeatsel.workflow.preparation.columns import Encoded
+from dfeatsel.workflow.preparation.prepare import Prepared
+from dfeatsel.workflow.preparation.rows import looks_like_classes
+from dfeatsel.workflow.settings import Settings
+from dfeatsel.workflow.wording import Note, counted
+
+_FOLDS_AFTER_AUTO = 3
+
+
+def make_scorer(table: Prepared, settings: Settings, model: ModelChoice) -> SubsetScorer:
+    X, selector = table.features.X, settings.method[0].selector
+    if _is_selectors_own(settings, model) and not is_lazy(X) and is_finite(X):
+        # Nothing needs imputing or encoding, so the selector stays as the user wrote it.
+        model = replace(model, prepare="none")
+    offered = [
+        name for name, why in table.inputs.items() if why in (None, "constant", "identifier")
+    ]
+    estimator = model.build(X, table.y, table.classify, offered)
+    scoring = settings.validation.scoring or getattr(selector, "scoring", None)
+    return SubsetScorer(
+        estimator,
+        scoring or default_metric(table, estimator),
+        settings.validation.seed,
+        settings.cluster.n_jobs or getattr(selector, "n_jobs", None),
+    )
+
+
+def _is_selectors_own(settings: Settings, model: ModelChoice) -> bool:
+    return model.is_users and not settings.model.is_given
+
+
+def choose_folds(
+    table: Prepared, settings: Settings, scorer: SubsetScorer, notes: list[Note]
+) -> Any:
+    validation = settings.validation
+    if settings.is_auto and validation.cv is None:
+        validation = validation.model_copy(update={"cv": _FOLDS_AFTER_AUTO})
+    cv = make_splitter(table, validation)
+    cv, n_lost = scorable_folds(cv, table, scorer.scoring, scorer.seed)
+    if n_lost:
+        notes.append(
+            Note(
+                f"Left out {counted(n_lost, 'fold')} in which a class does not occur. The "
+                "cross-validated scores come from the other folds."
+            )
+        )
+    return cv
+
+
+def search(
+    table: Prepared,
+    settings: Settings,
+    model: ModelChoice,
+    scorer: SubsetScorer,
+    cv: Any,
+    checkpoint: Any,
+) -> SelectionResult:
+    validation, own = settings.validation, settings.method[0].selector
+    given = {
+        "feature_groups": table.features.groups,
+        "fixed_features": settings.data.keep or None,
+        "checkpoint": checkpoint,
+    }
+    # The user's selector keeps its own folds, unless a count could not say what is needed.
+    keeps_folds = own is not None and validation.cv is None
+    if keeps_folds and isinstance(own.cv, int | None):
+        keeps_folds = not (isinstance(cv, Folds) or validation.gap)
+    gap = validation.gap if validation.splitter is None else 0
+    for_auto = {"cv": validation.cv, "task": table.task, "gap": gap}
+    if own is not None:
+        for_auto |= {name: getattr(own, name, None) for name, set_ in for_auto.items() if not set_}
+    args = SelectorArgs(
+        scorer.model,
+        len(table.names),
+        scorer.shared | {k: v for k, v in given.items() if v} | ({} if keeps_folds else {"cv": cv}),
+        looks_like_classes(table.y) == table.classify,
+        len(table.classes or ()),
+        settings.model.is_given,
+        for_auto,
+    )
+    selector = build_selector(settings.method, settings.search, args)
+    if _is_selectors_own(settings, model):
+        selector.set_params(estimator=scorer.model)
+    with _advising(settings):
+        selector.fit(table.features.X, table.target, **table.by_row)
+    return _in_users_columns(selector.result_, table.features)
+
+
+@contextmanager
+def _advising(settings: Settings) -> Iterator[None]:
+    """Text may make a table too large for auto, although its count of cells did not."""
+    try:
+        yield
+    except TooLargeError as error:
+        if not settings.is_auto:
+            raise
+        raise TooLargeError(f"{error} Such a model also needs --method forward.") from error
+
+
+def _in_users_columns(result: SelectionResult, features: Encoded) -> SelectionResult:
+    """Take out the columns that were derived from dates."""
+    derived = {part for parts in features.parts.values() for part in parts[1:]}
+    if not derived:
+        return result
+    columns = [name for name in result.columns if name not in derived]
+    positions = {name: at for at, name in enumerate(columns)}
+    members = ([result.columns[at] for at in each] for each in result.feature_columns)
+    return replace(
+        result,
+        selected=[name for name in result.selected if name not in derived],
+        columns=columns,
+        feature_columns=[tuple(positions[n] for n in each if n in positions) for each in members],
+        tables={name: table[~table.index.isin(derived)] for name, table in result.tables.items()},
+    )
