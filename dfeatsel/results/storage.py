@@ -42,12 +42,6 @@ def as_json(result: Any) -> bytes:
     return text.encode()
 
 
-def load_result(path: str | PathLike[str]) -> Any:
-    from dfeatsel.results import selection
-
-    return selection.load_result(path)
-
-
 def read_json(path: str | PathLike[str], make_result: Callable[..., T]) -> T:
     """Call `make_result` with the fields that a file, or the file in a folder, holds."""
     fs, location = fsspec.core.url_to_fs(os.fspath(path))
