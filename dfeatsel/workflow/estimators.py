@@ -75,9 +75,8 @@ class ModelChoice:
     def build(self, X: Any, y: pd.Series, classify: bool, offered: list[str]) -> Any:
         """The estimator behind its preparation. X lacks those `offered` that were set aside."""
         estimator = self.for_task(classify)
-        if self.names_columns and isinstance(X, pd.DataFrame) and len(offered) > X.shape[1]:
-            kept = pd.Index(offered).get_indexer(X.columns).tolist()
-            estimator = Narrowing({}).apply(estimator, ColumnMap.of_table(offered, True, kept))
+        if self.names_columns:
+            estimator = narrowed(estimator, offered, column_labels(X))
         if self.prepare == "native":
             return _with_categories(estimator, X)
         model = PREPARATIONS.get(self.prepare, PREPARATIONS["none"])(estimator)
@@ -86,6 +85,25 @@ class ModelChoice:
             scaling = make_pipeline(StandardScaler(), FunctionTransformer(inverse_func=np.float64))
             return TransformedTargetRegressor(model, transformer=scaling, check_inverse=False)
         return model
+
+
+def column_labels(X: Any) -> list[str]:
+    """Of a DataFrame, or of `SomeRows` of a Dask one."""
+    return [*(X if isinstance(X, pd.DataFrame) else X.frame).columns]
+
+
+def narrowed(
+    estimator: Any, names: list[str], kept: list[str], X: Any = None, y: Any = None
+) -> Any:
+    """A copy, for the `kept` columns, of an estimator that was written for all the `names`.
+
+    Some rows of X and y show how many columns each step of a pipeline makes.
+    """
+    if len(kept) >= len(names):
+        return estimator
+    rows = [lambda: (X, y), lambda: (X[kept], y)] if isinstance(X, pd.DataFrame) else []
+    columns = ColumnMap.of_table(names, True, pd.Index(names).get_indexer(kept).tolist(), *rows)
+    return Narrowing({}).apply(clone(estimator), columns)
 
 
 def choose_model(settings: Settings) -> ModelChoice:
@@ -123,10 +141,11 @@ def choose_model(settings: Settings) -> ModelChoice:
 
 def _users(estimator: Any, label: str, prepare: str | None) -> ModelChoice:
     try:
-        pair = (estimator, None) if classifies(estimator) else (None, estimator)
+        classifier, regressor = (estimator, None) if classifies(estimator) else (None, estimator)
     except AttributeError as error:
         raise ValueError(f"{label} is not a scikit-learn estimator: it has no tags.") from error
-    return ModelChoice(label, *pair, prepare or _needed_preparation(estimator), is_users=True)
+    prepare = prepare or _needed_preparation(estimator)
+    return ModelChoice(label, classifier, regressor, prepare, is_users=True)
 
 
 def _needed_preparation(estimator: Any) -> str:
@@ -151,7 +170,7 @@ def _is_booster(estimator: Any) -> bool:
 
 def _with_categories(booster: Any, X: Any) -> Any:
     """Tell the booster which columns are categories. LightGBM finds them by itself."""
-    frame = getattr(X, "frame", X)
+    frame = X if isinstance(X, pd.DataFrame) else X.frame
     names = [name for name, dtype in frame.dtypes.items() if dtype == "category"]
     if names and comes_from(booster, "xgboost"):
         return booster.set_params(enable_categorical=True)

@@ -8,6 +8,7 @@ from typing import Any
 from dfeatsel.core.errors import TooLargeError
 from dfeatsel.data.folds import Folds
 from dfeatsel.data.matrices import is_finite, is_lazy
+from dfeatsel.problem.narrowing.narrow import names_columns
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.workflow.assessment.scoring import SubsetScorer, default_metric
 from dfeatsel.workflow.estimators import ModelChoice
@@ -37,6 +38,8 @@ def make_scorer(table: Prepared, settings: Settings, model: ModelChoice) -> Subs
         scoring or default_metric(table, estimator),
         settings.validation.seed,
         settings.cluster.n_jobs or getattr(selector, "n_jobs", None),
+        # CatBoost is given the names of the categories, even if the user gave none.
+        model.is_users and names_columns(estimator),
     )
 
 

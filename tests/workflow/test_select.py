@@ -2,6 +2,7 @@
 
 import json
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -144,6 +145,7 @@ def test_a_bare_estimator_gets_its_preparation(table, model):
     study = dfeatsel.select(table, "y", model=model, n_features=2, **QUICK)
     assert study.selected == ["b", "kind"]
     assert study.summary()["holdout_score"] > 0.7
+    assert len(study.result.tables["importances"]) == 2
     assert repr(model.get_params()) == repr(before)
 
 
@@ -160,7 +162,7 @@ def test_a_booster_sees_categories_and_unscaled_missing_values(table):
     assert any(X.b.isna().any() for X in both)
 
 
-def test_a_pipeline_sees_the_raw_columns(table, noise):
+def test_a_pipeline_sees_the_raw_columns(table):
     table = table.assign(
         row=range(len(table)),
         review=[f"{kind * 3} number{at}" for at, kind in enumerate(table.kind)],
@@ -174,6 +176,22 @@ def test_a_pipeline_sees_the_raw_columns(table, noise):
     study = dfeatsel.select(table, "y", **LINEAR | {"model": make_pipeline(steps, Ridge())})
     assert study.selected == ["b", "review"]
     assert study.reasons.loc["row", "reason"] == "identifier"
+    assert {*study.result.tables["importances"].index} == {"b", "review"}
+
+
+def test_parameters_by_position_follow_the_selected_columns(table):
+    table = table[["a", "b", "c", "y"]].assign(y=-table.b)
+    model = XGBRegressor(n_estimators=15, monotone_constraints=(1, -1, 1))
+    study = dfeatsel.select(table, "y", model=model, method="f_test", n_features=1, **QUICK)
+    assert min(study.result.score, study.summary()["holdout_score"]) > 0.9
+    assert study.result.tables["importances"].loc["b", "mean"] > 1
+
+
+def test_a_shuffled_dask_frame_that_is_streamed(table):
+    frame = dd.from_pandas(table, 3).sort_values("c")
+    with dask.config.set({"dfeatsel.load-limit": 4000}):
+        study = dfeatsel.select(frame, "y", **LINEAR)
+    assert (study.selected, study.summary()["holdout_score"] > 0.95) == (["b", "kind"], True)
 
 
 def test_a_selector_as_the_method(table):

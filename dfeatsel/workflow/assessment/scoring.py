@@ -21,6 +21,7 @@ from dfeatsel.results.candidate_scores import STAY
 from dfeatsel.results.importances import Importances
 from dfeatsel.search.auto.estimators import BoostedTrees
 from dfeatsel.workflow.assessment.interval import HoldoutScore, cut_into_blocks, score_with_blocks
+from dfeatsel.workflow.estimators import column_labels, narrowed
 from dfeatsel.workflow.holdout import Split
 from dfeatsel.workflow.preparation.prepare import Prepared
 
@@ -42,6 +43,8 @@ class SubsetScorer:
     scoring: Any
     seed: int
     n_jobs: int | None
+    # Whether the user's parameters refer to columns of the whole table.
+    names_columns: bool = False
 
     @property
     def shared(self) -> dict[str, Any]:
@@ -53,7 +56,9 @@ class SubsetScorer:
         return str(getattr(self.scoring, "__name__", self.scoring))
 
     def cross_validate(self, table: Prepared, names: list[str], cv: Any) -> SubsetScore:
-        features = table.features.only(names or table.names[:1])
+        features = table.features
+        if not self.names_columns:
+            features = features.only(names or table.names[:1])
         model, fit_params = self._model_for(table)
         with self._routing():
             return score_subset(
@@ -110,7 +115,7 @@ class SubsetScorer:
             return [found[chosen], found[everything], found[()]]
 
         features = table.features
-        data = Dataset(features.X, table.target, table.groups, table.weights, fit_params)
+        data = Dataset(features.X, table.target, params=fit_params, **table.by_row)
         with self._routing():
             options = RunOptions(random_state=self.seed, n_jobs=self.n_jobs)
             scores = run_algorithm(score_all, data, options, feature_groups=features.groups)
@@ -123,6 +128,9 @@ class SubsetScorer:
     ) -> Importances:
         features = table.features.only(names)
         model, fit_params = self._model_for(table)
+        if self.names_columns:
+            X = table.features.X
+            model = narrowed(model, column_labels(X), column_labels(features.X), X, table.target)
         with self._routing():
             return feature_importance(
                 features.X,
@@ -142,7 +150,7 @@ class SubsetScorer:
         if not isinstance(self.model, BoostedTrees):
             return self.model, {}
         # Under their plain names, these two would go to the splitter and not to the model.
-        by_row = {"trees__groups": table.groups, "trees__times": table.times}
+        by_row = {f"trees__{name}": table.by_row[name] for name in ("groups", "times")}
         fit_params = {name: values for name, values in by_row.items() if values is not None}
         return Pipeline([("trees", self.model)]), fit_params
 

@@ -71,16 +71,18 @@ class Prepared:
         return "classification" if self.classify else "regression"
 
     @property
-    def target(self) -> pd.Series:
+    def target(self) -> Any:
         """What models are fitted to."""
-        if self.classes is None or not self.keeps_labels:
-            return self.y
-        return pd.Series(self.classes).take(self.y).set_axis(self.y.index)
+        codes = self.y.to_numpy()
+        has_labels = self.classes is not None and self.keeps_labels
+        return pd.Series(self.classes).to_numpy()[codes] if has_labels else codes
 
     @property
     def by_row(self) -> dict[str, Any]:
-        """The keyword arguments of a selector's `fit`."""
-        return {"groups": self.groups, "sample_weight": self.weights, "times": self.times}
+        """The keyword arguments of a selector's `fit`. Like `target` they have no index, which
+        would be matched against that of a Dask frame."""
+        columns = {"groups": self.groups, "sample_weight": self.weights, "times": self.times}
+        return {name: None if each is None else each.array for name, each in columns.items()}
 
     def on_rows(self, rows: Indices) -> "Prepared":
         if len(rows) == len(self.y) and (np.diff(rows) > 0).all():
