@@ -47,8 +47,8 @@ class Study:
     >>> from sklearn.datasets import load_iris
     >>> flowers = load_iris(as_frame=True).frame
     >>> study = dfeatsel.select(flowers, "target", model="logistic", method="f_test", n_features=1)
-    >>> study.reasons.loc["petal width (cm)"].tolist()
-    [False, 'replaced', 'petal length (cm)']
+    >>> study.reasons.loc["petal width (cm)", ["reason", "stand_in"]].tolist()
+    ['replaced', 'petal length (cm)']
     >>> study.transform(flowers).shape
     (150, 1)
     """
