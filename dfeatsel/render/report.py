@@ -81,15 +81,10 @@ def _curve_caption(view: SelectionView) -> str:
         )
     if view.band is not None:
         smaller = final[final["n_features"] < view.n_selected]
-        if view.score < view.band[0]:
+        if view.score < view.band[0] or (smaller["mean_score"] >= view.band[0]).any():
             sentences.append(
-                "The chosen set is outside the green band: the better scores may be luck, or "
-                "their sizes were not allowed."
-            )
-        elif (smaller["mean_score"] >= view.band[0]).any():
-            sentences.append(
-                "A smaller set reaches the green band too, but its score may be luck, or its size "
-                "was not allowed."
+                "The chosen set is not the smallest in the green band, because the search allows "
+                "for luck in these scores and keeps to any sizes that were asked for."
             )
     if n_left_out := len(view.tables.get("folds_left_out", ())):
         sentences.append(f"Left out: {counted(n_left_out, 'part')} that could not be scored.")

@@ -8,7 +8,8 @@ from dfeatsel.render.metrics import Metric, number, rounded
 from dfeatsel.render.view import SelectionView
 
 MOST_ROWS, MOST_COLUMNS, MOST_NAMES = 1000, 16, 12
-_SHOWN_ELSEWHERE = ("holdout", "notes", "reasons", "run", "verdict")
+# The notes repeat what the last three hold.
+_SHOWN_ELSEWHERE = ("holdout", "notes", "reasons", "run", "verdict", "changes", "degraded", "leaks")
 _TITLES = {
     "auto": "Limit and rows used",
     "bound": "Bound on false picks",

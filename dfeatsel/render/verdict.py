@@ -11,9 +11,11 @@ from dfeatsel.render.metrics import Metric, counted, rounded
 from dfeatsel.render.view import SelectionView
 
 Outcome = Literal["within", "beyond", "unclear", "no limit", "unreliable", "not measured"]
-# An outcome, its title, and the sentences that follow the scores.
+# An outcome, its title, and the sentences that say what to make of it.
 _Ruling = tuple[Outcome, str, list[str]]
 _SETS = ("selected", "all features", "no features")
+# Losing this share of what all columns gain over none is a warning, even if it may be chance.
+_ALARMING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,16 @@ class Verdict:
     headline: str
     outcome: Outcome
     title: str
+    # What was measured, and what to make of it.
     sentences: list[str]
+    advice: list[str] = field(default_factory=list)
     # The score of each set of columns, by its label.
     scores: dict[str, str] = field(default_factory=dict)
     footnote: str = ""
 
     @property
     def text(self) -> str:
-        return " ".join([self.title, *self.sentences])
+        return " ".join([self.title, *self.sentences, *self.advice])
 
     @property
     def is_warning(self) -> bool:
@@ -63,12 +67,13 @@ def _from_holdout(view: SelectionView) -> Verdict:
     scores = [float(holdout["score"].get(name, math.nan)) for name in _SETS]
     n_rows = view.number("verdict", "n_rows")
     rows = "rows" if math.isnan(n_rows) else counted(int(n_rows), "row")
-    where = f"On {rows} that the selection never saw"
+    rows = f"the latest {rows}, which" if view.fact("run", "Time") else f"{rows} that"
+    where = f"On {rows} the selection never saw"
     sentences = _compared(view, metric, scores, where)
     outcome, title, advice = _special_case(view, scores) or _against_limit(view, scores)
     footnote = f"{metric.explanation} {_on_cross_validation(view, metric, scores[0])}".strip()
     labelled = _labelled(view, metric, scores)
-    return Verdict(_headline(view), outcome, title, sentences + advice, labelled, footnote)
+    return Verdict(_headline(view), outcome, title, sentences, advice, labelled, footnote)
 
 
 def _from_search(view: SelectionView) -> Verdict:
@@ -85,7 +90,7 @@ def _from_search(view: SelectionView) -> Verdict:
             "same rows: expect somewhat worse on new ones."
         )
     labelled = _labelled(view, metric, scores)
-    return Verdict(_headline(view), outcome, title, sentences + advice, labelled, footnote)
+    return Verdict(_headline(view), outcome, title, sentences, advice, labelled, footnote)
 
 
 def _compared(view: SelectionView, metric: Metric, scores: list[float], where: str) -> list[str]:
@@ -118,6 +123,9 @@ def _special_case(view: SelectionView, scores: list[float]) -> _Ruling | None:
     if math.isnan(selected):
         return "not measured", "What this choice costs or gains is not known.", []
     if not view.selected:
+        if view.number("verdict", "low") > 0:
+            cause = "The search found no column that helps, yet all columns together do."
+            return "beyond", "Do not drop the columns on this evidence.", [cause]
         return "unreliable", "No column was shown to help.", []
     if selected <= with_none:
         cause = "The selection is no better than using no columns."
@@ -135,25 +143,29 @@ def _against_limit(view: SelectionView, scores: list[float]) -> _Ruling:
     if math.isnan(high - low):
         caution = "There is no interval for that difference, so it may be chance."
         effect = "scored worse" if loss > 0 else "lost nothing"
-        return "unclear", f"The smaller set {effect} on the held-out rows.", [caution]
+        return "unclear", f"The selection {effect} on the held-out rows.", [caution]
     if_acceptable = f"If a loss of up to {rounded(high)} is acceptable, these columns will do."
     if math.isnan(limit):
         if high <= 0:
-            return "no limit", "The smaller set does at least as well as all columns.", []
-        title = "The smaller set scores worse." if low > 0 else "There is no clear loss."
+            return "no limit", "The selection does at least as well as all columns.", []
+        title = "The selection scores worse." if low > 0 else "There is no clear loss."
         return "no limit", title, [if_acceptable]
-    allowed = f"The limit is a loss of {rounded(limit)}."
+    allowed = f"The limit was to lose at most {rounded(limit)}."
     if high <= limit:
         return "within", "The loss is within the limit.", [allowed]
     if low > limit:
         advice = [allowed, if_acceptable, "Otherwise keep more columns."]
         return "beyond", "The loss is beyond the limit.", advice
-    if loss > limit:
-        seen = "The loss looks larger than the limit"
+    if loss > max(limit, _ALARMING_SHARE * abs(scores[1] - scores[2])):
+        title = "The selection scored far worse, though the held-out rows are too few to be sure."
+        return "unreliable", title, [allowed, "Keep more columns, or check on more rows."]
+    if low > 0:
+        title = "There is a loss. The held-out rows are too few to tell if it is within the limit."
+    elif loss > 0:
+        title = "The selection scored worse, but the held-out rows are too few to rule out chance."
     else:
-        seen = "The loss looks small" if loss > 0 else "No loss was seen"
-    title = f"{seen}, but the held-out rows are too few to tell for sure."
-    return "unclear", title, [allowed, if_acceptable, "More rows would narrow the interval."]
+        title = "The selection lost nothing, but the held-out rows are too few to rule out a loss."
+    return "unclear", title, [allowed, if_acceptable, "Otherwise check on more rows."]
 
 
 def _on_cross_validation(view: SelectionView, metric: Metric, held_out: float) -> str:

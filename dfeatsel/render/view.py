@@ -73,7 +73,8 @@ class SelectionView:
     @property
     def band(self) -> tuple[float, float] | None:
         """The scores within `max_loss` of the best, if the search had such a limit."""
-        max_loss = self.number("auto", "max_loss")
+        # A study's verdict has no limit where the size was imposed.
+        max_loss = self.number("verdict" if "verdict" in self.tables else "auto", "max_loss")
         best = float(self.scored_path["mean_score"].max())
         return (best - max_loss, best) if math.isfinite(best - max_loss) and self.selected else None
 

@@ -1,7 +1,5 @@
 """Results with made-up tables, laid out as `dfeatsel.select` lays them out."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
@@ -36,7 +34,7 @@ def study_result(
     defaults = {
         "holdout": pd.DataFrame({"n_features": [2, n_columns, 0], "score": held_out}, sets),
         "verdict": labelled(holdout_loss=loss, low=low, high=high, max_loss=max_loss),
-        "auto": labelled(max_loss=0.01 if math.isnan(max_loss) else max_loss),
+        "auto": labelled(max_loss=max_loss),
         "curve": pd.DataFrame(stages, columns=["stage", "n_features", "mean_score", "std_error"]),
         "reasons": reasons,
         "run": labelled(Target="price"),

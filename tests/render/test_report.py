@@ -175,6 +175,15 @@ def test_notes_without_a_level_stay_in_sight_in_a_neutral_style(page_of):
     assert "--" not in words(page, "answer") and note in words(page, "technical")
 
 
+def test_a_study_shows_its_verdict_and_curve_in_a_notebook_and_in_its_report(X, noise, page_of):
+    study = dfeatsel.select(X.assign(one=1, y=X.a + noise), "y", random_state=0, n_jobs=1)
+    report = page_of(study)
+    for page in (study._repr_html_(), report):
+        assert words(page, "answer").startswith("Keep 1 of the 5 columns to predict y")
+        assert "95% interval" in words(page, "answer") and len(pictures(page)) == 1
+    assert "Constant (1) Every row has the same value. one" in words(report, "dropped")
+
+
 def test_charts_that_disagree_say_why(page_of):
     decisions = {"decision": ["confirmed"] * 2 + ["rejected"] * 2, "mean_importance": [5, 4, 1, 0]}
     tables = {

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 from math import nan
@@ -18,11 +19,11 @@ def verdict_on(**options):
     [
         ((0.011, 0.03), 0.01, "beyond", "The loss is beyond the limit."),
         ((0.011, 0.03), 0.03, "within", "The loss is within the limit."),
-        ((0.001, 0.04), 0.01, "unclear", "The loss looks larger than the limit, but the held-out"),
-        ((0.001, 0.04), 0.03, "unclear", "The loss looks small, but the held-out rows are too few"),
-        ((0.011, 0.03), nan, "no limit", "The smaller set scores worse."),
+        ((0.001, 0.04), 0.01, "unclear", "There is a loss. The held-out rows are too few to tell"),
+        ((-0.01, 0.05), 0.01, "unclear", "The selection scored worse, but the held-out rows are"),
+        ((0.011, 0.03), nan, "no limit", "The selection scores worse."),
         ((-0.01, 0.05), nan, "no limit", "There is no clear loss."),
-        ((nan, nan), 0.01, "unclear", "The smaller set scored worse on the held-out rows."),
+        ((nan, nan), 0.01, "unclear", "The selection scored worse on the held-out rows."),
     ],
 )
 def test_the_interval_is_held_against_the_limit(interval, max_loss, outcome, title):
@@ -49,6 +50,20 @@ def test_a_loss_comes_with_its_interval(scoring, held_out, shown):
 def test_a_selection_no_better_than_no_columns_is_a_warning_whatever_its_loss():
     found = verdict_on(held_out=(-0.8, -0.9, 0), interval=(-0.15, -0.05))
     assert (found.outcome, found.is_warning) == ("unreliable", True)
+
+
+@pytest.mark.parametrize(
+    ("low", "title"), [(0.1, "Do not drop the"), (-0.1, "No column was shown")]
+)
+def test_selecting_nothing_is_held_against_the_score_of_all_columns(low, title):
+    result = study_result(held_out=(0, 0.2, 0), interval=(low, 0.4 - low))
+    found = verdict(SelectionView.of(dataclasses.replace(result, selected=[])))
+    assert found.is_warning and found.title.startswith(title)
+
+
+def test_a_very_large_loss_is_a_warning_even_if_it_may_be_chance():
+    found = verdict_on(held_out=(0.4, 0.8, 0), interval=(-0.05, 0.85))
+    assert found.is_warning and "far worse" in found.title and "will do" not in found.text
 
 
 def test_a_search_score_below_the_held_out_one_is_explained_and_not_called_optimistic():

@@ -55,7 +55,7 @@ def size_curve(view: SelectionView, ax: Axes | None) -> Axes:
     if (largest := curve["n_features"].max()) > _LARGEST_ON_LINEAR_AXIS:
         _use_log_axis(ax, int(largest))
         x += " (log scale)"
-    title = f"Score by number of {view.unit}s"
+    title = f"Search score by number of {view.unit}s"
     canvas.label(ax, title, x, f"{metric.title} ({metric.direction})")
     return ax
 
