@@ -101,8 +101,14 @@ def narrowed(
     """
     if len(kept) >= len(names):
         return estimator
-    rows = [lambda: (X, y), lambda: (X[kept], y)] if isinstance(X, pd.DataFrame) else []
-    columns = ColumnMap.of_table(names, True, pd.Index(names).get_indexer(kept).tolist(), *rows)
+    is_loaded = isinstance(X, pd.DataFrame)
+    columns = ColumnMap.of_table(
+        names,
+        True,
+        pd.Index(names).get_indexer(kept).tolist(),
+        lambda: (X, y) if is_loaded else None,
+        lambda: (X[kept], y) if is_loaded else None,
+    )
     return Narrowing({}).apply(clone(estimator), columns)
 
 

@@ -187,7 +187,9 @@ def test_the_documented_job_is_valid(tmp_path):
 
 
 def test_credentials_reach_no_log_or_result(job, X, noise, tmp_path, monkeypatch):
-    monkeypatch.setattr("dfeatsel.workflow.run.load_table", lambda _: X.assign(y=X.a + X.b + noise))
+    monkeypatch.setattr(
+        "dfeatsel.workflow.preparation.opening.load_table", lambda _: X.assign(y=X.a + X.b + noise)
+    )
     done = run("run", job(("table.csv", "memory://me:secret@store/table.csv?token=secret")))
     written = b"".join(files_in(tmp_path / "out").values())
     assert b"store/table.csv" in written
