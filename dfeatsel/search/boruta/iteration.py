@@ -24,7 +24,8 @@ from dfeatsel.search.boruta.shadows import displaced, features_to_copy, shuffled
 from dfeatsel.search.boruta.traits import Traits
 
 # A feature still works if the latest rows show this share of its lead over a typical shadow.
-_LASTING_SHARE = 1 / 3
+# Less is asked of a clustered one, which may happen to vary little in those rows.
+_LASTING_SHARE, _LASTING_SHARE_IF_CLUSTERED = 1 / 3, 0.05
 
 
 class _Contest(NamedTuple):
@@ -146,4 +147,5 @@ def _faded(whole: _Contest, recent: _Contest, is_clustered: Mask) -> Mask:
         each.features - each.bars(is_clustered, np.nanmedian) for each in (whole, recent)
     )
     loses = recent.features <= recent.bars(is_clustered)
-    return loses & (recent_lead < _LASTING_SHARE * whole_lead)
+    share = np.where(is_clustered, _LASTING_SHARE_IF_CLUSTERED, _LASTING_SHARE)
+    return loses & (recent_lead < share * whole_lead)
