@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench reference
+.PHONY: demo test lint quality bench reference
 
 demo: $(VENV)/.has-base
 	$(BIN)/dfeatsel demo
@@ -15,6 +15,11 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+quality: $(VENV)/.has-bench
+	# powershap pins a shap that fails on NumPy 2, and works with a later one.
+	$(BIN)/pip install -q --no-deps powershap
+	$(BIN)/python -m benchmarks.default_quality $(BENCH_ARGS)
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)

@@ -12,7 +12,6 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
-from dfeatsel.results.selection import SelectionResult
 from dfeatsel.scoring import metrics
 from dfeatsel.scoring.scorer import classifies
 from dfeatsel.search.auto import tables
@@ -21,10 +20,10 @@ from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.search import AutoSearch
 from dfeatsel.search.auto.survey import plan_folds, read_contents, useless_features
 from dfeatsel.search.auto.trials import SCREENING_ROWS
-from dfeatsel.search.sequential import SearchOutcome
+from dfeatsel.search.base import SearchOutcome
 from dfeatsel.selectors.base import Selector
-from dfeatsel.selectors.reporting import by_feature, make_result
-from dfeatsel.selectors.sequential import _size_range as size_range
+from dfeatsel.selectors.reporting import Selection, by_feature
+from dfeatsel.selectors.sizes import size_range
 
 _FEWEST_ROWS = 10
 
@@ -103,7 +102,7 @@ class AutoSelector(Selector):
     def reasons_(self) -> pd.DataFrame:
         return self.result_.tables["reasons"]
 
-    def _select(self, context: Context) -> Plan[SelectionResult]:
+    def _select(self, context: Context) -> Plan[Selection]:
         data, features = context.data, context.features
         goal, classify = self._goal(features), self._classifies(data)
         contents = yield from read_contents(data.table)
@@ -126,13 +125,13 @@ class AutoSelector(Selector):
         context.coordinator.expect(len(folds) * (8 + 2 * len(candidates).bit_length()))
         search = AutoSearch(goal, facts, trees, own)
 
-        def result_of(outcome: SearchOutcome) -> SelectionResult:
-            return _result(context, search, outcome, own, trees, useless)
+        def selection(outcome: SearchOutcome) -> Selection:
+            return _selection(context, search, outcome, own, trees, useless)
 
         def publish() -> None:
-            context.publish(lambda: result_of(search.outcome("still running")))
+            context.publish(lambda: selection(search.outcome("still running")).as_result(context))
 
-        return result_of((yield from search.run(candidates, publish)))
+        return selection((yield from search.run(candidates, publish)))
 
     def _goal(self, features: Features) -> Goal:
         max_loss, wanted = self.max_loss, self.n_features_to_select
@@ -186,14 +185,14 @@ def _names_an_error(scoring: str) -> bool:
     return scoring.endswith(("_error", "_deviance", "_variance", "_error_score"))
 
 
-def _result(
+def _selection(
     context: Context,
     search: AutoSearch,
     outcome: SearchOutcome,
     own: Evaluator | None,
     trees: Evaluator,
     useless: dict[int, int | None],
-) -> SelectionResult:
+) -> Selection:
     problem = trees.problem
     found = {
         "reasons": by_feature(
@@ -211,8 +210,7 @@ def _result(
         found["folds_left_out"] = pd.Series(search.left_out, name="cause").to_frame()
         folds += f", without {len(search.left_out)} that the metric cannot score"
     engine = {} if own else {"engine": "LightGBM", "engine_reason": "the default trees"}
-    return make_result(
-        context,
+    return Selection(
         method,
         outcome,
         own or trees,

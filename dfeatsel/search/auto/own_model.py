@@ -21,8 +21,9 @@ class WithOwnModel(FinalRounds[Candidate]):
     def __init__(self, goal: Goal, screening: Screening, evaluator: Evaluator) -> None:
         super().__init__(goal, screening)
         self._evaluator = evaluator
-        # The trees' ranking, and then what the estimator lost without each feature.
-        self._worth: Floats = np.zeros(screening.rounds.n_features)
+        # By feature: the trees' importance, and what the estimator last lost without it.
+        self._importance: Floats = np.zeros(screening.rounds.n_features)
+        self._harms: Floats = np.zeros(screening.rounds.n_features)
 
     def run(self, candidates: Subset) -> Plan[None]:
         goal, cuts = self.goal, self.screening.cuts
@@ -39,13 +40,15 @@ class WithOwnModel(FinalRounds[Candidate]):
         )
         size = min(len(adequate.subset), goal.max_size)
         cut = [cut for cut in cuts if cut.size > size or cut is cuts[0]][-1]
-        self._worth = cut.importance.argsort(kind="stable").argsort() * 1e-300
+        self._importance = cut.importance
         subset = candidates if len(candidates) <= _AT_ONCE else cut.round.subset
         subset = yield from self.with_finds(subset, candidates)
         while (smaller := (yield from self._step(subset))) != subset:
             subset = smaller
-        small = {len(subset) // 2, len(subset) // 5} - {*range(len(goal.fixed) or 1)}
-        yield from together(self._judge(self._strongest(subset, n)) for n in sorted(small))
+        # A few smaller sizes show what they would cost.
+        sizes = {len(subset) // 2, len(subset) // 5} - {*range(len(goal.fixed) or 1)}
+        order = self._weakest_first(subset)
+        yield from together(self._judge_without(subset, order[: len(subset) - n]) for n in sizes)
 
     def error(self, one: Candidate, other: Candidate) -> float:
         return float(np.nan_to_num(standard_error(one.by_fold - other.by_fold)))
@@ -74,36 +77,30 @@ class WithOwnModel(FinalRounds[Candidate]):
         whole.history += [step_scores for part in parts for step_scores in part.history]
         return Candidate(cut.round.subset, np.array([each.by_fold[0, 0] for each in scores]))
 
+    def _judge_without(self, subset: Subset, dropped: list[int]) -> Plan[Candidate]:
+        return (yield from self._judge(tuple(sorted({*subset} - {*dropped}))))
+
+    def _weakest_first(self, subset: Subset) -> list[int]:
+        free = {*subset} - {*self.goal.fixed}
+        return sorted(free, key=lambda at: (self._harms[at], self._importance[at], -at))
+
     def _step(self, subset: Subset) -> Plan[Subset]:
         """Drop the weakest features each alone, and then those that did no harm together."""
-        goal = self.goal
-        # Among equals, the later column goes.
-        free = [feature for feature in subset[::-1] if feature not in goal.fixed]
-        free = sorted(free, key=self._worth.__getitem__)[: max(_AT_ONCE, len(subset) // 3)]
-        free = sorted(free, reverse=True) if len(subset) > goal.min_size else []
-        scores = yield from self._evaluator.score(subset, [STAY, *free])
-        whole, *others = map(Candidate, (moved(subset, m) for m in [STAY, *free]), scores.by_fold)
+        goal, size = self.goal, len(subset)
+        free = self._weakest_first(subset)[: max(_AT_ONCE, size // 3) * (size > goal.min_size)]
+        moves = [STAY, *sorted(free)]
+        scores = yield from self._evaluator.score(subset, moves)
+        whole, *others = map(Candidate, (moved(subset, move) for move in moves), scores.by_fold)
         self.tried += [whole, *others]
         top = np.fmax.reduce([each.score for each in (whole, *others)])
-        # Rounded, so that only a real difference outweighs the order of the columns.
-        scale = abs(top - np.nan_to_num(self.baseline)) or 1.0
-        harms = np.nan_to_num([round((top - each.score) / scale, 9) for each in others], nan=np.inf)
-        self._worth[free] = harms
-        order = [free[at] for at in harms.argsort(kind="stable")]
-        bar = (np.nan_to_num(top - whole.score) + goal.tolerance(top, self.baseline)) / scale
-        leeways = [self.leeway(each, whole) / scale for each in others]
-        n_harmless = max(int((harms <= bar + np.array(leeways)).sum()), len(subset) - goal.max_size)
-        most = min(n_harmless, len(order), len(subset) - goal.min_size)
-        counts = sorted({*np.linspace(0, most, 7).round().astype(int).tolist()} - {0, 1})
-        jointly = yield from together(
-            self._judge(tuple(sorted({*subset} - {*order[:count]}))) for count in counts
-        )
-        if len(subset) - most > goal.max_size:
-            return (jointly or [min(others, key=lambda each: -each.score)])[-1].subset
+        self._harms[moves[1:]] = np.nan_to_num([top - each.score for each in others], nan=np.inf)
+        bar = whole.score - goal.tolerance(top, self.baseline)
+        n_harmless = sum(not each.score + self.leeway(each, whole) < bar for each in others)
+        most = min(max(n_harmless, size - goal.max_size), len(free), size - goal.min_size)
+        order = [feature for feature in self._weakest_first(subset) if feature in free]
+        counts = sorted({*np.linspace(0, most, 7).round().astype(int).tolist()} - {0})
+        smaller = yield from together(self._judge_without(subset, order[:n]) for n in counts)
+        if size - most > goal.max_size:
+            return smaller[-1].subset
         chosen = goal.choose([c for c in self.tried if c.subset], self.baseline, self.leeway).subset
-        return chosen if len(chosen) < len(subset) else subset
-
-    def _strongest(self, subset: Subset, size: int) -> Subset:
-        return self.goal.top(
-            np.where(np.isin(range(len(self._worth)), subset), self._worth, -np.inf), size
-        )
+        return chosen if len(chosen) < size else subset

@@ -18,7 +18,7 @@ from dfeatsel.search.auto.screening import Screening
 from dfeatsel.search.auto.trials import RowFacts
 from dfeatsel.search.auto.with_trees import WithTrees
 from dfeatsel.search.choice import Candidate
-from dfeatsel.search.sequential import SearchOutcome
+from dfeatsel.search.base import SearchOutcome
 
 
 class AutoSearch:
@@ -45,21 +45,15 @@ class AutoSearch:
             yield from rounds.bin_columns()
             yield from self.screening.run(candidates, to_the_end=self._own is not None)
             yield from self.final.run(candidates)
-            return (yield from self._finished())
+            return self._finished()
         return self.outcome("max_time")
 
     def outcome(self, stop_reason: str) -> SearchOutcome:
         """What the completed rounds give."""
-        final, goal = self.final, self.goal
+        final = self.final
         if not final.is_decided:
-            # Screening alone has the scores of the trees, which are not the user's estimator's.
-            cuts = self.screening.cuts
-            subset = self.screening.survivors(0) if cuts else self._candidates
-            subset = (
-                goal.top(cuts[-1].importance, goal.max_size)
-                if cuts and len(subset) > goal.max_size
-                else subset
-            )
+            # Screening gives no score for a shared subset, nor any of the user's estimator.
+            subset = self.screening.survivors(0) if self.screening.cuts else self._candidates
             return SearchOutcome.unscored(subset, stop_reason)
         chosen = final.choose()
         return SearchOutcome(chosen, final.path(chosen), final.baseline, stop_reason)
@@ -68,15 +62,13 @@ class AutoSearch:
     def history(self) -> list[CandidateScores]:
         return self.screening.rounds.history if self._own is None else self._own.history
 
-    def _finished(self) -> Plan[SearchOutcome]:
+    def _finished(self) -> SearchOutcome:
         outcome = self.outcome("smallest set found" if self.final.has_signal else "no signal")
         if np.isnan(outcome.chosen.score) and outcome.chosen.subset:
             cause = next(
                 cause for step_scores in self.history for cause in step_scores.causes.values()
             )
             raise FitError(f"Every size failed. {cause}")
-        if self._own is not None:
-            yield from self._own.confirm(outcome.chosen.subset)
         return outcome
 
     def _usable_folds(self) -> Plan[list[int]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from dfeatsel.data.features import Features
 from dfeatsel.results.selection import standard_error
 from dfeatsel.search.auto.search import AutoSearch
-from dfeatsel.search.sequential import SearchOutcome
+from dfeatsel.search.base import SearchOutcome
 
 # A dropped feature that once had this share of the gain fitted something that did not last.
 _NOTABLE_GAIN = 0.05
