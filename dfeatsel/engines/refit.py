@@ -122,7 +122,7 @@ def _fit_final_step(
         "skip_parameter_validation": trainer.is_validated,
     }
     params: dict[str, Any] = copy.deepcopy(trainer.weights)
-    with problem.model.configured(**checked), problem.model.on_spare_cores(estimator):
+    with problem.model.configured(**checked), problem.model.fitting(estimator):
         estimator.fit(train, _writable(trainer.y), **params)
     trainer.is_validated = True
     return FittedModel(problem, fold, estimator, "encoded", columns)
@@ -160,7 +160,7 @@ def _fit_whole(
         params = narrowing.fit_params
     estimator = fitted.estimator
     target = () if trainer.y is None else (_writable(trainer.y),)
-    with model.configured(), model.on_spare_cores(estimator):
+    with model.configured(), model.fitting(estimator):
         estimator.fit(train, *target, **params)
     return fitted
 

@@ -101,7 +101,7 @@ class UserModel:
         return (flat_steps(whole) or [whole])[-1]
 
     @contextmanager
-    def on_spare_cores(self, estimator: Any) -> Iterator[None]:
+    def fitting(self, estimator: Any) -> Iterator[None]:
         """For fitting a copy or its final step. It gets as many threads as this job has cores."""
         cores = task_cores()
         is_whole = type(estimator) is type(self.template)

@@ -7,8 +7,7 @@ from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Plan
 from dfeatsel.results.candidate_scores import STAY, moved
-from dfeatsel.search.base import Search
-from dfeatsel.search.base import SearchOutcome as SearchOutcome
+from dfeatsel.search.base import Search, SearchOutcome
 from dfeatsel.search.choice import Candidate
 from dfeatsel.search.racing import Race
 

@@ -138,13 +138,11 @@ class Selector(StaysLazy, MetaEstimatorMixin, KeepsColumns):
         return result
 
     @abstractmethod
-    def _select(self, context: Context) -> Plan[Selection | SelectionResult]: ...
+    def _select(self, context: Context) -> Plan[Selection]: ...
 
     def _confirmed_result(self, context: Context) -> Plan[SelectionResult]:
         """Select, and check a fast engine against the estimator on the answer."""
         selection = yield from self._select(context)
-        if isinstance(selection, SelectionResult):
-            return selection
         if selection.evaluator is not None:
             subsets = selection.outcome.to_confirm
             subsets = [selection.outcome.chosen.subset] if subsets is None else subsets

@@ -109,7 +109,3 @@ class SequentialFeatureSelector(SearchSelector):
             patience=patience,
             race=Race(context, evaluator, self.estimator, self.scoring) if self.race else None,
         )
-
-
-# Until selectors/auto.py imports it from selectors/sizes.py.
-_size_range = size_range

@@ -81,11 +81,9 @@ class FinalRounds(ABC, Generic[C]):
             return subset
         call = rounds.folds[-1], subset, others
         (effects,) = yield from rounds.run(rounds.trials.look_back, [call])
-        best = self.screening.best.loss
-        tolerance = DEFAULT_SHARE * (self.screening.empty.loss - best)
-        # Explaining a share of the residuals saves about half that in log loss.
-        saved = effects[:, 1] * (0.5 if rounds.trials.target.n_classes else best)
-        finds = np.flatnonzero(is_find(effects[:, 0], **bar) & (saved > tolerance / 2))
+        # A feature adds about the share of the residuals that it explains to the evidence of a row.
+        bar_per_row = self.screening.evidence_per_row(DEFAULT_SHARE * self.screening.gain / 2)
+        finds = np.flatnonzero(is_find(effects[:, 0], **bar) & (effects[:, 1] > bar_per_row))
         room = max(self.goal.max_size - len(subset), 0)
         finds = finds[np.argsort(-effects[finds, 1], kind="stable")][
             : min(max(len(subset) // 4, 3), room)

@@ -36,11 +36,12 @@ class Goal:
         allowed = allowed or [min(candidates, key=lambda c: abs(len(c.subset) - self.max_size))]
         scored = [c for c in allowed if not np.isnan(c.score)] or allowed[:1]
         best = max(scored, key=lambda c: c.score)
-        bar = (
-            best.score - self.tolerance(best.score, baseline) - TieRule(baseline).margin(best.score)
-        )
-        within = [c for c in scored if c.score + leeway(c, best) >= bar]
-        return min(within or [best], key=lambda c: (len(c.subset), -c.score))
+        ties = TieRule(baseline)
+        bar = best.score - self.tolerance(best.score, baseline) - ties.margin(best.score)
+        within = [c for c in scored if c.score + leeway(c, best) >= bar] or [best]
+        size = min(len(c.subset) for c in within)
+        winner = ties.smallest_best([c for c in within if len(c.subset) == size])
+        return next(c for c in within if c is winner)
 
     def step_down(self, size: int, share: float) -> int:
         """The next size to try, which never skips a limit."""

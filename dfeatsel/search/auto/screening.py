@@ -1,6 +1,7 @@
 """The first cuts. Each fold eliminates by its own training rows, so its test rows judge fairly."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -87,14 +88,24 @@ class Screening:
     def finds_signal(self) -> bool:
         return self.best.beats(self.empty.losses, 2)
 
-    def noise(self) -> float:
+    def noise(self, rounds: Sequence[Round]) -> float:
         """The usual standard error of a difference between two sizes, as a share of the gain."""
-        errors = [a.round.error_against(b.round.losses) for a, b in pairwise(self.cuts)]
-        return float(np.median(errors or 0.0)) / max(self.empty.loss - self.best.loss, 1e-12)
+        errors = [one.error_against(other.losses) for one, other in pairwise(rounds)]
+        return float(np.median(errors or 0.0)) / self.gain
+
+    @property
+    def gain(self) -> float:
+        """The loss that the best cut saves over no features."""
+        return max(self.empty.loss - self.best.loss, 1e-12)
+
+    def evidence_per_row(self, loss: float) -> float:
+        """What each row adds to the chi-squared statistic of a feature that saves this loss."""
+        classifies = self.rounds.trials.target.n_classes
+        return loss * (2 if classifies else 1 / max(self.best.loss, 1e-12))
 
     def is_noisy(self) -> bool:
         """Whether the rows are too few for refits to show that a feature in use can be spared."""
-        return self.noise() > _TOO_NOISY
+        return self.noise([cut.round for cut in self.cuts]) > _TOO_NOISY
 
     def n_used(self) -> int:
         """The size beyond which shuffling the features shows that the trees gain nothing by them.
@@ -147,7 +158,7 @@ class Screening:
     def _excess(self, other: Round, n_errors: float) -> float:
         """Its loss beyond the best and so many standard errors, in units of the tolerance."""
         best = self.best
-        tolerance = DEFAULT_SHARE * max(self.empty.loss - best.loss, 1e-12)
+        tolerance = DEFAULT_SHARE * self.gain
         return (other.loss - best.loss - n_errors * other.error_against(best.losses)) / tolerance
 
     def _first_subsets(self, candidates: Subset) -> Plan[list[Subset]]:

@@ -1,9 +1,11 @@
 """The search from start to end: screen within each fold, then decide on one subset."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
 
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.errors import FitError, OutOfTime
@@ -17,8 +19,8 @@ from dfeatsel.search.auto.rounds import TreeRounds
 from dfeatsel.search.auto.screening import Screening
 from dfeatsel.search.auto.trials import RowFacts
 from dfeatsel.search.auto.with_trees import WithTrees
-from dfeatsel.search.choice import Candidate
 from dfeatsel.search.base import SearchOutcome
+from dfeatsel.search.choice import Candidate
 
 
 class AutoSearch:
@@ -76,6 +78,8 @@ class AutoSearch:
         evaluator, scorer = self._own or self._trees, (self._own or self._trees).problem.scorer
         if scorer.is_estimators_own or (self._own is None and scorer.name == "neg_log_loss"):
             return evaluator.folds
+        # The result says which folds were left out. The run restores the filters when it ends.
+        warnings.filterwarnings("ignore", "Only one class", UndefinedMetricWarning)
         probe = evaluator.on_folds(evaluator.folds)
         yield from probe.score((), [STAY])
         causes = {fold: cause for (_, fold), cause in probe.history[0].causes.items()}

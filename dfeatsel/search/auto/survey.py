@@ -73,7 +73,10 @@ def plan_folds(
     if times is None and not runs_forward:
         return folds, RowFacts(keys, places, False, is_grouped)
     # Early folds would reward a column that has since stopped working.
-    later = [fold for fold, size in zip(folds, sizes, strict=True) if size > 0.55 * sizes.max()]
+    # A fold with one class, as in a quiet spell at the end, may have no score to decide by.
+    is_telling = [not classifies or np.ptp(data.codes[fold.test]) > 0 for fold in folds]
+    latest = sizes[is_telling].max() if any(is_telling) else sizes.max()
+    later = [fold for fold, size in zip(folds, sizes, strict=True) if size > 0.55 * latest]
     if len(later) < len(folds):
         folds = Folds(later, f"the last {len(later)} of {folds.description}")
     places = time_places(np.arange(n_rows) if times is None else times)

@@ -14,7 +14,7 @@ from dfeatsel.data.binning import Codes, binned
 from dfeatsel.search.auto.products import N_CODES, find_products
 
 # The share of the training rows that decide when boosting stops.
-STOPPING_SHARE = 0.15
+STOPPING_SHARE, _FEWEST_STOPPING = 0.15, 12
 _MOST_TREES, _FEWEST_TREES, _PATIENCE = 80, 16, 8
 _RATE = 0.25
 # LightGBM splits a category well while its levels are few and each has rows enough.
@@ -98,7 +98,9 @@ class TrainingRows:
         rows = Rows(rows.at, rows.weights / rows.weights.mean())
         ranks = np.sort(places).searchsorted(places) / len(places)
         stops = ranks >= min(1 - STOPPING_SHARE, ranks.max() or 1)
-        parts = (ranks[~stops] * (_ENCODING_FOLDS / (1 - STOPPING_SHARE))).astype(np.intp)
+        # A handful of rows would stop at random, so such a table gets a few trees instead.
+        stops &= stops.sum() >= _FEWEST_STOPPING
+        parts = (ranks[~stops] * (len(ranks) / (~stops).sum() * _ENCODING_FOLDS)).astype(np.intp)
         return cls(rows.where(~stops), rows.where(stops), parts)
 
     @property
@@ -232,8 +234,9 @@ class Trees:
         if len(rows.stopping):
             booster.add_valid(dataset(stopping, rows.stopping), "stopping")
         # Smaller steps need more trees.
-        lowest, patience = np.inf, _PATIENCE * max(_RATE / settings["eta"], 1)
-        for n_trees in range(2, round(_MOST_TREES * patience / _PATIENCE) + 1, 2):
+        lowest, scale = np.inf, _RATE / settings["eta"]
+        patience, fewest = _PATIENCE * scale, _FEWEST_TREES * min(scale, 1)
+        for n_trees in range(2, round(_MOST_TREES * scale) + 1, 2):
             is_finished = booster.update() or booster.update()
             loss = (
                 booster.eval_valid()[0][2] if len(rows.stopping) else -min(n_trees, _FEWEST_TREES)
@@ -241,7 +244,7 @@ class Trees:
             # Gains too small to matter would keep a nearly perfect model growing.
             if loss < lowest - 1e-4 * abs(loss):
                 lowest, self.n_trees = loss, n_trees
-            if is_finished or n_trees >= max(self.n_trees + patience, _FEWEST_TREES):
+            if is_finished or n_trees >= max(self.n_trees + patience, fewest):
                 break
         self._booster = booster.free_dataset()
 
@@ -252,8 +255,8 @@ def _settings(inputs: list[Codes], target: Target, seed: int, rate: float) -> di
     return {
         "objective": "multiclass" if is_multiclass else "binary" if n_classes else "l2",
         "num_class": n_classes if is_multiclass else 1,
-        # Every class gets a tree in each round, so larger steps keep the cost alike.
-        "eta": 1.5 * rate if is_multiclass else rate,
+        # Larger steps need fewer trees. Many rows bear them, and many classes need a tree each.
+        "eta": rate * (2 if is_multiclass else np.clip(n_rows / 8000, 1, 8) ** 0.25),
         "num_leaves": int(np.clip(np.sqrt(n_rows) / 8, 7, 31)),
         "min_data_in_leaf": int(np.clip(n_rows // 20, 1, 10)),
         "lambda_l2": min(12.0 if n_classes == 2 else 5.0, n_rows / 200),

@@ -19,13 +19,13 @@ from dfeatsel.scoring.predictions import ProbabilityPredictions, RegressionPredi
 from dfeatsel.search.auto.residuals import single_effects, without_effects_of
 from dfeatsel.search.auto.trees import Rows, Target, TrainingRows, Trees
 
-# The most training rows that screening and the final rounds use, and the look-back's rows.
-SCREENING_ROWS, FINAL_ROWS, _LOOK_BACK_ROWS = 24_000, 200_000, 2_000_000
+# The most training rows that screening uses, and the look-back's rows.
+SCREENING_ROWS, _LOOK_BACK_ROWS = 24_000, 2_000_000
 # Held-out losses are summed in blocks of a fold, whose spread gives their standard error.
 # Neighbours in time are alike, so their blocks are long.
 _BLOCKS, _BLOCKS_IN_TIME = 20, 4
 # Shuffling all features predicts about so many times as many rows as were learnt from.
-_SHUFFLE_EFFORT, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 2, 200, 10_000
+_SHUFFLE_EFFORT, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 2, 120, 10_000
 _MOST_TO_SHUFFLE = 80
 # How much a feature's share of the gain counts beside its share of the held-out loss.
 GAIN_WEIGHT = 0.3
@@ -133,9 +133,9 @@ class Trials(SharedObject):
             without.append(self._block_losses(fit, fit.trees.predict(shuffled)))
         return found | {"importance": importance, "ranks": ranks, "without": without[::-1]}
 
-    def judge(self, fold: int, subset: Subset, shuffles: bool) -> dict[str, Any]:
-        """Fit on all of the fold's rows, and measure each feature on its test rows."""
-        fit = self._fit(fold, subset, FINAL_ROWS)
+    def judge(self, fold: int, subset: Subset, most_rows: int, shuffles: bool) -> dict[str, Any]:
+        """Fit the subset that all folds share, and measure each feature on its test rows."""
+        fit = self._fit(fold, subset, most_rows)
         found = self._measured(fit, fold, subset)
         if shuffles:
             found["costs"] = self._shuffle_costs(fit, fold, fit.rows.test, len(subset))

@@ -9,9 +9,9 @@ from dfeatsel.search.auto.goal import DEFAULT_SHARE, Goal
 from dfeatsel.search.auto.residuals import is_find
 from dfeatsel.search.auto.rounds import Round
 from dfeatsel.search.auto.screening import MEMORY, Screening
-from dfeatsel.search.auto.trials import GAIN_WEIGHT, shares
+from dfeatsel.search.auto.trials import GAIN_WEIGHT, SCREENING_ROWS, shares
 
-_SHARE_KEPT = 0.75
+_SHARE_KEPT, _MOST_ROWS = 0.75, 200_000
 # With groups or time, so many features or fewer are each dropped alone, which no drift can fool.
 _ONE_BY_ONE = 8
 # For each 1% of the gain that a score is uncertain by, a quarter more features are kept.
@@ -34,6 +34,11 @@ class WithTrees(FinalRounds[Round]):
         goal, screening = self.goal, self.screening
         are_dependent = self._rounds.facts.are_dependent
         self.screened = [cut.round for cut in screening.cuts]
+        # Enough rows to see clearly a feature that is worth the tolerance, and no more.
+        self._per_row = screening.evidence_per_row(DEFAULT_SHARE * screening.gain)
+        self._most_rows = int(
+            np.clip(round(_FAINT / self._per_row, -3), SCREENING_ROWS, _MOST_ROWS)
+        )
         self._empty = yield from self._judge(())
         self.baseline, self.n_rows = self._empty.score, self._empty.n_rows
         has_signal = screening.finds_signal() or goal.min_size > len(goal.fixed)
@@ -79,7 +84,7 @@ class WithTrees(FinalRounds[Round]):
         """Of many noisy scores, some small subset's is high by luck. So keep a few more features
         than the scores ask for, if the trees really use them."""
         size = len(self.choose().subset)
-        extra = min(round(size * _CAUTION * self.screening.noise()), size // 2)
+        extra = min(round(size * _CAUTION * self.screening.noise(self.tried[1:])), size // 2)
         largest = max(map(len, self._orders), default=0)
         self._keep_at_least(min(size + extra, self.n_used, max(_MOST_BY_CAUTION, size), largest))
 
@@ -89,7 +94,9 @@ class WithTrees(FinalRounds[Round]):
     def _judge(self, subset: Subset) -> Plan[Round]:
         known = next((each for each in self.tried if each.subset == subset), None)
         if known is None:
-            found = yield from self._rounds.on_each_fold(self._rounds.trials.judge, subset, False)
+            found = yield from self._rounds.on_each_fold(
+                self._rounds.trials.judge, subset, self._most_rows, False
+            )
             self.tried.append(known := self._rounds.gather(subset, found))
         return known
 
@@ -99,7 +106,9 @@ class WithTrees(FinalRounds[Round]):
         first, importance, n_worse = np.array(subset), np.zeros(len(subset)), 0
         while not (rounds.facts.are_dependent and len(subset) <= _ONE_BY_ONE):
             at, size = first.searchsorted(subset), len(subset)
-            found = yield from rounds.on_each_fold(rounds.trials.judge, subset, True)
+            found = yield from rounds.on_each_fold(
+                rounds.trials.judge, subset, self._most_rows, True
+            )
             self.tried.append(latest := rounds.gather(subset, found))
             costs, gains = (np.mean([each[key] for each in found], 0) for key in ("costs", "gains"))
             importance[at] = MEMORY * importance[at] + shares(costs) + GAIN_WEIGHT * gains
@@ -157,15 +166,14 @@ class WithTrees(FinalRounds[Round]):
     def _has_faint_tail(self, chosen: Round) -> bool:
         """Whether a feature that is worth `max_loss` could be too faint for the trees to show.
 
-        That is likely only if the weakest chosen feature is itself faint. Less evidence then
-        does for the next.
+        That is likely only if all that they use are chosen, and the weakest is itself faint. Less
+        evidence then does for the next.
         """
-        target, gain = self._rounds.trials.target, self._empty.loss - chosen.loss
-        # Turns a loss into the chi-squared statistic that it would have on these rows.
-        scale = chosen.n_rows * (2 if target.n_classes else 1 / max(chosen.loss, 1e-12))
         weakest = min((self._costs.get(feature, np.inf) for feature in chosen.subset), default=0)
         # Shuffling a feature costs twice what dropping it does.
-        return bool(scale * weakest / 2 < _FAINT and scale * DEFAULT_SHARE * gain < _INVISIBLE)
+        is_faint = chosen.n_rows * self.screening.evidence_per_row(weakest / 2) < _FAINT
+        could_hide = chosen.n_rows * self._per_row < _INVISIBLE
+        return bool(is_faint and could_hide and len(chosen.subset) >= self.n_used)
 
     def _shrunk(self, subset: Subset, size: int) -> Subset:
         return tuple(sorted({*subset} - {*self._orders[subset][: len(subset) - size]}))
