@@ -98,11 +98,11 @@ def rfecv(X, y, seed):
 METHODS = {"AutoSelector": auto, "CatBoost": catboost, "powershap": powershap, "RFECV": rfecv}
 
 
-def measure(load, methods):
+def measure(load, methods, n_splits):
     """The table's shape, and for each method the mean columns, skill and seconds."""
     X, y = load()
     X, rows = X.to_numpy(), []
-    for seed in range(3 if X.size < SMALL else 1):
+    for seed in range(n_splits if X.size < SMALL else 1):
         train, test, y_train, y_test = split(X, y, 1 / 3, seed)
         for name in ["all", *methods]:
             # The other peers take hours on the large tables.
@@ -117,11 +117,11 @@ def measure(load, methods):
     return train.shape, found.groupby("method").mean()
 
 
-def compare(tables, methods):
+def compare(tables, methods, n_splits):
     ratios = {}
 
     def cells(name):
-        (n_rows, n_columns), found = measure(tables[name], methods)
+        (n_rows, n_columns), found = measure(tables[name], methods, n_splits)
         row = [f"{name}, {n_rows:,} x {n_columns}", f"{found.skill['all']:.3f}"]
         for method in methods:
             has_run = method in found.index
@@ -190,6 +190,7 @@ def main():
     parser = argparse.ArgumentParser("python -m benchmarks.default_quality", description=__doc__)
     parser.add_argument("names", nargs="*", help="starts of tables' names, 'noise' or 'planted'")
     parser.add_argument("--peers", nargs="*", default=[*METHODS][1:], choices=[*METHODS][1:])
+    parser.add_argument("--splits", type=int, default=3, help="for the small tables")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     starts = tuple(options.names or [""])
@@ -198,7 +199,7 @@ def main():
     for title, tables in {"Tuning tables": TUNING, "Untouched tables": UNTOUCHED}.items():
         if chosen := {name: load for name, load in tables.items() if name.startswith(starts)}:
             print(f"{title}: columns, skill and seconds.\n")
-            compare(chosen, ["AutoSelector", *options.peers])
+            compare(chosen, ["AutoSelector", *options.peers], options.splits)
     for name, check in {"noise": on_noise, "planted": on_planted}.items():
         if name.startswith(starts):
             check()

@@ -10,9 +10,10 @@ import time
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.datasets import make_regression
 
 from benchmarks.timing import loopback_client, timed
-from dfeatsel import RFECV, SequentialFeatureSelector, feature_importance
+from dfeatsel import RFECV, AutoSelector, SequentialFeatureSelector, feature_importance
 from dfeatsel.importance import Permutation
 
 
@@ -87,7 +88,22 @@ def headline():
     )
 
 
+def auto():
+    """The default method with a slow model of the user's, on one slot and on sixteen."""
+    X, y = make_regression(2000, 60, n_informative=8, noise=20, random_state=0)
+    selector, seconds = AutoSelector(Sleeper(0.25), random_state=0), {}
+    for n_workers, n_threads in ((1, 1), (4, 4)):
+        with loopback_client(n_workers=n_workers, threads_per_worker=n_threads):
+            AutoSelector(Sleeper(0), random_state=1).fit(X, y)
+            seconds[n_workers * n_threads] = timed(lambda: selector.fit(X, y))[0]
+    print(
+        f"AutoSelector, 2,000 x 60, 0.25 s per fit: {seconds[1]:.1f} s on one slot and "
+        f"{seconds[16]:.1f} s on 16, {seconds[1] / seconds[16]:.1f} times as fast.\n"
+    )
+
+
 def main():
+    auto()
     headline()
     jobs = forward, permutation, bootstrap, rfecv
     print("| slots |", " | ".join(job.__name__ for job in jobs), "| most tasks per second |")

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 from dfeatsel import load_result
 from dfeatsel.checkpoint import records
-from dfeatsel.cli.jobs import read_job
+from dfeatsel.cli.job_files import read_job
 from tests.helpers import select
 
 V1 = Path(__file__).parent / "stored" / "v1"

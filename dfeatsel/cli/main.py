@@ -11,9 +11,10 @@ from dfeatsel.cli import options
 from dfeatsel.cli.terminal import Exit, reporting, reserving_standard_output
 from dfeatsel.core.version import __version__
 from dfeatsel.importance.names import MEASURES
+from dfeatsel.render.metrics import counted
 from dfeatsel.workflow.logs import logger
 from dfeatsel.workflow.methods import DEFAULT_MEASURE
-from dfeatsel.workflow.wording import counted, require_known
+from dfeatsel.workflow.wording import require_known
 
 if TYPE_CHECKING:
     from dfeatsel.workflow.study import Study
@@ -109,7 +110,7 @@ def run(path: Path, check: bool, as_json: bool) -> None:
 
     Exit codes: 0 done, 1 failed, 2 invalid job, 3 degraded, 4 no cluster.
     """
-    from dfeatsel.cli.jobs import read_job, run_job
+    from dfeatsel.cli.job_files import read_job, run_job
 
     job = read_job(path)
     if check:

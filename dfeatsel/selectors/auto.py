@@ -14,7 +14,7 @@ from dfeatsel.evaluation.context import Context
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.scoring import metrics
 from dfeatsel.scoring.scorer import classifies
-from dfeatsel.search.auto import tables
+from dfeatsel.search.auto import result_tables
 from dfeatsel.search.auto.estimators import BoostedTreesClassifier, BoostedTreesRegressor
 from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.search import AutoSearch
@@ -32,17 +32,17 @@ _FEWEST_ROWS = 10
 class AutoSelector(Selector):
     """Find the smallest set of features whose held-out score is within `max_loss` of the best.
 
-    Boosted trees make the cuts. They take numbers, text, categories of any size, dates and
-    missing values as they are. Groups, time order and repeated rows bind every split, and nothing
-    is selected unless some set clearly beats no features.
+    Boosted trees drop features in rounds. They take numbers, text, categories of any size, dates
+    and missing values as they are. Every split respects groups and time order, and keeps repeated
+    rows together. Nothing is selected unless some set clearly beats no features.
 
     Parameters
     ----------
     estimator : estimator or pipeline, optional
         The model that decides the size and has the last word. By default the trees do.
     max_loss : float, optional
-        How much score may be given up for a smaller set, in the metric's units. By default 0.5%
-        of what the best set gains over no features, with allowance for noise.
+        The largest drop in score to accept for a smaller set, in the metric's units. By default
+        0.5% of what the best set gains over no features, with allowance for noise.
     n_features_to_select : int, float or (min, max), optional
         The best set of this count or share, or bounds on the size.
     task : "classification" or "regression", optional
@@ -50,8 +50,8 @@ class AutoSelector(Selector):
     scoring : str or callable, optional
         By default the estimator's own score, and for the trees R2 or the log loss.
     cv : int, splitter or iterable of (train, test), optional
-        By default four shuffled folds, two of them beyond 10,000 rows. With `times` in `fit`, or
-        a splitter such as `TimeSeriesSplit`, the later folds in time order decide.
+        By default four shuffled folds, of which only two are used above 10,000 rows. With `times`
+        in `fit`, or a splitter such as `TimeSeriesSplit`, the later folds in time order decide.
     gap : int, str or timedelta, default=0
         With `times`, the rows or the time left unused between training and scoring.
 
@@ -196,10 +196,10 @@ def _selection(
     problem = trees.problem
     found = {
         "reasons": by_feature(
-            context, **tables.reasons(search, outcome, context.features, useless)
+            context, **result_tables.reasons(search, outcome, context.features, useless)
         ),
-        "curve": tables.curve(search, outcome),
-        "auto": tables.facts_of(search, outcome, context.data.table.n_rows),
+        "curve": result_tables.curve(search, outcome),
+        "auto": result_tables.facts_of(search, outcome, context.data.table.n_rows),
     }
     method, n_rows = "auto", max(fold.n_train for fold in problem.folds)
     for stage in ("screening", "final"):

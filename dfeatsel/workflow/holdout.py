@@ -12,9 +12,10 @@ from dfeatsel.core.arrays import Indices
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.folds import Fold, Folds, make_folds
 from dfeatsel.data.splitting import default_splitter, hold_out, shuffled_places
+from dfeatsel.render.metrics import counted
 from dfeatsel.workflow.preparation.prepare import Prepared
 from dfeatsel.workflow.settings import ValidationSettings
-from dfeatsel.workflow.wording import Note, counted
+from dfeatsel.workflow.wording import Note
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sklearn.metrics import get_scorer_names
 from dfeatsel.core.errors import listed, without_credentials
 from dfeatsel.importance.names import MEASURES
 from dfeatsel.problem.model import learns_from_dask
+from dfeatsel.render.metrics import counted
 from dfeatsel.results.importances import Importances
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.workflow.assessment.leaks import SAMPLE_ROWS, describe_leak, find_leaks
@@ -26,7 +27,7 @@ from dfeatsel.workflow.searching import choose_folds, make_scorer, search
 from dfeatsel.workflow.settings import InvalidSettings, Settings
 from dfeatsel.workflow.spelling import Interface, respelled
 from dfeatsel.workflow.study import Study, record_tables
-from dfeatsel.workflow.wording import Note, counted, require_known
+from dfeatsel.workflow.wording import Note, require_known
 
 
 def check_settings(settings: Settings) -> ModelChoice:

@@ -9,6 +9,7 @@ from dfeatsel.core.errors import TooLargeError
 from dfeatsel.data.folds import Folds
 from dfeatsel.data.matrices import is_finite, is_lazy
 from dfeatsel.problem.narrowing.narrow import names_columns
+from dfeatsel.render.metrics import counted
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.workflow.assessment.scoring import SubsetScorer, default_metric
 from dfeatsel.workflow.estimators import ModelChoice
@@ -18,7 +19,7 @@ from dfeatsel.workflow.preparation.columns import Encoded
 from dfeatsel.workflow.preparation.prepare import Prepared
 from dfeatsel.workflow.preparation.rows import looks_like_classes
 from dfeatsel.workflow.settings import Settings
-from dfeatsel.workflow.wording import Note, counted
+from dfeatsel.workflow.wording import Note
 
 _FOLDS_AFTER_AUTO = 3
 

@@ -61,14 +61,15 @@ def select(
     model : str or estimator, optional
         A name such as "xgboost", "forest", "ridge" or "logistic", or any estimator. A bare
         estimator gets the preparation that it needs, and a pipeline gets the columns as they are.
-        By default auto uses its own boosted trees, and other methods "xgboost".
+        By default the method "auto" uses its own boosted trees, and other methods "xgboost".
     method : str or selector, optional
         A name such as "boruta" or "forward", or one of dfeatsel's selectors. By default "auto".
     max_loss : float, optional
-        How much score may be given up for a smaller set, in the metric's units. By default 0.5%
-        of what the best set gains over no columns.
+        The largest drop in score to accept for a smaller set, in the metric's units. By default
+        0.5% of what the best set gains over no columns.
     n_features : int, float, (min, max) or str, optional
-        A count, a share or a range of sizes, or "best" or "parsimonious".
+        A count, a share or a range of sizes, or "best" for the best score. "parsimonious" is the
+        smallest set within `max_loss` for "auto", and within one standard error for the others.
     scoring : str or callable, optional
         A scikit-learn metric or scorer. By default "r2", "roc_auc" for two classes, and
         "neg_log_loss" for more.

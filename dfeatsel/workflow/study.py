@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 class Study:
     """What `select` found: the columns, the reason for each, and what they score on unseen rows.
 
+    `summary()` has the scores, and printing it gives the verdict on them.
+
     Parameters
     ----------
     result : SelectionResult

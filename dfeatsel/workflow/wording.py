@@ -53,7 +53,3 @@ def require_known(words: Iterable[str], known: Collection[str], complaint: str) 
     for word in words:
         if word not in known:
             raise ValueError(f"{complaint} {word!r}. {suggestion(word, known)}")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

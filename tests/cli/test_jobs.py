@@ -11,7 +11,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from dfeatsel import SelectionResult, load_result
-from dfeatsel.cli.jobs import read_job
+from dfeatsel.cli.job_files import read_job
 from dfeatsel.workflow.estimators import choose_model
 from tests.cli.test_commands import answer_of, no_drawing, run  # noqa: F401
 

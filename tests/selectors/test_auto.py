@@ -252,3 +252,24 @@ def test_it_nests(graded):
 def test_bad_input_is_named(graded, change, options, message):
     with pytest.raises(ValueError, match=message):
         fit(*change(*graded), **options)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_mix_of_options_keeps_to_the_size_and_the_fixed_features(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_columns = rng.integers(60, 400), rng.choice([2, 5, 14, 45])
+    X = normal(rng, n_rows, n_columns).round(rng.choice([0, 3])).assign(same=1.0)
+    y = rng.choice([0, 1, 3]) * X.x1 + rng.normal(size=n_rows)
+    low, high = sorted(rng.integers(1, n_columns + 2, size=2).tolist())
+    by_row = {"groups": X.index // 4, "times": X.index // 3, "sample_weight": rng.random(n_rows)}
+    names = selected(
+        X,
+        y > 0 if seed % 3 == 0 else y,
+        {name: values for name, values in by_row.items() if rng.random() < 0.4},
+        estimator=Ridge() if seed % 3 == 1 else None,
+        n_features_to_select=(low, high),
+        fixed_features=["x0"],
+        max_loss=rng.choice([None, 0.0, 0.05]),
+    )
+    assert low <= len(names) <= high
+    assert "x0" in names

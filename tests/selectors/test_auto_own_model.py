@@ -9,7 +9,9 @@ from xgboost import XGBRegressor
 
 from dfeatsel import AutoSelector, FitError
 from tests.helpers import Allergic, mixed_pipeline
+from tests.model_cases import CASES
 from tests.selectors.test_auto import fit, normal, selected
+from tests.test_contract_models import Subject
 
 CV = KFold(3)
 
@@ -74,3 +76,10 @@ def test_it_keeps_the_estimator_unfitted(X, noise):
     model = LinearRegression()
     AutoSelector(model, n_jobs=1).fit(X, X.a + noise)
     assert not hasattr(model, "coef_")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_model_of_the_contract_scores_as_by_hand(case):
+    subject = Subject(CASES[case])
+    selector = AutoSelector(subject.model, n_features_to_select=3, **subject.options)
+    subject.check(subject.select(selector).result_)

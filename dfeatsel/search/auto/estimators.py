@@ -10,7 +10,7 @@ from dfeatsel.core.arrays import Floats
 from dfeatsel.data.binning import Codes, ColumnBinner, each_column
 from dfeatsel.data.hashing import row_keys
 from dfeatsel.data.splitting import shuffled_places, time_places, unit_keys
-from dfeatsel.search.auto.trees import Rows, Target, TrainingRows, Trees
+from dfeatsel.search.auto.trees import BoostingRows, Target, Trees, WeightedRows
 
 
 class BoostedTrees(BaseEstimator):
@@ -30,7 +30,7 @@ class BoostedTrees(BaseEstimator):
         else:
             places = time_places(times)
         weights = np.ones(len(places)) if sample_weight is None else np.asarray(sample_weight)
-        rows = TrainingRows.of(Rows(np.arange(len(places)), weights), places)
+        rows = BoostingRows.of(WeightedRows(np.arange(len(places)), weights), places)
         binners = [ColumnBinner(column) for column in each_column(X, np.arange(X.shape[1]))]
         trees = Trees(_codes(binners, X), target, rows, seed, self.learning_rate)
         return self.holding(trees, binners, target)

@@ -7,12 +7,9 @@ import numpy as np
 
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan
-from dfeatsel.search.auto.goal import DEFAULT_SHARE, C, Goal
-from dfeatsel.search.auto.residuals import is_find
-from dfeatsel.search.auto.screening import Screening
-
-# Standard errors that a smaller subset may lose, where screening found the rest to be noise.
-_FOR_NOISE = 2.5
+from dfeatsel.search.auto.goal import C, Goal
+from dfeatsel.search.auto.residuals import FALSE_FINDS, is_significant
+from dfeatsel.search.auto.screening import ERRORS_FOR_NOISE, Screening
 
 
 class FinalRounds(ABC, Generic[C]):
@@ -20,13 +17,13 @@ class FinalRounds(ABC, Generic[C]):
 
     def __init__(self, goal: Goal, screening: Screening) -> None:
         self.goal, self.screening = goal, screening
-        self.is_default = goal.max_loss is None
+        self.allows_for_noise = goal.max_loss is None
         self.tried: list[C] = []
         # The scores of sizes at which each fold had its own subset.
         self.screened: list[C] = []
         self.baseline = self.n_rows = np.nan
         self.has_signal = True
-        # Features beyond so many are noise, as far as screening can tell.
+        # How many top features the trees use. As far as screening can tell, the rest are noise.
         self.n_used = screening.rounds.n_features
 
     @property
@@ -47,11 +44,11 @@ class FinalRounds(ABC, Generic[C]):
         return self.goal.choose(self.eligible(), self.baseline, self.leeway)
 
     def eligible(self) -> list[C]:
-        """Screened sizes beyond the final rounds' count only against a `max_loss` that was given.
+        """Larger subsets from screening are eligible only if the user set `max_loss`.
 
-        Otherwise one of them would often win by luck, for screening found it no better.
+        Screening found them no better, so they would only ever win by luck.
         """
-        return self.tried if self.is_default else self._larger() + self.tried
+        return self.tried if self.allows_for_noise else self._larger() + self.tried
 
     def path(self, chosen: C) -> list[C]:
         """The best subset of each size, largest first."""
@@ -66,26 +63,28 @@ class FinalRounds(ABC, Generic[C]):
         return [each for each in self.screened if len(each.subset) > largest]
 
     def leeway(self, candidate: C, best: C) -> float:
-        """Luck can favour features that are noise, the more so with few groups or times."""
-        if not self.is_default:
-            return 0.0
-        n_errors = _FOR_NOISE if len(candidate.subset) >= self.n_used else 0.0
-        return max(n_errors, self.screening.rounds.facts.are_dependent) * self.error(
-            candidate, best
-        )
+        """The extra score that a candidate may lose, since luck can favour useless features."""
+        if self.allows_for_noise and len(candidate.subset) >= self.n_used:
+            return ERRORS_FOR_NOISE * self.error(candidate, best)
+        if self.allows_for_noise and self.screening.rounds.facts.are_dependent:
+            return self.error(candidate, best)
+        return 0.0
 
-    def with_finds(self, subset: Subset, candidates: Subset, **bar: float) -> Plan[Subset]:
-        """Add the dropped features that explain the subset's residuals, as a sample may hide."""
-        rounds, others = self.screening.rounds, tuple(sorted({*candidates} - {*subset}))
+    def with_missed_features(
+        self, subset: Subset, candidates: Subset, n_false: float = FALSE_FINDS
+    ) -> Plan[Subset]:
+        """Add back the few dropped features that best explain the subset's residuals."""
+        screening, others = self.screening, tuple(sorted({*candidates} - {*subset}))
         if not others:
             return subset
+        rounds = screening.rounds
         call = rounds.folds[-1], subset, others
         (effects,) = yield from rounds.run(rounds.trials.look_back, [call])
-        # A feature adds about the share of the residuals that it explains to the evidence of a row.
-        bar_per_row = self.screening.evidence_per_row(DEFAULT_SHARE * self.screening.gain / 2)
-        finds = np.flatnonzero(is_find(effects[:, 0], **bar) & (effects[:, 1] > bar_per_row))
-        room = max(self.goal.max_size - len(subset), 0)
-        finds = finds[np.argsort(-effects[finds, 1], kind="stable")][
-            : min(max(len(subset) // 4, 3), room)
-        ]
-        return tuple(sorted([*subset, *(others[at] for at in finds)]))
+        neg_log_p, explained = effects.T
+        # A feature must be worth half the default `max_loss`. The share of the residuals that it
+        # explains is about its chi-squared statistic for each row.
+        matters = explained > screening.evidence_per_row(screening.tolerance / 2)
+        missed = np.flatnonzero(is_significant(neg_log_p, n_false) & matters)
+        n_added = max(min(max(len(subset) // 4, 3), self.goal.max_size - len(subset)), 0)
+        best = missed[np.argsort(-explained[missed], kind="stable")][:n_added]
+        return tuple(sorted([*subset, *(others[at] for at in best)]))

@@ -13,7 +13,8 @@ from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.screening import Screening
 from dfeatsel.search.choice import Candidate
 
-# So many features are tried without, each alone, in one step. Up to that many are never cut.
+# Each step tries dropping so many of the weakest features, one at a time. With no more candidates
+# than this, the estimator starts from all of them.
 _AT_ONCE = 24
 
 
@@ -42,7 +43,7 @@ class WithOwnModel(FinalRounds[Candidate]):
         cut = [cut for cut in cuts if cut.size > size or cut is cuts[0]][-1]
         self._importance = cut.importance
         subset = candidates if len(candidates) <= _AT_ONCE else cut.round.subset
-        subset = yield from self.with_finds(subset, candidates)
+        subset = yield from self.with_missed_features(subset, candidates)
         while (smaller := (yield from self._step(subset))) != subset:
             subset = smaller
         # A few smaller sizes show what they would cost.
@@ -85,9 +86,10 @@ class WithOwnModel(FinalRounds[Candidate]):
         return sorted(free, key=lambda at: (self._harms[at], self._importance[at], -at))
 
     def _step(self, subset: Subset) -> Plan[Subset]:
-        """Drop the weakest features each alone, and then those that did no harm together."""
+        """Try dropping each weak feature, and then dropping several harmless ones at once."""
         goal, size = self.goal, len(subset)
-        free = self._weakest_first(subset)[: max(_AT_ONCE, size // 3) * (size > goal.min_size)]
+        n_tried = max(_AT_ONCE, size // 3) if size > goal.min_size else 0
+        free = self._weakest_first(subset)[:n_tried]
         moves = [STAY, *sorted(free)]
         scores = yield from self._evaluator.score(subset, moves)
         whole, *others = map(Candidate, (moved(subset, move) for move in moves), scores.by_fold)

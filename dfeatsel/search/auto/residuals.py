@@ -5,17 +5,18 @@ from scipy import stats
 
 from dfeatsel.core.arrays import Floats, Indices, Mask
 from dfeatsel.data.binning import Codes
-from dfeatsel.search.auto.trees import Rows
+from dfeatsel.search.auto.trees import WeightedRows
 
+# How many columns of pure noise may pass for significant in one search.
+FALSE_FINDS = 0.01
 # A smooth effect shows sooner in a few wide bins than in a column's own.
 _WIDE_BINS = (3, 8)
 
 
-def single_effects(columns: list[Codes], rows: Rows, residuals: Floats) -> Floats:
-    """Columns x 2: the surprise at each one's mean residuals by bin, and the share they explain.
+def single_effects(columns: list[Codes], rows: WeightedRows, residuals: Floats) -> Floats:
+    """Columns x 2: minus the log of a p-value, and the share of the residuals explained.
 
-    The surprise is minus the log of a p-value. Both come from sums by bin, which add up over
-    any parts of the rows.
+    Both come from sums of the residuals by bin, which add up over any parts of the rows.
     """
     found = np.zeros((len(columns), 2))
     for errors in (residuals - np.average(residuals, 0, rows.weights)).T:
@@ -33,12 +34,12 @@ def single_effects(columns: list[Codes], rows: Rows, residuals: Floats) -> Float
                 starts = np.flatnonzero(np.diff(_wide_bins(sums[2], n_bins), prepend=-1))
                 tests[at, number] = _chi_squared(np.add.reduceat(sums, starts, axis=1))
         chances = stats.chi2.sf(tests[..., 0], np.maximum(tests[..., 1], 1))
-        surprise = -np.log(np.maximum(chances, 1e-300)).min(axis=1)
-        found = np.maximum(found, np.c_[surprise, tests[..., 2].max(axis=1) / (total or 1)])
+        neg_log_p = -np.log(np.maximum(chances, 1e-300)).min(axis=1)
+        found = np.maximum(found, np.c_[neg_log_p, tests[..., 2].max(axis=1) / (total or 1)])
     return found
 
 
-def without_effects_of(columns: list[Codes], rows: Rows, residuals: Floats) -> Floats:
+def without_effects_of(columns: list[Codes], rows: WeightedRows, residuals: Floats) -> Floats:
     """Take out what the model's own columns still explain, since boosting stops short.
 
     A near-copy of one of them would otherwise pass for a find.
@@ -54,9 +55,9 @@ def without_effects_of(columns: list[Codes], rows: Rows, residuals: Floats) -> F
     return residuals
 
 
-def is_find(surprise: Floats, n_false: float = 0.01) -> Mask:
+def is_significant(neg_log_p: Floats, n_false: float = FALSE_FINDS) -> Mask:
     """Which tests pass, if about `n_false` of them may do so on pure noise."""
-    return surprise > np.log(2 * len(surprise) / n_false)
+    return neg_log_p > np.log(2 * len(neg_log_p) / n_false)
 
 
 def _wide_bins(weights: Floats, n_bins: int) -> Indices:

@@ -23,21 +23,30 @@ _MARGIN = 1.4
 _TOO_NOISY = 0.03
 # Larger cuts drop so much noise that it would drown the evidence of weak features.
 _MOST_POOLED = 45
+# Evidence, in standard errors: that a rise in loss is real, and that it is real although the
+# features dropped look like noise. Many sizes are tested for use, so each needs a little more.
+_ERRORS_FOR_PROOF, ERRORS_FOR_NOISE, _ERRORS_FOR_USE = 2, 2.5, 2.3
 
 
 @dataclass(frozen=True)
 class Cut:
     round: Round
-    # Folds x features: higher for what survives longer, and then for the more important.
+    # Folds x features: each fold's ranking. It is higher for features that survived more cuts.
     standing: Floats
     # By feature, summed over the folds.
     importance: Floats
-    # By a smaller size: the rise in losses when each fold shuffles its features beyond that size.
-    rises: dict[int, Floats]
+    # For some smaller sizes: how the losses rise when each fold shuffles the features that it
+    # ranks below that size.
+    loss_increases: dict[int, Floats]
 
     @property
     def size(self) -> int:
         return len(self.round.subset)
+
+    @property
+    def cost_of_next_cut(self) -> Floats | None:
+        """The rise in losses from shuffling what the next cut drops, if that was measured."""
+        return self.loss_increases[min(self.loss_increases)] if self.loss_increases else None
 
 
 @dataclass
@@ -54,7 +63,7 @@ class Screening:
         shape = len(subsets), rounds.n_features
         carried, standing = np.zeros(shape), np.full(shape, -1.0)
         # By feature: its largest share of the gain, averaged over the folds.
-        self.top_gain = np.zeros(rounds.n_features)
+        self.top_split_gain = np.zeros(rounds.n_features)
         while True:
             size = len(subsets[0])
             n_kept = min(int(size * _share_kept(size) + 0.5), size - 1)
@@ -71,13 +80,13 @@ class Screening:
                 standing[at, subset] = len(self.cuts) + 1 - each["ranks"] / size
                 subsets[at] = tuple(np.array(subset)[each["ranks"] < n_kept].tolist())
             carried = MEMORY * importance
-            self.top_gain = np.maximum(self.top_gain, gains.mean(axis=0))
+            self.top_split_gain = np.maximum(self.top_split_gain, gains.mean(axis=0))
             pooled = np.where(np.isin(range(shape[1]), candidates), importance.sum(axis=0), -np.inf)
             gathered = rounds.gather(goal.top(pooled, size), found)
             without = map(np.concatenate, zip(*(each["without"] for each in found), strict=True))
             rises = zip(sizes_between(n_kept, size), without, strict=True)
-            rises_by_size = {smaller: losses - gathered.losses for smaller, losses in rises}
-            self.cuts.append(Cut(gathered, standing.copy(), pooled, rises_by_size))
+            increases = {smaller: losses - gathered.losses for smaller, losses in rises}
+            self.cuts.append(Cut(gathered, standing.copy(), pooled, increases))
             if n_kept in (0, size) or (self._is_past_best() and not to_the_end):
                 return
 
@@ -86,17 +95,22 @@ class Screening:
         return min((cut.round for cut in self.cuts), key=lambda each: each.loss)
 
     def finds_signal(self) -> bool:
-        return self.best.beats(self.empty.losses, 2)
+        return self.best.beats(self.empty.losses, _ERRORS_FOR_PROOF)
 
     def noise(self, rounds: Sequence[Round]) -> float:
         """The usual standard error of a difference between two sizes, as a share of the gain."""
         errors = [one.error_against(other.losses) for one, other in pairwise(rounds)]
-        return float(np.median(errors or 0.0)) / self.gain
+        return float(np.median(errors or 0.0)) / self.loss_saved
 
     @property
-    def gain(self) -> float:
+    def loss_saved(self) -> float:
         """The loss that the best cut saves over no features."""
         return max(self.empty.loss - self.best.loss, 1e-12)
+
+    @property
+    def tolerance(self) -> float:
+        """The default `max_loss`, in the trees' own loss."""
+        return DEFAULT_SHARE * self.loss_saved
 
     def evidence_per_row(self, loss: float) -> float:
         """What each row adds to the chi-squared statistic of a feature that saves this loss."""
@@ -108,21 +122,21 @@ class Screening:
         return self.noise([cut.round for cut in self.cuts]) > _TOO_NOISY
 
     def n_used(self) -> int:
-        """The size beyond which shuffling the features shows that the trees gain nothing by them.
+        """How many top features the trees use: shuffling the rest does not raise the loss.
 
         Shuffling needs no second fit, so it tells noise from signal more finely than scores do.
         """
-        whole, is_diffuse = self.best, False
+        n_errors: float = _ERRORS_FOR_PROOF
         for at in reversed(range(len(self.cuts))):
-            larger = [cut for cut in self.cuts[:at] if cut.rises and cut.size <= _MOST_POOLED]
-            beyond = sum(cut.rises[min(cut.rises)] for cut in larger)
-            for size, rise in self.cuts[at].rises.items():
-                if whole.beats(whole.losses + rise, 2.3):
+            costs = [cut.cost_of_next_cut for cut in self.cuts[:at] if cut.size <= _MOST_POOLED]
+            dropped_earlier = sum(cost for cost in costs if cost is not None)
+            for size, increase in self.cuts[at].loss_increases.items():
+                if self._is_real(increase, _ERRORS_FOR_USE):
                     continue
                 # Many weak features may show only together. Once they have, less proof will do.
-                is_diffuse = whole.beats(whole.losses + rise + beyond, 1 if is_diffuse else 2)
-                if not is_diffuse:
+                if not self._is_real(increase + dropped_earlier, n_errors):
                     return size
+                n_errors = 1
         return self.cuts[0].size
 
     def survivors(self, at_least: int) -> Subset:
@@ -135,31 +149,37 @@ class Screening:
 
     def _smallest_adequate(self) -> int:
         """The last cut that is not measurably worse than the best."""
-        n_errors, n_used = 1 + self.is_noisy(), self.n_used()
+        n_errors, n_used = self._errors_for_worse(), self.n_used()
         return max(
             at
             for at, cut in enumerate(self.cuts)
-            if self._excess(cut.round, 2.5 if cut.size >= n_used else n_errors) <= 1
+            if not self._is_worse(cut, ERRORS_FOR_NOISE if cut.size >= n_used else n_errors)
         )
 
     def _is_past_best(self) -> bool:
-        """Trees find an interaction late and by luck, so one small rise is not enough."""
-        if self.cuts[-1].size > _MARGIN * self.goal.max_size or not self.finds_signal():
+        """Trees find an interaction late and by luck, so one slight rise is not enough."""
+        last, n_errors = self.cuts[-1], self._errors_for_worse()
+        if last.size > _MARGIN * self.goal.max_size or not self.finds_signal():
             return False
-        last = self.cuts[-1]
         # While the next cut would take only unused features, a rise is chance.
-        if last.rises and not last.round.beats(last.round.losses + last.rises[min(last.rises)], 2):
+        cost = last.cost_of_next_cut
+        if cost is not None and not self._is_real(cost, _ERRORS_FOR_PROOF):
             return False
-        has_risen_twice = all(
-            self._excess(cut.round, 1 + self.is_noisy()) > 1 for cut in self.cuts[-2:]
-        )
-        return has_risen_twice or self._excess(last.round, 1.5 + self.is_noisy()) > 1
+        has_risen_twice = all(self._is_worse(cut, n_errors) for cut in self.cuts[-2:])
+        return has_risen_twice or self._is_worse(last, n_errors + 0.5)
 
-    def _excess(self, other: Round, n_errors: float) -> float:
-        """Its loss beyond the best and so many standard errors, in units of the tolerance."""
-        best = self.best
-        tolerance = DEFAULT_SHARE * self.gain
-        return (other.loss - best.loss - n_errors * other.error_against(best.losses)) / tolerance
+    def _errors_for_worse(self) -> float:
+        """Where scores are noisy, the best cut is mostly the luckiest."""
+        return _ERRORS_FOR_PROOF if self.is_noisy() else 1
+
+    def _is_worse(self, cut: Cut, n_errors: float) -> bool:
+        """Whether its loss exceeds the best by the tolerance and so many standard errors."""
+        best, own = self.best, cut.round
+        return own.loss - best.loss > self.tolerance + n_errors * own.error_against(best.losses)
+
+    def _is_real(self, increase: Floats, n_errors: float) -> bool:
+        """Whether a rise in the losses by block is above zero by so many standard errors."""
+        return self.best.beats(self.best.losses + increase, n_errors)
 
     def _first_subsets(self, candidates: Subset) -> Plan[list[Subset]]:
         rounds, goal = self.rounds, self.goal

@@ -1,4 +1,4 @@
-"""Trains LightGBM on binned columns, with settings that follow from the size of the table."""
+"""Trains LightGBM on binned columns, with target encoding for categories of many levels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,7 +65,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Rows:
+class WeightedRows:
     """Positions in the table, and how much each counts."""
 
     at: Indices
@@ -74,8 +74,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.at)
 
-    def where(self, kept: Any) -> "Rows":
-        return Rows(self.at[kept], self.weights[kept])
+    def where(self, kept: Any) -> "WeightedRows":
+        return WeightedRows(self.at[kept], self.weights[kept])
 
     @property
     def nbytes(self) -> int:
@@ -83,19 +83,19 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class TrainingRows:
+class BoostingRows:
     """The rows that trees learn from, and those that decide when to stop."""
 
-    growing: Rows
-    stopping: Rows
+    growing: WeightedRows
+    stopping: WeightedRows
     # For each growing row, its fold in the encoding of categories.
     parts: Indices
 
     @classmethod
-    def of(cls, rows: Rows, places: Floats) -> "TrainingRows":
+    def of(cls, rows: WeightedRows, places: Floats) -> "BoostingRows":
         """The rows with the highest places decide when to stop. Equal places stay together."""
         rows, places = rows.where(rows.weights > 0), places[rows.weights > 0]
-        rows = Rows(rows.at, rows.weights / rows.weights.mean())
+        rows = WeightedRows(rows.at, rows.weights / rows.weights.mean())
         ranks = np.sort(places).searchsorted(places) / len(places)
         stops = ranks >= min(1 - STOPPING_SHARE, ranks.max() or 1)
         # A handful of rows would stop at random, so such a table gets a few trees instead.
@@ -115,7 +115,7 @@ class Trees:
         self,
         columns: list[Codes],
         target: Target,
-        rows: TrainingRows,
+        rows: BoostingRows,
         seed: int,
         rate: float = _RATE,
     ) -> None:
@@ -125,7 +125,7 @@ class Trees:
         self._inputs: list[tuple[int, Indices | None]] = []
         inputs = []
         for number, column in enumerate(columns):
-            for codes, table in self._as_inputs(column, target, rows):
+            for codes, table in self._encode_column(column, target, rows):
                 self._inputs.append((number, table))
                 inputs.append(codes)
         self.n_trees = 0
@@ -172,8 +172,8 @@ class Trees:
             return matrix
         return np.vstack([matrix.T, self._products.codes(matrix).T], dtype=np.float32).T
 
-    def _as_inputs(
-        self, column: Codes, target: Target, rows: TrainingRows
+    def _encode_column(
+        self, column: Codes, target: Target, rows: BoostingRows
     ) -> list[tuple[Codes, Indices | None]]:
         """The column on the growing rows. A category of many levels becomes its target means."""
         growing, n_codes = rows.growing, column.n_codes
@@ -203,7 +203,7 @@ class Trees:
         inputs: list[Codes],
         stopping: Floats,
         target: Target,
-        rows: TrainingRows,
+        rows: BoostingRows,
         settings: dict[str, Any],
     ) -> None:
         matrix = np.empty((len(rows.growing), len(inputs)), np.float32, order="F")
@@ -224,7 +224,7 @@ class Trees:
         every_code = (np.arange(n_codes.max())[:, None] % n_codes).astype(np.float32)
         bins = lightgbm.Dataset(every_code, **shared)
 
-        def dataset(X: Floats, part: Rows) -> lightgbm.Dataset:
+        def dataset(X: Floats, part: WeightedRows) -> lightgbm.Dataset:
             weights = None if np.ptp(part.weights) == 0 else part.weights
             return lightgbm.Dataset(
                 self._with_products(X), target.values[part.at], bins, weights, **shared

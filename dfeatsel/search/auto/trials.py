@@ -17,7 +17,7 @@ from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.metrics import TrueValues
 from dfeatsel.scoring.predictions import ProbabilityPredictions, RegressionPredictions
 from dfeatsel.search.auto.residuals import single_effects, without_effects_of
-from dfeatsel.search.auto.trees import Rows, Target, TrainingRows, Trees
+from dfeatsel.search.auto.trees import BoostingRows, Target, Trees, WeightedRows
 
 # The most training rows that screening uses, and the look-back's rows.
 SCREENING_ROWS, _LOOK_BACK_ROWS = 24_000, 2_000_000
@@ -49,8 +49,8 @@ class RowFacts:
 
 @dataclass(frozen=True)
 class _FoldRows:
-    training: TrainingRows
-    test: Rows
+    training: BoostingRows
+    test: WeightedRows
     # Each test row's block.
     blocks: Indices
 
@@ -194,7 +194,7 @@ class Trials(SharedObject):
         X = take_rows(take_columns(problem.data.table.values, order), problem.folds[fold].test)
         return problem.score(model.holding(fit.trees, binners, target), X, fold)
 
-    def _shuffle_costs(self, fit: _Fit, fold: int, rows: Rows, n_features: int) -> Floats:
+    def _shuffle_costs(self, fit: _Fit, fold: int, rows: WeightedRows, n_features: int) -> Floats:
         """The rise in loss when each feature takes its values from other rows."""
         effort = _SHUFFLE_EFFORT * len(fit.rows.training.growing) // n_features
         rows = self._thinned(rows, int(np.clip(effort, _FEWEST_SHUFFLED, _MOST_SHUFFLED)))
@@ -217,7 +217,7 @@ class Trials(SharedObject):
         drawn = rng.choice(growing.at, n_rows, p=growing.weights / growing.weights.sum())
         return fit.trees.matrix(fit.columns, drawn)
 
-    def _single_effects(self, subset: Subset, rows: Rows, residuals: Floats) -> Floats:
+    def _single_effects(self, subset: Subset, rows: WeightedRows, residuals: Floats) -> Floats:
         columns, owners = self._columns(subset)
         effects = np.zeros((len(subset), 2))
         np.maximum.at(effects, owners, single_effects(columns, rows, residuals))
@@ -257,20 +257,20 @@ class Trials(SharedObject):
             ranks = np.sort(facts.places[test.at]).searchsorted(facts.places[test.at])
             n_blocks = _BLOCKS_IN_TIME if facts.is_ordered else _BLOCKS
             blocks = np.unique(ranks * n_blocks // len(ranks), return_inverse=True)[1]
-            return _FoldRows(TrainingRows.of(train, places), test, blocks)
+            return _FoldRows(BoostingRows.of(train, places), test, blocks)
 
         return self.problem.data.table.cache.get(self, ("rows", fold, most), build)
 
-    def _distinct(self, at: Indices, most: int) -> Rows:
+    def _distinct(self, at: Indices, most: int) -> WeightedRows:
         """A sample for a significance test, in which copies of a row would count as evidence."""
         return self._sample(at[~pd.Index(self.facts.keys[at]).duplicated()], most)
 
-    def _sample(self, at: Indices, most: int) -> Rows:
+    def _sample(self, at: Indices, most: int) -> WeightedRows:
         weights = self.problem.data.weights
-        rows = Rows(at, np.ones(len(at)) if weights is None else weights[at])
+        rows = WeightedRows(at, np.ones(len(at)) if weights is None else weights[at])
         return self._thinned(rows, most)
 
-    def _thinned(self, rows: Rows, most: int) -> Rows:
+    def _thinned(self, rows: WeightedRows, most: int) -> WeightedRows:
         if len(rows) <= most:
             return rows
         classes = self.target.values[rows.at] if self.target.n_classes else None

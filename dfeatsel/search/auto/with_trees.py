@@ -5,18 +5,19 @@ import numpy as np
 from dfeatsel.core.arrays import Floats, Subset
 from dfeatsel.core.plans import Plan, together
 from dfeatsel.search.auto.final import FinalRounds
-from dfeatsel.search.auto.goal import DEFAULT_SHARE, Goal
-from dfeatsel.search.auto.residuals import is_find
+from dfeatsel.search.auto.goal import Goal
+from dfeatsel.search.auto.residuals import is_significant
 from dfeatsel.search.auto.rounds import Round
 from dfeatsel.search.auto.screening import MEMORY, Screening
 from dfeatsel.search.auto.trials import GAIN_WEIGHT, SCREENING_ROWS, shares
 
 _SHARE_KEPT, _MOST_ROWS = 0.75, 200_000
-# With groups or time, so many features or fewer are each dropped alone, which no drift can fool.
+# With groups or time, shuffling can mislead, so a subset this small is refitted without each.
 _ONE_BY_ONE = 8
 # For each 1% of the gain that a score is uncertain by, a quarter more features are kept.
 _CAUTION, _MOST_BY_CAUTION = 25, 24
-# Chi-squared statistics below which the trees see a feature faintly, and often not at all.
+# The trees barely detect a feature whose chi-squared statistic is below the first of these, and
+# often miss one below the second.
 _FAINT, _INVISIBLE = 100, 30
 
 
@@ -35,7 +36,7 @@ class WithTrees(FinalRounds[Round]):
         are_dependent = self._rounds.facts.are_dependent
         self.screened = [cut.round for cut in screening.cuts]
         # Enough rows to see clearly a feature that is worth the tolerance, and no more.
-        self._per_row = screening.evidence_per_row(DEFAULT_SHARE * screening.gain)
+        self._per_row = screening.evidence_per_row(screening.tolerance)
         self._most_rows = int(
             np.clip(round(_FAINT / self._per_row, -3), SCREENING_ROWS, _MOST_ROWS)
         )
@@ -44,10 +45,10 @@ class WithTrees(FinalRounds[Round]):
         has_signal = screening.finds_signal() or goal.min_size > len(goal.fixed)
         if has_signal or are_dependent:
             self.n_used = screening.n_used()
-            is_cautious = self.is_default and not are_dependent
+            is_cautious = self.allows_for_noise and not are_dependent
             if is_cautious and screening.is_noisy():
                 self._keep_at_least((yield from self._n_with_evidence(candidates)))
-            subset = screening.survivors(max(self._fewest, _ONE_BY_ONE * are_dependent))
+            subset = screening.survivors(max(self._fewest, _ONE_BY_ONE if are_dependent else 0))
             yield from self._eliminate(subset)
             if is_cautious:
                 self._allow_for_noise()
@@ -76,8 +77,8 @@ class WithTrees(FinalRounds[Round]):
         """The features that the trees use, or most of those that tell something alone."""
         rounds = self._rounds
         calls = [(rounds.folds[0], candidates)]
-        (surprise,) = yield from rounds.run(rounds.trials.rank_singly, calls)
-        n_telling = int(is_find(surprise).sum())
+        (neg_log_p,) = yield from rounds.run(rounds.trials.rank_singly, calls)
+        n_telling = int(is_significant(neg_log_p).sum())
         return min(max(self.n_used, n_telling - 2), _MOST_BY_CAUTION)
 
     def _allow_for_noise(self) -> None:
@@ -148,14 +149,14 @@ class WithTrees(FinalRounds[Round]):
 
     def _look_back(self, candidates: Subset) -> Plan[None]:
         """Try the dropped features that explain the answer's residuals, while they help."""
-        is_cautious = self.is_default and not self._rounds.facts.are_dependent
+        is_cautious = self.allows_for_noise and not self._rounds.facts.are_dependent
         while len((chosen := self.choose()).subset) < self.goal.max_size:
             if is_cautious and self._has_faint_tail(chosen):
-                wider = yield from self.with_finds(chosen.subset, candidates, n_false=1.0)
+                wider = yield from self.with_missed_features(chosen.subset, candidates, n_false=1.0)
                 if not chosen.beats((yield from self._judge(wider)).losses, 2):
                     self._keep_at_least(len(wider))
                 return
-            wider = yield from self.with_finds(chosen.subset, candidates)
+            wider = yield from self.with_missed_features(chosen.subset, candidates)
             if any(each.subset == wider for each in self.tried):
                 return
             yield from self._judge(wider)

@@ -31,7 +31,7 @@ class HoldoutScore:
     without_blocks: tuple[Floats, ...] = ()
 
     def minus(self, other: "HoldoutScore") -> tuple[float, float, float]:
-        """The difference, and the ends of its interval. The widest of the ways counts."""
+        """The difference and its interval: the wider, if rows are blocked by time and by group."""
         margins = [
             stats.t.isf(0.025, len(own) - 1) * np.sqrt((len(own) - 1) * np.var(own - others))
             for own, others in zip(self.without_blocks, other.without_blocks, strict=False)

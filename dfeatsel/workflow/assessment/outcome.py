@@ -10,12 +10,13 @@ import pandas as pd
 
 from dfeatsel.core.errors import FitError, TooLargeError, listed
 from dfeatsel.importance import Permutation
+from dfeatsel.render.metrics import counted
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.workflow.assessment.scoring import SubsetScorer
 from dfeatsel.workflow.holdout import Split
 from dfeatsel.workflow.preparation.prepare import Prepared
 from dfeatsel.workflow.settings import Settings
-from dfeatsel.workflow.wording import Note, counted
+from dfeatsel.workflow.wording import Note
 
 _MOST_TO_MEASURE = 200
 # On more held-out rows than this, two shuffles of each column measure finely enough.

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from dfeatsel.render.metrics import counted
 from dfeatsel.render.verdict import verdict
 from dfeatsel.render.view import SelectionView
 from dfeatsel.results.importances import Importances
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.storage import to_json
-from dfeatsel.workflow.wording import counted, for_terminal, on_one_line
+from dfeatsel.workflow.wording import for_terminal, on_one_line
 
 _WIDTH = 100
 
@@ -68,10 +69,13 @@ def selection_text(result: SelectionResult) -> str:
             for label, size, score in holdout.itertuples()
         ]
     if not math.isnan(result.score):
-        lines.append(
-            f"CV score: {result.score:.4f} {result.scoring} (optimistic: the same rows chose the "
-            "columns)"
+        is_lower = "holdout" in result.tables and result.score < holdout["score"]["selected"]
+        remark = (
+            "lower than the holdout: its models learn from fewer rows, and score on other ones"
+            if is_lower
+            else "optimistic: the same rows chose the columns"
         )
+        lines.append(f"CV score: {result.score:.4f} {result.scoring} ({remark})")
     lines.append(f"Method: {result.method} ({result.stop_reason})")
     return _with_notes(lines, _notes(result))
 

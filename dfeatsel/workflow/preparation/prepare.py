@@ -10,6 +10,7 @@ from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.data.matrices import is_lazy
 from dfeatsel.problem.cloning import comes_from, estimators_in
+from dfeatsel.render.metrics import counted
 from dfeatsel.workflow.estimators import ModelChoice
 from dfeatsel.workflow.preparation.columns import (
     Encoded,
@@ -31,7 +32,7 @@ from dfeatsel.workflow.preparation.rows import (
     without_rare_classes,
 )
 from dfeatsel.workflow.settings import DataSettings, Settings
-from dfeatsel.workflow.wording import Note, counted, require_known
+from dfeatsel.workflow.wording import Note, require_known
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.folds import runs_forward
 from dfeatsel.data.hashing import BLOCK_COLUMNS, Contents, row_keys
 from dfeatsel.data.splitting import unit_keys
+from dfeatsel.render.metrics import counted
 from dfeatsel.scoring import metrics
 from dfeatsel.workflow.estimators import ModelChoice
 from dfeatsel.workflow.preparation.columns import is_date, is_number, of_kinds, plain
 from dfeatsel.workflow.settings import DataSettings, Settings
-from dfeatsel.workflow.wording import Note, counted
+from dfeatsel.workflow.wording import Note
 
 # A column with fewer dates may be in order by chance, and cannot fill the folds.
 _FEWEST_DATES = 10

@@ -23,7 +23,7 @@ def reasons(
     stand_in = np.full(len(features), None, object)
     if facts.are_dependent and search.final.is_decided:
         fleeting = "drifts" if facts.is_ordered else "fits groups only"
-        reason[search.screening.top_gain > _NOTABLE_GAIN] = fleeting
+        reason[search.screening.top_split_gain > _NOTABLE_GAIN] = fleeting
     better = [each.subset for each in search.final.tried if each.score > chosen.score]
     for subset in sorted(better, key=len)[:1]:
         reason[list(subset)] = "adds too little"

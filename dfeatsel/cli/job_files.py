@@ -28,11 +28,11 @@ class OutputSettings(Section):
     checkpoint_days: Positive = 30
 
 
-class Job(Settings):
+class JobFile(Settings):
     output: OutputSettings
 
 
-def read_job(path: Path) -> Job:
+def read_job(path: Path) -> JobFile:
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
@@ -50,12 +50,12 @@ def read_job(path: Path) -> Job:
         _upgrade_version_1(document)
     _anchor(document.get("data"), "path", path.parent)
     _anchor(document.get("output"), "folder", path.parent)
-    job = from_document(Job, document, str(path))
+    job = from_document(JobFile, document, str(path))
     check_settings(job)
     return job
 
 
-def run_job(job: Job) -> Study:
+def run_job(job: JobFile) -> Study:
     folder, output = Path(job.output.folder), job.output
     files.open_folder(folder, files.SELECTION_FILES, job.data.path)
     files.check_files(folder / DEGRADED, files.SELECTION_FILES, job.data.path)
