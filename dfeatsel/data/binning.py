@@ -42,6 +42,8 @@ def each_column(X: Matrix, columns: Indices) -> Iterator[Any]:
 
 
 def _plain(column: pd.Series) -> Any:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
     kind = pd.api.types.infer_dtype(column) if column.dtype == object else None
     if column.dtype.kind in "biuf" or kind in (*NUMBER_KINDS, "boolean"):
         return column.to_numpy(np.float64, na_value=np.nan)

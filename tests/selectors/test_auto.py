@@ -133,6 +133,27 @@ def test_a_column_that_matters_in_one_row_of_500(rng):
     assert selected(X, X.x0 + 5 * X.x7 + rng.normal(size=len(X))) == ["x0", "x7"]
 
 
+@SEEDS
+def test_a_decisive_flag_that_is_set_in_a_dozen_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = normal(rng, 1000, 6).assign(flag=rng.permutation(1000) < 12)
+    assert {"x0", "flag"} <= {*selected(X, 15 * X.flag + X.x0 + rng.normal(scale=0.3, size=1000))}
+
+
+def test_periods_are_dates(rng):
+    days = pd.period_range("2020-01-01", periods=1500, freq="D")
+    X = normal(rng, 1500, 2).assign(day=days)
+    assert selected(X, (days.day_of_week > 4) + rng.normal(scale=0.3, size=1500)) == ["day"]
+
+
+def test_reasons_say_when_the_size_decided(graded, rng):
+    X, y = graded
+    assert fit(X, y, n_features_to_select=1).reasons_.reason["x1"] == "ranked low"
+    assert {*fit(X, y, max_loss=2).reasons_.reason[:4]} == {"adds too little"}
+    reasons = fit(X, rng.normal(size=len(y)), n_features_to_select=2).reasons_.reason
+    assert reasons.value_counts().to_dict() == {"ranked low": 10, "fills the size": 2}
+
+
 def test_dates_text_and_missing_values_as_they_are(rng):
     X = normal(rng, 2000, 3).assign(
         when=pd.Timestamp("2020-01-01", tz="CET")
@@ -241,12 +262,13 @@ def test_it_nests(graded):
         (lambda X, y: (X[:6], y[:6]), {}, "too few rows"),
         (lambda X, y: (X * 0, y), {}, "No column of X varies"),
         (lambda X, y: (X, np.c_[y, y]), {}, "one target"),
-        (lambda X, y: (X, y, {"groups": X.index % 3}), {}, "3 groups are too few"),
+        (lambda X, y: (X, y, {"groups": X.index % 3}), {}, "as many groups, and there are only 3"),
         (lambda X, y: (X, y, {"times": X.index.astype(str)}), {}, "dates or numbers"),
         (lambda X, y: (X, y), {"max_loss": -0.1}, "max_loss must be"),
         (lambda X, y: (X, y), {"gap": 5}, "gap needs times"),
         (lambda X, y: (X, y), {"n_features_to_select": 13}, "12 feature"),
         (lambda X, y: (X, y), {"scoring": "roc_auc"}, "continuous"),
+        (lambda X, y: (X, y), {"scoring": "neg_mean_squared_log_error"}, "metric has no value"),
     ],
 )
 def test_bad_input_is_named(graded, change, options, message):

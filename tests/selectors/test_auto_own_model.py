@@ -1,5 +1,6 @@
 """With the user's estimator, AutoSelector's scores are that estimator's, and it decides."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -53,6 +54,14 @@ def test_sizes_on_a_wide_table(rng, wanted, size):
     options = {"scoring": "neg_log_loss", "n_features_to_select": wanted}
     names = selected(X, y, estimator=LogisticRegression(), **options)
     assert (len(names), names[:3][:size]) == (size, ["x0", "x1", "x2"][:size])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_coarse_metric_keeps_no_noise(seed):
+    rng = np.random.default_rng(seed)
+    X = normal(rng, 1500, 8)
+    y = X.x0 + X.x1 + rng.normal(scale=0.7, size=1500) > 0
+    assert selected(X, y, estimator=LogisticRegression(), scoring="accuracy") == ["x0", "x1"]
 
 
 def test_noise_gives_nothing(rng):

@@ -36,6 +36,8 @@ class WithOwnModel(FinalRounds[Candidate]):
             yield from self._judge(goal.fixed)
             self.has_signal = False
             return
+        if self.screening.finds_signal():
+            self.n_used = self.screening.n_used()
         adequate = Goal(goal.min_size, len(candidates), goal.fixed, goal.max_loss).choose(
             self.screened, self.baseline, self.leeway
         )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dfeatsel.data.features import Features
 from dfeatsel.results.selection import standard_error
+from dfeatsel.search.auto.goal import Goal
 from dfeatsel.search.auto.search import AutoSearch
 from dfeatsel.search.base import SearchOutcome
 
@@ -24,12 +25,20 @@ def reasons(
     if facts.are_dependent and search.final.is_decided:
         fleeting = "drifts" if facts.is_ordered else "fits groups only"
         reason[search.screening.top_split_gain > _NOTABLE_GAIN] = fleeting
-    better = [each.subset for each in search.final.tried if each.score > chosen.score]
-    for subset in sorted(better, key=len)[:1]:
-        reason[list(subset)] = "adds too little"
+    goal, size = search.goal, len(chosen.subset)
+    if search.final.is_decided and search.final.has_signal:
+        # The subset that keeps nearly all of the best score holds the features that add something.
+        by_default = Goal(0, len(features), goal.fixed, None)
+        useful = by_default.choose(outcome.path, outcome.baseline, lambda *_: 0.0).subset
+        reason[list(useful)] = "adds too little"
+    if size == goal.max_size:
+        reason[:] = "ranked low"
     if outcome.stop_reason == "max_time":
         reason[:] = "ranked low when time ran out"
-    reason[list(chosen.subset)] = "needed"
+    is_padded = (
+        search.final.is_decided and size <= goal.min_size and not search.screening.finds_signal()
+    )
+    reason[list(chosen.subset)] = "fills the size" if is_padded else "needed"
     reason[list(features.fixed)] = "always kept"
     for feature, first in useless.items():
         if first is None:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.errors import FitError
 from dfeatsel.core.plans import Plan
 from dfeatsel.search.auto.goal import DEFAULT_SHARE, Goal
 from dfeatsel.search.auto.rounds import Round, TreeRounds
@@ -83,6 +84,9 @@ class Screening:
             self.top_split_gain = np.maximum(self.top_split_gain, gains.mean(axis=0))
             pooled = np.where(np.isin(range(shape[1]), candidates), importance.sum(axis=0), -np.inf)
             gathered = rounds.gather(goal.top(pooled, size), found)
+            if np.isnan([self.empty.score, gathered.score]).all():
+                cause = rounds.history[-1].cause(0)
+                raise FitError(f"The metric has no value, with features or without. {cause}")
             without = map(np.concatenate, zip(*(each["without"] for each in found), strict=True))
             rises = zip(sizes_between(n_kept, size), without, strict=True)
             increases = {smaller: losses - gathered.losses for smaller, losses in rises}

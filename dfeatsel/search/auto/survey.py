@@ -86,7 +86,9 @@ def plan_folds(
 def _shuffled_folds(places: Any, cv: int | None, units: str) -> Folds:
     n_folds, n_units = cv or 4, len(np.unique(places))
     if n_units < n_folds:
-        raise ValueError(f"{n_units} {units} are too few for {n_folds} folds. Lower cv.")
+        raise ValueError(
+            f"{n_folds} folds need as many {units}, and there are only {n_units} to select on."
+        )
     numbers = (places * n_folds).astype(int)
     is_halved = cv is None and n_units > _ROWS_FOR_HALF
     tests = [numbers == number for number in range(0, n_folds, 1 + is_halved)]
