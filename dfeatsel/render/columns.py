@@ -12,18 +12,26 @@ from dfeatsel.render.view import SelectionView
 _MEANINGS = {
     "replaced": "A kept column, shown after the arrow, carries much the same information.",
     "adds too little": "These help a little, but too little to earn a place.",
-    "adds nothing": "Beside the kept columns, these did not improve the predictions.",
+    "adds nothing": (
+        "On the rows that the search used, none of these was seen to help beside the kept "
+        "columns. Many together may still help."
+    ),
     "drifts": "Their link to the target changes over time, so it does not hold for later rows.",
     "fits groups only": "These tell the known groups apart, which does not help with new groups.",
     "identifier": "These name a row and say nothing about new rows.",
     "constant": "Every row has the same value.",
-    "ranked low": "The method ranked these below the kept columns.",
+    "ranked low": (
+        "These ranked below the kept columns and missed the cut, as when a size is asked for. "
+        "They may still help."
+    ),
+    "ranked low when time ran out": "The search had not finished with these. They may still help.",
     "unclear": "The evidence for these was too weak to decide.",
     "dropped": "These were left out on request.",
     "group column": "It says which rows belong together, and is not used to predict.",
     "time column": "It puts the rows in order, and is not used to predict.",
     "weight column": "It says how much each row counts, and is not used to predict.",
 }
+_WHY_KEPT = {"always kept": "kept on request", "fills the size": "kept only to fill the size"}
 # A kept column with less than this share of the largest importance is explained to the reader.
 _NEGLIGIBLE = 0.005
 
@@ -34,6 +42,8 @@ class KeptColumn:
     # The importance in words, and as a share of the largest. Empty and 0 if it was not measured.
     importance: str = ""
     share: float = 0.0
+    # Stands in place of the bar of a column with no importance.
+    why_kept: str = ""
 
     @property
     def seems_unused(self) -> bool:
@@ -60,13 +70,25 @@ def kept_columns(view: SelectionView) -> list[KeptColumn]:
     importances = later_importances(view)
     if importances is None:
         return [KeptColumn(name) for name in view.selected]
-    largest = importances.max()
-    return [
-        KeptColumn(name, rounded(value), value / largest)
-        if value > 0
-        else KeptColumn(name, "" if pd.isna(value) else "none")
-        for name, value in importances.items()
-    ]
+    largest, reasons, kept = importances.max(), _reasons(view), []
+    for name, value in importances.items():
+        if value > 0:
+            kept.append(KeptColumn(name, rounded(value), value / largest))
+        elif pd.isna(value):
+            kept.append(KeptColumn(name))
+        else:
+            why = _WHY_KEPT.get(reasons.get(name, ""), "chosen by the search, but not missed here")
+            kept.append(KeptColumn(name, "none", why_kept=why))
+    return kept
+
+
+def padding(view: SelectionView) -> list[Hashable]:
+    """The columns that were kept only because a size was asked for."""
+    return [name for name, reason in _reasons(view).items() if reason == "fills the size"]
+
+
+def _reasons(view: SelectionView) -> dict[Hashable, str]:
+    return view.tables["reasons"]["reason"].to_dict() if "reasons" in view.tables else {}
 
 
 def importance_caption(view: SelectionView) -> str:
@@ -80,8 +102,8 @@ def importance_caption(view: SelectionView) -> str:
     )
     if any(column.seems_unused for column in kept_columns(view)):
         caption += (
-            " A column can help in the search and still have no bar here: other kept columns "
-            "make up for it, or it matters little in these rows."
+            " A kept column has no bar if other kept columns make up for it, or if it matters "
+            "too little to show in these rows."
         )
     return caption
 

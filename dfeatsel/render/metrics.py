@@ -79,5 +79,9 @@ def rounded(difference: float) -> str:
     return f"{value:.8f}".rstrip("0") if 1e-7 <= abs(value) < 1e-4 else number(value)
 
 
+def percent(share: float) -> str:
+    return f"{rounded(100 * share)}%"
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

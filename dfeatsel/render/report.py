@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 
 from dfeatsel.core.version import __version__
 from dfeatsel.render import columns, tables
-from dfeatsel.render.metrics import counted
 from dfeatsel.render.notes import sorted_notes
 from dfeatsel.render.plots import canvas
 from dfeatsel.render.plots.kinds import KINDS, sources
@@ -65,6 +64,7 @@ def _summary(view: SelectionView) -> dict[str, Any]:
         "curve": curve,
         "kept": columns.kept_columns(view),
         "importance_caption": columns.importance_caption(view),
+        "padding": columns.padding(view),
     }
 
 
@@ -79,16 +79,42 @@ def _curve_caption(view: SelectionView) -> str:
             "The screening chose columns afresh for each part, so compare its points only with "
             "one another."
         )
-    if view.band is not None:
-        smaller = final[final["n_features"] < view.n_selected]
-        if view.score < view.band[0] or (smaller["mean_score"] >= view.band[0]).any():
-            sentences.append(
-                "The chosen set is not the smallest in the green band, because the search allows "
-                "for luck in these scores and keeps to any sizes that were asked for."
-            )
+    if off_band := _why_not_smallest_in_band(view):
+        sentences.append(off_band)
     if n_left_out := len(view.tables.get("folds_left_out", ())):
-        sentences.append(f"Left out: {counted(n_left_out, 'part')} that could not be scored.")
+        n_parts = view.n_folds + n_left_out
+        sentences.append(
+            f"Of the {n_parts} parts, {n_left_out} could not be scored, as when a class does not "
+            f"occur, so the scores rest on the other {view.n_folds}."
+        )
     return " ".join(sentences)
+
+
+def _why_not_smallest_in_band(view: SelectionView) -> str:
+    """Empty if the chosen set is the smallest in the band, as a reader would expect."""
+    if view.band is None:
+        return ""
+    path = view.scored_path
+    is_below = view.score < view.band[0]
+    if (path.loc[path["n_features"] < view.n_selected, "mean_score"] >= view.band[0]).any():
+        seen = "A smaller set lies in the green band"
+        seen += " and the chosen one below it" if is_below else " too"
+        noise = "that may be luck, so the search kept more columns to be safe"
+    elif is_below:
+        seen = "The chosen set lies below the green band"
+        noise = "the difference is within the noise of these scores"
+    else:
+        return ""
+    if view.stop_reason in ("max_time", "interrupted"):
+        return f"{seen}: the search was stopped early."
+    if "auto" not in view.tables:
+        return f"{seen}: this method chooses the size by its own rule."
+    if not view.has_default_limit:
+        return f"{seen}, because of the size that was asked for."
+    # Only a study's verdict shows that no size was asked for.
+    if "verdict" not in view.tables:
+        return f"{seen}: either a size was asked for, or {noise}."
+    return f"{seen}, but {noise}."
 
 
 def _method_plots(view: SelectionView) -> list[dict[str, str]]:

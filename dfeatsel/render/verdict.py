@@ -4,11 +4,12 @@ The report, the notebook summary and the command share this wording. It loads no
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from dfeatsel.render.metrics import Metric, counted, rounded
-from dfeatsel.render.view import SelectionView
+from dfeatsel.core.errors import listed
+from dfeatsel.render.metrics import Metric, counted, percent, rounded
+from dfeatsel.render.view import DEFAULT_LIMIT_SHARE, SelectionView
 
 Outcome = Literal["within", "beyond", "unclear", "no limit", "unreliable", "not measured"]
 # An outcome, its title, and the sentences that say what to make of it.
@@ -16,6 +17,8 @@ _Ruling = tuple[Outcome, str, list[str]]
 _SETS = ("selected", "all features", "no features")
 # Losing this share of what all columns gain over none is a warning, even if it may be chance.
 _ALARMING_SHARE = 0.25
+# Unless the user set a limit, a loss of at most this share is no reason to run again.
+_SMALL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,30 @@ class Verdict:
 
 
 def verdict(view: SelectionView) -> Verdict:
+    found = _from_scores(view)
+    return _with_leaks(view, found) if "leaks" in view.tables else found
+
+
+def _with_leaks(view: SelectionView, found: Verdict) -> Verdict:
+    """A leak comes first, because it makes every score look better than it will be in use."""
+    names = [*dict.fromkeys(name for leak in view.tables["leaks"]["columns"] for name in leak)]
+    gives, they, them = ("gives", "that column is", "it")
+    if len(names) > 1:
+        gives, they, them = ("give", "those columns are", "them")
+    advice = [f"Check that {they} known at the time of predicting. If not, run without {them}."]
+    if found.is_warning:
+        advice += [found.title, *found.advice]
+    return replace(
+        found,
+        headline=f"Check for a leak before you choose columns{_purpose(view)}",
+        outcome="unreliable",
+        title="Likely leak: these scores may be too good to be true.",
+        sentences=[f"{listed(names)} {gives} the target away.", *found.sentences],
+        advice=advice,
+    )
+
+
+def _from_scores(view: SelectionView) -> Verdict:
     if "holdout" in view.tables:
         return _from_holdout(view)
     if not math.isnan(view.score):
@@ -47,18 +74,26 @@ def verdict(view: SelectionView) -> Verdict:
     passed = "The selected columns" if view.selected else "No column"
     sentence = f"{passed} passed the method's test, but the method does not score predictions."
     title = "What this choice costs or gains was not measured."
-    return Verdict(_headline(view), "not measured", title, [sentence])
+    return Verdict(_headline(view, "not measured"), "not measured", title, [sentence])
 
 
-def _headline(view: SelectionView) -> str:
-    n_kept, n_all = len(view.selected), len(view.input_columns)
+def _purpose(view: SelectionView) -> str:
     target = view.fact("run", "Target")
-    purpose = "" if target is None else f" to predict {target}"
+    return "" if target is None else f" to predict {target}"
+
+
+def _headline(view: SelectionView, outcome: Outcome) -> str:
+    n_kept, n_all, purpose = len(view.selected), len(view.input_columns), _purpose(view)
     if not n_kept:
         return f"No column was selected{purpose}"
+    kept = f"{n_kept:,} of the {n_all:,} columns"
     if n_kept == n_all:
-        return (f"Keep all {n_all:,} columns" if n_all > 1 else "Keep the one column") + purpose
-    return f"Keep {n_kept:,} of the {n_all:,} columns{purpose}"
+        kept = f"all {n_all:,} columns" if n_all > 1 else "the one column"
+    if outcome == "beyond":
+        return f"{kept} {'is' if n_kept == 1 else 'are'} too few: keep more{purpose}"
+    if outcome == "unreliable":
+        return f"Do not rely on the choice of {kept}{purpose}"
+    return f"Keep {kept}{purpose}"
 
 
 def _from_holdout(view: SelectionView) -> Verdict:
@@ -70,10 +105,10 @@ def _from_holdout(view: SelectionView) -> Verdict:
     rows = f"the latest {rows}, which" if view.fact("run", "Time") else f"{rows} that"
     where = f"On {rows} the selection never saw"
     sentences = _compared(view, metric, scores, where)
-    outcome, title, advice = _special_case(view, scores) or _against_limit(view, scores)
+    outcome, title, advice = _special_case(view, metric, scores) or _against_limit(view, scores)
     footnote = f"{metric.explanation} {_on_cross_validation(view, metric, scores[0])}".strip()
     labelled = _labelled(view, metric, scores)
-    return Verdict(_headline(view), outcome, title, sentences, advice, labelled, footnote)
+    return Verdict(_headline(view, outcome), outcome, title, sentences, advice, labelled, footnote)
 
 
 def _from_search(view: SelectionView) -> Verdict:
@@ -82,7 +117,7 @@ def _from_search(view: SelectionView) -> Verdict:
     scores = [view.score, with_all, view.baseline_score]
     sentences = _compared(view, metric, scores, "In cross-validation")
     unchecked: _Ruling = "not measured", "This choice was not checked on new rows.", []
-    outcome, title, advice = _special_case(view, scores) or unchecked
+    outcome, title, advice = _special_case(view, metric, scores) or unchecked
     footnote = metric.explanation
     if view.selected:
         footnote += (
@@ -90,7 +125,7 @@ def _from_search(view: SelectionView) -> Verdict:
             "same rows: expect somewhat worse on new ones."
         )
     labelled = _labelled(view, metric, scores)
-    return Verdict(_headline(view), outcome, title, sentences, advice, labelled, footnote)
+    return Verdict(_headline(view, outcome), outcome, title, sentences, advice, labelled, footnote)
 
 
 def _compared(view: SelectionView, metric: Metric, scores: list[float], where: str) -> list[str]:
@@ -117,7 +152,7 @@ def _change(loss: float) -> str:
     return f"{rounded(abs(loss))} {'worse' if loss > 0 else 'better'}" if loss else "no change"
 
 
-def _special_case(view: SelectionView, scores: list[float]) -> _Ruling | None:
+def _special_case(view: SelectionView, metric: Metric, scores: list[float]) -> _Ruling | None:
     """The ruling where the loss against all columns is beside the point."""
     selected, _, with_none = scores
     if math.isnan(selected):
@@ -128,8 +163,15 @@ def _special_case(view: SelectionView, scores: list[float]) -> _Ruling | None:
             return "beyond", "Do not drop the columns on this evidence.", [cause]
         return "unreliable", "No column was shown to help.", []
     if selected <= with_none:
-        cause = "The selection is no better than using no columns."
-        return "unreliable", "Do not rely on this choice.", [cause]
+        advice = "Check the data and the target before you use any of these columns."
+        return "unreliable", "The selection is no better than using no columns.", [advice]
+    # If the target has shifted, no columns can score lower still.
+    if metric.scoring == "r2" and selected < 0:
+        cause = (
+            "An R² below 0 is worse than guessing these rows' own average. Check whether the "
+            "target shifts over time or between groups."
+        )
+        return "unreliable", "The selection predicts these rows badly.", [cause]
     return None
 
 
@@ -144,28 +186,58 @@ def _against_limit(view: SelectionView, scores: list[float]) -> _Ruling:
         caution = "There is no interval for that difference, so it may be chance."
         effect = "scored worse" if loss > 0 else "lost nothing"
         return "unclear", f"The selection {effect} on the held-out rows.", [caution]
-    if_acceptable = f"If a loss of up to {rounded(high)} is acceptable, these columns will do."
+    gain = scores[1] - scores[2]
+    bound = f"With 95% confidence the loss is at most {rounded(high)}"
+    if gain > 0:
+        bound += f", which is {percent(high / gain)} of what all columns gain over none"
+    bound += "."
+    use, enlarge = "Use these columns.", _larger_set(view)
+    unless_acceptable = f"Unless you can accept that loss, {enlarge}."
     if math.isnan(limit):
         if high <= 0:
-            return "no limit", "The selection does at least as well as all columns.", []
+            return "no limit", "The selection does at least as well as all columns.", [use]
         title = "The selection scores worse." if low > 0 else "There is no clear loss."
-        return "no limit", title, [if_acceptable]
-    allowed = f"The limit was to lose at most {rounded(limit)}."
+        choice = f"If you can accept that, use these columns. Otherwise {enlarge}."
+        return "no limit", title, [bound, choice]
+    origin = "as you set it"
+    if view.has_default_limit:
+        origin = f"by default {percent(DEFAULT_LIMIT_SHARE)} of the columns' gain over none"
+    allowed = f"The limit is a loss of {rounded(limit)} ({origin})"
     if high <= limit:
-        return "within", "The loss is within the limit.", [allowed]
+        return "within", "The loss is within the limit.", [f"{allowed}.", use]
     if low > limit:
-        advice = [allowed, if_acceptable, "Otherwise keep more columns."]
-        return "beyond", "The loss is beyond the limit.", advice
-    if loss > max(limit, _ALARMING_SHARE * abs(scores[1] - scores[2])):
+        title = "This set is too small: the loss is beyond the limit."
+        return "beyond", title, [bound, f"{allowed}.", unless_acceptable]
+    if loss > max(limit, _ALARMING_SHARE * abs(gain)):
         title = "The selection scored far worse, though the held-out rows are too few to be sure."
-        return "unreliable", title, [allowed, "Keep more columns, or check on more rows."]
+        return "unreliable", title, [f"{allowed}.", f"Check on more rows, or {enlarge}."]
     if low > 0:
-        title = "There is a loss. The held-out rows are too few to tell if it is within the limit."
+        title = "There is a loss, which may be within the limit."
     elif loss > 0:
-        title = "The selection scored worse, but the held-out rows are too few to rule out chance."
+        title = "The selection scored worse, but that may be chance."
     else:
-        title = "The selection lost nothing, but the held-out rows are too few to rule out a loss."
-    return "unclear", title, [allowed, if_acceptable, "Otherwise check on more rows."]
+        title = "The selection lost nothing on the held-out rows."
+    if loss > limit and not (view.has_default_limit and high <= _SMALL_SHARE * gain):
+        use = unless_acceptable
+    elif high > _ALARMING_SHARE * gain:
+        use = "Check on more rows before you rely on these columns."
+    return "unclear", title, [bound, f"{allowed}, too fine for these rows to confirm.", use]
+
+
+def _larger_set(view: SelectionView) -> str:
+    """The step to take: the size at which the curve levels off, or else about twice as many."""
+    sizes, scores = view.curve["n_features"], view.curve["mean_score"]
+    best = scores.max()
+    size = sizes[scores >= best - DEFAULT_LIMIT_SHARE * (best - view.baseline_score)].min()
+    if not size > view.n_selected:
+        twice = 2 * view.n_selected
+        nearby = sizes[sizes.between(twice, 2 * twice) & (sizes < view.n_features)]
+        size = nearby.min() if len(nearby) else twice
+    if size >= view.n_features:
+        return "keep all columns"
+    # A method with no curve may not take a size.
+    run = "run again" if len(sizes) else "run the default method"
+    return f"{run} with n_features={size:.0f}"
 
 
 def _on_cross_validation(view: SelectionView, metric: Metric, held_out: float) -> str:

@@ -7,6 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+# The default `max_loss` of `auto`, as a share of what the best set gains over no features.
+DEFAULT_LIMIT_SHARE = 0.005
+
 
 @dataclass(frozen=True, kw_only=True)
 class SelectionView:
@@ -20,6 +23,8 @@ class SelectionView:
     baseline_score: float
     scoring: str
     stop_reason: str
+    # The folds that the path's scores come from, or 0 if there is no path.
+    n_folds: int
     path: pd.DataFrame
     failures: pd.DataFrame
     tables: dict[str, pd.DataFrame]
@@ -44,6 +49,7 @@ class SelectionView:
             baseline_score=result.baseline_score,
             scoring=result.scoring,
             stop_reason=result.stop_reason,
+            n_folds=len(result.steps[0][1]) if result.steps else 0,
             path=result.path,
             failures=result.failures,
             tables=tables,
@@ -71,12 +77,24 @@ class SelectionView:
         return curve[curve["mean_score"].notna()].sort_values("n_features")
 
     @property
+    def max_loss(self) -> float:
+        """NaN if there is no limit. A study's verdict has none where the size was imposed."""
+        return self.number("verdict" if "verdict" in self.tables else "auto", "max_loss")
+
+    @property
+    def best_score(self) -> float:
+        return float(self.scored_path["mean_score"].max())
+
+    @property
+    def has_default_limit(self) -> bool:
+        by_default = DEFAULT_LIMIT_SHARE * (self.best_score - self.baseline_score)
+        return "auto" in self.tables and math.isclose(self.max_loss, by_default)
+
+    @property
     def band(self) -> tuple[float, float] | None:
         """The scores within `max_loss` of the best, if the search had such a limit."""
-        # A study's verdict has no limit where the size was imposed.
-        max_loss = self.number("verdict" if "verdict" in self.tables else "auto", "max_loss")
-        best = float(self.scored_path["mean_score"].max())
-        return (best - max_loss, best) if math.isfinite(best - max_loss) and self.selected else None
+        lowest = self.best_score - self.max_loss
+        return (lowest, self.best_score) if math.isfinite(lowest) and self.selected else None
 
     @property
     def measure(self) -> str:

@@ -143,7 +143,7 @@ def warnings_in(page):
 
 def test_the_report_opens_with_the_target_the_verdict_and_the_curve(page_of):
     page = page_of(study_result(interval=(0.015, 0.025)))
-    opening = "Keep 2 of the 4 columns to predict price The loss is beyond the limit."
+    opening = "2 of the 4 columns are too few: keep more to predict price This set is too small"
     assert words(page, "answer").startswith(opening)
     assert re.findall('<section id="(.*?)"', page) == ["answer", "kept", "dropped", "technical"]
     assert page.index("<picture>") < page.index('id="kept"') and len(pictures(page)) == 1
@@ -161,7 +161,7 @@ def test_only_warnings_look_like_warnings_and_jargon_waits_for_the_end(page_of):
     )
     assert warnings_in(page_of(study_result(notes=notes))) == ["x0 may leak the target."]
     page = page_of(study_result(notes=notes, interval=(0.015, 0.025)))
-    assert warnings_in(page)[0].startswith("The loss is beyond the limit.")
+    assert warnings_in(page)[0].startswith("This set is too small")
     for_managers = " ".join(words(page, section) for section in ("answer", "kept", "dropped"))
     for jargon in ("--drop", "--shuffle", "refit", "TimeSeriesSplit(", "r2"):
         assert jargon in words(page, "technical") and jargon not in for_managers
@@ -176,11 +176,12 @@ def test_notes_without_a_level_stay_in_sight_in_a_neutral_style(page_of):
 
 
 def test_a_study_shows_its_verdict_and_curve_in_a_notebook_and_in_its_report(X, noise, page_of):
-    study = dfeatsel.select(X.assign(one=1, y=X.a + noise), "y", random_state=0, n_jobs=1)
+    study = dfeatsel.select(X.assign(one=1, y=X.a + 4 * noise), "y", random_state=0, n_jobs=1)
     report = page_of(study)
     for page in (study._repr_html_(), report):
         assert words(page, "answer").startswith("Keep 1 of the 5 columns to predict y")
         assert "95% interval" in words(page, "answer") and len(pictures(page)) == 1
+        assert "by default 0.5%" in words(page, "answer")
     assert "Constant (1) Every row has the same value. one" in words(report, "dropped")
 
 
@@ -191,9 +192,36 @@ def test_charts_that_disagree_say_why(page_of):
         "importances": pd.DataFrame({"mean": [0.5, 0.0], "std": 0.0}, ["x0", "x1"]),
     }
     page = page_of(study_result(**tables))
-    assert "x0 0.5 x1 none" in words(page, "kept")
-    assert "still have no bar here: other kept columns make up for it" in words(page, "kept")
+    assert "x0 0.5 x1 chosen by the search, but not missed here none" in words(page, "kept")
+    assert "has no bar if other kept columns make up for it" in words(page, "kept")
     assert "can rank high here and low among the bars above" in words(page, "plots")
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "max_loss", "sentence"),
+    [
+        (0.6, 0.799, 0.004, ""),
+        (0.6, 0.79, 0.004, "lies below the green band, but the difference is within the noise"),
+        (0.798, 0.799, 0.004, "A smaller set lies in the green band too, but that may be luck"),
+        (0.798, 0.79, 0.004, "and the chosen one below it, but that may be luck"),
+        (0.6, 0.7, 0.01, "lies below the green band, because of the size that was asked for"),
+    ],
+)
+def test_the_caption_says_why_the_choice_is_not_the_smallest_in_the_band(
+    one, two, max_loss, sentence, page_of
+):
+    result = study_result(final={0: 0, 1: one, 2: two, 3: 0.8}, max_loss=max_loss)
+    answer = words(page_of(result), "answer")
+    assert sentence in answer and answer.count("green band") == bool(sentence)
+
+
+def test_folds_left_out_and_the_effects_of_a_set_size_are_described(page_of):
+    result = study_result(folds_left_out=pd.DataFrame({"cause": ["one class"] * 4}))
+    result.tables["reasons"]["reason"] = ["needed", "fills the size", "ranked low", "ranked low"]
+    page = page_of(result)
+    assert "Of the 6 parts, 4 could not be scored" in words(page, "answer")
+    assert "size that was asked for, and not shown to help: x1 ." in words(page, "kept")
+    assert "They may still help. x2 x3" in words(page, "dropped")
 
 
 def test_each_of_2000_columns_is_listed_with_its_reason_and_stand_in(page_of):
