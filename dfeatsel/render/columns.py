@@ -77,7 +77,9 @@ def kept_columns(view: SelectionView) -> list[KeptColumn]:
         elif pd.isna(value):
             kept.append(KeptColumn(name))
         else:
-            why = _WHY_KEPT.get(reasons.get(name, ""), "chosen by the search, but not missed here")
+            why = _WHY_KEPT.get(
+                reasons.get(name, ""), "chosen by the search; no effect in these rows"
+            )
             kept.append(KeptColumn(name, "none", why_kept=why))
     return kept
 

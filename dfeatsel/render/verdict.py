@@ -192,7 +192,7 @@ def _against_limit(view: SelectionView, scores: list[float]) -> _Ruling:
         bound += f", which is {percent(high / gain)} of what all columns gain over none"
     bound += "."
     use, enlarge = "Use these columns.", _larger_set(view)
-    unless_acceptable = f"Unless you can accept that loss, {enlarge}."
+    unless_acceptable = f"Unless you can accept a loss of {rounded(high)}, {enlarge}."
     if math.isnan(limit):
         if high <= 0:
             return "no limit", "The selection does at least as well as all columns.", [use]

@@ -192,7 +192,7 @@ def test_charts_that_disagree_say_why(page_of):
         "importances": pd.DataFrame({"mean": [0.5, 0.0], "std": 0.0}, ["x0", "x1"]),
     }
     page = page_of(study_result(**tables))
-    assert "x0 0.5 x1 chosen by the search, but not missed here none" in words(page, "kept")
+    assert "x0 0.5 x1 chosen by the search; no effect in these rows none" in words(page, "kept")
     assert "has no bar if other kept columns make up for it" in words(page, "kept")
     assert "can rank high here and low among the bars above" in words(page, "plots")
 

@@ -101,8 +101,8 @@ def test_the_limit_says_where_it_comes_from():
     [
         (0.81, 0.016, 0.004, "2%", "Use these columns."),
         (0.79, 0.032, 0.004, "4%", "Use these columns."),
-        (0.79, 0.032, 0.005, "4%", "Unless you can accept that loss, run again with n_features=3"),
-        (0.77, 0.08, 0.004, "10%", "Unless you can accept that loss, run again with n_features=3"),
+        (0.79, 0.032, 0.005, "4%", "Unless you can accept a loss of 0.032, run again"),
+        (0.77, 0.08, 0.004, "10%", "Unless you can accept a loss of 0.08, run again"),
         (0.81, 0.4, 0.004, "50%", "Check on more rows"),
     ],
 )
