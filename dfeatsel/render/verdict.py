@@ -158,6 +158,9 @@ def _special_case(view: SelectionView, metric: Metric, scores: list[float]) -> _
     if math.isnan(selected):
         return "not measured", "What this choice costs or gains is not known.", []
     if not view.selected:
+        if view.stop_reason == "smallest set found":
+            advice = "To select some, run again with a smaller max_loss."
+            return "unreliable", "The limit is so wide that using no columns meets it.", [advice]
         if view.number("verdict", "low") > 0:
             cause = "The search found no column that helps, yet all columns together do."
             return "beyond", "Do not drop the columns on this evidence.", [cause]

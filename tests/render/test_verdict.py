@@ -60,8 +60,15 @@ def test_a_selection_no_better_than_no_columns_is_a_warning_whatever_its_loss():
 )
 def test_selecting_nothing_is_held_against_the_score_of_all_columns(low, title):
     result = study_result(held_out=(0, 0.2, 0), interval=(low, 0.4 - low))
-    found = verdict(SelectionView.of(dataclasses.replace(result, selected=[])))
+    found = verdict(
+        SelectionView.of(dataclasses.replace(result, selected=[], stop_reason="no signal"))
+    )
     assert found.is_warning and found.title.startswith(title)
+
+
+def test_selecting_nothing_under_a_wide_limit_does_not_deny_that_columns_help():
+    result = dataclasses.replace(study_result(held_out=(0, 0.8, 0), max_loss=1), selected=[])
+    assert verdict(SelectionView.of(result)).title.startswith("The limit is so wide")
 
 
 def test_a_very_large_loss_is_a_warning_even_if_it_may_be_chance():
