@@ -54,6 +54,11 @@ class Block:
         lacks = (self.base[:, None] == self.changed[:, None]).any(axis=2)
         return np.hstack([~lacks, self.extra != PADDING])
 
+    def involves(self, columns: Mask) -> Mask:
+        """By candidate: whether one of these columns is in the base subset, or is added."""
+        adds_one = (columns[self.extra] & (self.extra != PADDING)).any(axis=1)
+        return adds_one | columns[self.base].any()
+
     def only(self, candidates: Mask | slice) -> "Block":
         return Block(self.rows[candidates], self.base, self.changed[candidates], self.adds)
 

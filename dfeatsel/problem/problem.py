@@ -115,13 +115,27 @@ class Problem(SharedObject):
         return self.data.table.cached("subset", load, (self.token, fold, columns.tobytes()))
 
     def training_sample(self, fold: int) -> tuple[Any, Any] | None:
-        """All columns of a streamed table, and the target, in one partition's training rows."""
+        """All columns of a streamed table, and the target, in one partition's training rows.
+
+        Rows from later partitions are added until a column is empty only if it is in all training
+        rows, so that an imputer drops the same columns as it would from the table.
+        """
         table, y = self.data.table.lazy, self.data.y
+        pieces, taken, is_empty = [], [], np.ones(table.n_columns, bool)
         for rows, piece in table.read(np.arange(table.n_columns)):
             kept = np.flatnonzero(np.isin(rows, self.folds[fold].train))
-            if len(kept):
-                return take_rows(piece, kept), None if y is None else y[rows[kept]]
-        return None
+            fills = np.asarray(pd.notna(piece))[kept] & is_empty
+            if fills.any():
+                kept = kept[np.unique(fills.argmax(axis=0))] if pieces else kept
+                pieces.append(take_rows(piece, kept))
+                taken.append(rows[kept])
+                is_empty &= ~fills.any(axis=0)
+            if not is_empty.any():
+                break
+        if not pieces:
+            return None
+        X = pd.concat(pieces) if table.is_frame else np.concatenate(pieces)
+        return X, None if y is None else y[np.concatenate(taken)]
 
     def without_columns(self, fold: int) -> FoldData:
         n_rows, is_frame = len(self.folds[fold].test), self.data.table.is_frame

@@ -67,9 +67,9 @@ def score_of(model, columns, table=X, **fit_params):
     return selector.fit(table, y, **fit_params).result_.score
 
 
-def by_hand(model, columns, **fit_params):
-    model.fit(X.iloc[TRAIN][columns], y[TRAIN], **fit_params)
-    return pytest.approx(r2_score(y[TEST], model.predict(X.iloc[TEST][columns])), rel=1e-5)
+def by_hand(model, columns, table=X, **fit_params):
+    model.fit(table.iloc[TRAIN][columns], y[TRAIN], **fit_params)
+    return pytest.approx(r2_score(y[TEST], model.predict(table.iloc[TEST][columns])), rel=1e-5)
 
 
 def quiet_cat(**params):
@@ -417,3 +417,31 @@ def test_a_category_that_is_passed_through_stays_a_category(model, engine):
     scores = scores_by_subset(select(pipeline, table, y, cv=2, n_jobs=1, engine=engine))
     expected = cross_val_score(model, table[["kind"]], y, cv=2)
     np.testing.assert_allclose(scores[("kind",)], expected, rtol=1e-5)
+
+
+def imputed_then_monotone(position, **options):
+    model = xgb(monotone_constraints=(0,) * position + (-1,))
+    return make_pipeline(SimpleImputer(**options), model)
+
+
+def with_first_column(n_present):
+    """The column `first` has values only in its last rows. The target rises with `up`."""
+    first = np.where(np.arange(len(X)) >= len(X) - n_present, np.arange(len(X)), np.nan)
+    other = np.random.default_rng(0).normal(size=(len(X), 2))
+    return pd.DataFrame({"first": first, "u": other[:, 0], "up": np.asarray(y), "v": other[:, 1]})
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+@pytest.mark.parametrize(("n_present", "position_of_up"), [(0, 1), (len(X) // 2, 2)])
+def test_positions_behind_an_imputer_that_may_drop_a_streamed_column(n_present, position_of_up):
+    table = with_first_column(n_present)
+    score = streamed_score(imputed_then_monotone(position_of_up), ["up", "v"], table)
+    assert score == by_hand(imputed_then_monotone(0), ["up", "v"], table)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+@pytest.mark.parametrize("options", [{"add_indicator": True}, {"missing_values": -1}])
+def test_positions_behind_an_untraced_empty_column_are_refused(options):
+    table = with_first_column(0).fillna(options.get("missing_values", np.nan))
+    with pytest.raises(FitError, match="too large to load"):
+        streamed_score(imputed_then_monotone(1, **options), ["up", "v"], table)

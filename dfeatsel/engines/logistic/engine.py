@@ -13,7 +13,7 @@ from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines.base import FastEngine, Fitter, results_or_raise
 from dfeatsel.engines.blocks import Block, block_columns, cut_blocks, score_block, scoring_runs_on
 from dfeatsel.engines.folds import FoldSummary, fold_data_of, summarise_fold
-from dfeatsel.engines.logistic import outliers
+from dfeatsel.engines.logistic import copies, outliers
 from dfeatsel.engines.logistic.params import LatestFit, LogisticModel
 from dfeatsel.engines.logistic.solver import answer
 from dfeatsel.engines.logistic.sums import CompiledRows, Rows
@@ -50,8 +50,12 @@ class _Solver:
     def problem(self) -> Problem:
         return self.model.problem
 
-    def score(self, fold: int, block: Block, warm_start: WarmStart) -> tuple[Floats, Solved]:
-        solved = answer(self.model.solve(fold, block, warm_start), self._rows(fold, block))
+    def score(
+        self, fold: int, block: Block, warm_start: WarmStart, must_tie: bool
+    ) -> tuple[Floats, Solved]:
+        solved = answer(
+            self.model.solve(fold, block, warm_start, must_tie), self._rows(fold, block)
+        )
         scores = score_block(self.problem, fold, self._predictions(fold, block, solved.coefs))
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
@@ -87,15 +91,12 @@ class Logistic(FastEngine):
     is_worth_one_fit = False
     tolerance = 1e-5
 
-    def __init__(
-        self, solver: _Solver, summaries: list[FoldSummary], has_outlier: list[Mask]
-    ) -> None:
+    def __init__(self, solver: _Solver, by_fold: list[tuple[FoldSummary, Mask, Mask]]) -> None:
         self._solver = solver
-        self._summaries = summaries
-        # By fold and design column. Candidates with such a column are left to refit.
-        self._has_outlier = has_outlier
-        self.revision = outliers.revision(has_outlier)
-        self._recent = [RecentSolutions() for _ in summaries]
+        # The masks are by design column. Candidates with an outlier are left to refit.
+        self._summaries, self._has_outlier, self._has_copy = zip(*by_fold, strict=True)
+        self.revision = outliers.revision(self._has_outlier) + copies.revision(self._has_copy)
+        self._recent = [RecentSolutions() for _ in by_fold]
         self._latest_fits: dict[int, Any] = {}
         self._latest_sizes: dict[int, int] = {}
         self._work = 0.0
@@ -105,8 +106,7 @@ class Logistic(FastEngine):
         solver = _Solver(LogisticModel.of(problem))
         kind, folds = JobKind("encode", "threads", problem.timing_key), range(len(problem.folds))
         results = yield [Job(kind, partial(_summarise, problem, fold)) for fold in folds]
-        summaries, has_outlier = zip(*results_or_raise(results), strict=True)
-        return cls(solver, list(summaries), list(has_outlier))
+        return cls(solver, results_or_raise(results))
 
     @classmethod
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
@@ -123,7 +123,8 @@ class Logistic(FastEngine):
         jobs = []
         for fold, block in places:
             warm_start = self._recent[fold].warm_start(step_scores.base, block)
-            call = partial(self._solver.score, fold, block, warm_start)
+            must_tie = bool(block.involves(self._has_copy[fold]).any())
+            call = partial(self._solver.score, fold, block, warm_start, must_tie)
             enter = partial(_enter, step_scores, fold, block)
             jobs.append(Job(kind, call, self._cost(fold, block), len(block), enter))
         by_fold: list[list[Solved]] = [[] for _ in self._recent]
@@ -163,15 +164,21 @@ class Logistic(FastEngine):
         folds = step_scores.open_folds()
         for number in folds:
             most = block_columns(problem.folds[number].n_train * n_outputs)
-            for block in cut_blocks(step_scores, number, self._summaries[number].layout, most):
-                if self.revision:
-                    block = block.only(~outliers.affects(block, self._has_outlier[number]))
+            blocks = cut_blocks(step_scores, number, self._summaries[number].layout, most)
+            for block in self._sorted_out(number, blocks) if self.revision else blocks:
                 if not len(block) or self._is_too_large(number, block):
                     continue
                 # With an odd number of folds, halving the last keeps pairs of workers busy.
                 is_odd_one = number == folds[-1] and len(folds) % 2
                 halve = is_odd_one and len(block) > 7 and self._cost(number, block) > _WORTH_HALVING
                 yield from ((number, part) for part in block.split(2 if halve else 1))
+
+    def _sorted_out(self, fold: int, blocks: Iterator[Block]) -> Iterator[Block]:
+        """Leave out candidates with an outlier. Those with a copy take longer, so they go apart."""
+        for block in blocks:
+            usable = block.only(~block.involves(self._has_outlier[fold]))
+            has_copy = usable.involves(self._has_copy[fold])
+            yield from (usable.only(~has_copy), usable.only(has_copy))
 
     def _compile_for(self, cost: float, n_times: int = 1) -> None:
         """Switch to the kernel once this problem's work repays loading it. The kernel rounds
@@ -196,11 +203,12 @@ class Logistic(FastEngine):
         return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
 
 
-def _summarise(problem: Problem, fold: int) -> tuple[FoldSummary, Mask] | str:
+def _summarise(problem: Problem, fold: int) -> tuple[FoldSummary, Mask, Mask] | str:
     summary = summarise_fold(problem, fold)
     if isinstance(summary, str):
         return summary
-    return summary, outliers.columns_by_values(fold_data_of(problem, fold))
+    design = fold_data_of(problem, fold)
+    return summary, outliers.columns_by_values(design), copies.columns_with_copy(design.train)
 
 
 def _enter(

@@ -4,6 +4,7 @@ Predictions for the other rows then differ only in their last digits. An AUC dep
 digits, which only a refit reproduces.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,8 @@ from scipy import sparse
 
 from dfeatsel.core.arrays import Mask
 from dfeatsel.data.matrices import as_floats
-from dfeatsel.engines.blocks import Block
 from dfeatsel.engines.linear.moments import Moments
-from dfeatsel.problem.fold_data import PADDING, FoldData
+from dfeatsel.problem.fold_data import FoldData
 
 _SAMPLE_ROWS = 200
 # As a share of the column's range. A normal column needs a value 1e7 deviations out to get there.
@@ -45,12 +45,6 @@ def columns_by_moments(train: Moments, test: Moments) -> Mask:
     return (in_test | in_train)[:-1]
 
 
-def affects(block: Block, has_outlier: Mask) -> Mask:
-    """By candidate: whether the base subset or an added column has an outlier."""
-    adds_one = (has_outlier[block.extra] & (block.extra != PADDING)).any(axis=1)
-    return adds_one | has_outlier[block.base].any()
-
-
-def revision(by_fold: list[Mask]) -> str:
+def revision(by_fold: Sequence[Mask]) -> str:
     """Version 0.1.0 scored such columns wrongly, so its checkpoints must not supply scores."""
     return " with outliers" if any(each.any() for each in by_fold) else ""

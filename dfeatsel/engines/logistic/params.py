@@ -1,6 +1,6 @@
 """`LogisticRegression`'s parameters, turned into what the solvers need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,9 @@ _PARAMS = {
     # liblinear penalises the intercept, and the stochastic solvers end far from the optimum.
     "solver": ("auto", "lbfgs", "newton-cg", "newton-cholesky"),
 }
+# An error this small in the log-odds leaves scores equal under the tie rule.
+_TIE_TOLERANCE = 1e-10
+
 # A fold's latest fit: its design columns, coefficients and inverse Hessian.
 LatestFit = tuple[Indices, Floats, Floats]
 
@@ -63,10 +66,8 @@ class LogisticModel:
                 )
             except ValueError as error:
                 raise EngineUnsuitable(str(error)) from error
-            threshold = tolerance**2 * float(totals @ by_class)
-            objectives.append(
-                Objective(len(totals), alpha, int(params["fit_intercept"]), threshold)
-            )
+            n_free, weight = int(params["fit_intercept"]), float(totals @ by_class)
+            objectives.append(Objective(len(totals), alpha, n_free, tolerance, weight))
             class_weights.append(by_class)
         return cls(problem, objectives, class_weights)
 
@@ -87,8 +88,13 @@ class LogisticModel:
         X[: self.first] = 1
         return kind(labels, X, column_vectors(values, block.extra))
 
-    def solve(self, fold: int, block: Block, warm_start: WarmStart) -> Steps[Solved]:
+    def solve(
+        self, fold: int, block: Block, warm_start: WarmStart, must_tie: bool = False
+    ) -> Steps[Solved]:
+        """`must_tie` is for columns that have copies: the start then leaves no trace in a score."""
         objective = self.objectives[fold]
+        if must_tie:
+            objective = replace(objective, tolerance=_TIE_TOLERANCE)
         start, earlier = warm_start.lay_out(block, objective.n_classes - 1, self.first)
         return Solved(block, *(yield from solve_block(objective, block, start, earlier)))
 

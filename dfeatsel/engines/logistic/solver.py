@@ -52,8 +52,14 @@ class Objective:
     alpha: float
     # 1 if the first column is the intercept's, which is not penalised.
     n_free: int
-    # Converged once a Newton step would lower the loss by less than half of this.
-    threshold: float
+    # The error allowed in the log-odds, and the total weight of the rows.
+    tolerance: float
+    weight: float
+
+    @cached_property
+    def threshold(self) -> float:
+        """Converged once a Newton step would lower the loss by less than half of this."""
+        return self.tolerance**2 * self.weight
 
     @cached_property
     def coupling(self) -> Floats:

@@ -14,7 +14,7 @@ from dfeatsel.engines.base import EngineUnsuitable, FastEngine, Fitter, results_
 from dfeatsel.engines.blocks import Block, cut_blocks
 from dfeatsel.engines.folds import FoldSummary
 from dfeatsel.engines.linear.engine import LeastSquares
-from dfeatsel.engines.logistic import outliers
+from dfeatsel.engines.logistic import copies, outliers
 from dfeatsel.engines.logistic.engine import Logistic
 from dfeatsel.engines.logistic.params import LatestFit, LogisticModel
 from dfeatsel.engines.logistic.solver import Steps
@@ -134,7 +134,9 @@ class StreamedLogistic(FastEngine):
         self._latest: dict[int, LatestFit | None] = {}
         self._fits: dict[tuple[Subset, int], Floats] = {}
         self._has_outlier = [*map(outliers.columns_by_moments, folds.train, folds.test)]
-        self.revision = outliers.revision(self._has_outlier)
+        # Equal columns have equal cross-products.
+        self._has_copy = [copies.columns_with_copy(m.products[:, :-1]) for m in folds.train]
+        self.revision = outliers.revision(self._has_outlier) + copies.revision(self._has_copy)
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -165,7 +167,7 @@ class StreamedLogistic(FastEngine):
 
     def _without_outliers(self, step_scores: CandidateScores, fold: int, block: Block) -> Block:
         """Leave candidates with an outlier to refit, unless their columns cannot be loaded."""
-        problem, is_left = self._model.problem, outliers.affects(block, self._has_outlier[fold])
+        problem, is_left = self._model.problem, block.involves(self._has_outlier[fold])
         for at in np.flatnonzero(is_left).tolist():
             columns = problem.features.columns(step_scores.subset(block.rows[at]))
             is_left[at] = can_load(problem, columns.tolist())
@@ -177,7 +179,9 @@ class StreamedLogistic(FastEngine):
             coefs = known[None]
         else:
             start = self._recent[fold].warm_start(step_scores.base, block)
-            solved = yield from self._by_passes(self._model.solve(fold, block, start), fold, block)
+            must_tie = bool(block.involves(self._has_copy[fold]).any())
+            steps = self._model.solve(fold, block, start, must_tie)
+            solved = yield from self._by_passes(steps, fold, block)
             coefs = solved.coefs
         first = self._model.first
         offsets = coefs[..., :first].sum(axis=2)

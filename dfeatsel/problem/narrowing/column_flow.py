@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
@@ -119,7 +120,7 @@ class Flow:
 
         @cache
         def rows() -> TrainingData | None:
-            if self.rows is None or (self.is_sample and not _sample_suffices(step, self.rows[0])):
+            if self.rows is None or (self.is_sample and not _sample_suffices(step)):
                 return None
             return _fit_transform(step, *self.rows)
 
@@ -128,8 +129,8 @@ class Flow:
                 return self.header
             if self.rows and (output := rows()):
                 return _header_of(output[0], step, self.rows[0], self.header.ids)
-            # An imputer drops only the columns that are empty.
-            if isinstance(step, SimpleImputer | OneToOneFeatureMixin):
+            may_shift = self.rows is not None and _drops_empty_column(step, self.rows[0])
+            if isinstance(step, SimpleImputer | OneToOneFeatureMixin) and not may_shift:
                 return self.header
             return replace(self.header, ids=None, is_known=False)
 
@@ -148,7 +149,7 @@ def _fit_transform(step: Any, X: Matrix, y: Any) -> TrainingData | None:
         return None
 
 
-def _sample_suffices(step: Any, sample: Matrix) -> bool:
+def _sample_suffices(step: Any) -> bool:
     """Whether the step gives the same columns on the sample as on all rows. One-hot encoding
     does not, because the sample may lack a category."""
 
@@ -156,11 +157,17 @@ def _sample_suffices(step: Any, sample: Matrix) -> bool:
         if isinstance(part, ColumnTransformer):
             return not any(selects_by_content(chosen) for *_, chosen in part.transformers)
         if isinstance(part, SimpleImputer) and pd.isna(part.missing_values):
-            may_drop = not part.keep_empty_features and pd.isna(sample).all(axis=0).any()
-            return not (part.add_indicator or may_drop)
+            return not part.add_indicator
         return isinstance(part, Pipeline) or keeps_columns(part)
 
     return is_estimator(step) and all(map(suffices, estimators_in(step)))
+
+
+def _drops_empty_column(step: Any, X: Matrix) -> bool:
+    if not isinstance(step, SimpleImputer) or step.keep_empty_features or sparse.issparse(X):
+        return False
+    is_missing = pd.isna(X) if pd.isna(step.missing_values) else step.missing_values == X
+    return bool(is_missing.all(axis=0).any())
 
 
 def keeps_columns(step: Any) -> bool:
