@@ -17,8 +17,10 @@ from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
 
-# Runs on a worker. Returns the fitted model and a hint for `note_fit`, or None to ask for a refit.
-Fitter = Callable[[], tuple[FittedModel, Any] | None]
+# A fitted model, and a hint for `note_fit`.
+HintedFit = tuple[FittedModel, Any]
+# Runs on a worker. None asks for a refit.
+Fitter = Callable[[], HintedFit | None]
 
 
 class EngineUnsuitable(Exception):
@@ -54,7 +56,7 @@ class FastEngine(ABC):
         """Do the work that all subsets share, or raise `EngineUnsuitable`."""
 
     @abstractmethod
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+    def fill(self, step: CandidateScores) -> Plan[None]:
         """Enter the open scores. Any that are skipped, or entered as NaN, are refitted."""
 
     @classmethod

@@ -44,6 +44,11 @@ class Block:
         return self.changed if self.adds else self.changed[:, :0]
 
     @property
+    def n_columns(self) -> int:
+        """The base's columns and one candidate's extra ones, with padding."""
+        return len(self.base) + self.extra.shape[1]
+
+    @property
     def dropped(self) -> Indices:
         """Positions in the base of the columns that each candidate lacks, padded."""
         return np.where(self.changed == PADDING, PADDING, self.base.searchsorted(self.changed))
@@ -68,15 +73,15 @@ class Block:
 
 
 def cut_blocks(
-    step_scores: CandidateScores, fold: int, layout: Layout, most_columns: int
+    step: CandidateScores, fold: int, layout: Layout, most_columns: int
 ) -> Iterator[Block]:
     """Group a fold's open candidates. The shapes depend on the data alone, never on timing."""
-    rows = step_scores.open_rows(fold)
-    moves = step_scores.moves[rows]
-    base = layout.columns(step_scores.base)
+    rows = step.open_rows(fold)
+    moves = step.moves[rows]
+    base = layout.columns(step.base)
     widths = np.where(moves == STAY, 0, layout.widths[moves])
     in_base = np.zeros(len(layout.widths), bool)
-    in_base[list(step_scores.base)] = True
+    in_base[list(step.base)] = True
     adds = ~in_base[moves] & (widths > 0)
     # Features of 1, up to 4, up to 16, ... columns go together, so that padding wastes little.
     size_class = np.ceil(np.log2(np.maximum(widths, 1)) / 2).astype(int)

@@ -35,12 +35,12 @@ def summarise_folds(problem: Problem, allows_missing: bool = False) -> Plan[list
 
 def summarise_fold(problem: Problem, fold: int, allows_missing: bool = False) -> FoldSummary | str:
     """Describe the fold's design, or say why no fast engine can use it."""
-    fold_data = problem.encoded(fold)
-    if fold_data is None:
+    design = problem.encoded(fold)
+    if design is None:
         return "some column does not pass the pipeline's first steps"
-    train = fold_data.train
-    may_have_missing = allows_missing and is_numeric(train) and not fold_data.may_be_sparse
-    if not (may_have_missing or fold_data.is_finite):
+    train = design.train
+    may_have_missing = allows_missing and is_numeric(train) and not design.may_be_sparse
+    if not (may_have_missing or design.is_finite):
         return NOT_NUMBERS
     if sparse.issparse(train):
         squares = np.asarray(train.astype(float).power(2).mean(axis=0)).ravel()
@@ -49,11 +49,11 @@ def summarise_fold(problem: Problem, fold: int, allows_missing: bool = False) ->
         squares = np.square(sample).mean(axis=0)
     dtypes = set(train.dtypes) if hasattr(train, "dtypes") else {train.dtype}
     is_single = any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes)
-    return FoldSummary(fold_data.layout, np.sqrt(squares), fold_data.may_be_sparse, is_single)
+    return FoldSummary(design.layout, np.sqrt(squares), design.may_be_sparse, is_single)
 
 
 def fold_data_of(problem: Problem, fold: int) -> FoldData:
     """The design matrices of a fold that `summarise_fold` has accepted."""
-    fold_data = problem.encoded(fold)
-    assert fold_data is not None
-    return fold_data
+    design = problem.encoded(fold)
+    assert design is not None
+    return design

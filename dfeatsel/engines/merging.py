@@ -74,7 +74,6 @@ class RowMerger:
     def _codes_of(self, column: int) -> Indices | None:
         if column not in self._codes:
             values, codes = np.unique(self._X[:, column], return_inverse=True)
-            self._codes[column] = (
-                codes.astype(np.uint8) if len(values) <= self._most_values else None
-            )
+            has_few = len(values) <= self._most_values
+            self._codes[column] = codes.astype(np.uint8) if has_few else None
         return self._codes[column]

@@ -55,14 +55,14 @@ class NaiveBayes(FastEngine):
         # The default smoothing is so slight that the trial would miss a change in how it works.
         return {"priors": priors, "var_smoothing": 0.1}
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+    def fill(self, step: CandidateScores) -> Plan[None]:
         problem, jobs = self._problem, []
         kind = JobKind("naive-bayes", scoring_runs_on(problem, "either"), problem.timing_key)
-        for fold in step_scores.open_folds():
+        for fold in step.open_folds():
             most = block_columns(32 * len(problem.folds[fold].test))
-            for block in cut_blocks(step_scores, fold, self._summaries[fold].layout, most):
+            for block in cut_blocks(step, fold, self._summaries[fold].layout, most):
                 cost = len(block) * (len(block.base) + 20)
-                enter = partial(step_scores.enter, fold, block.rows)
+                enter = partial(step.enter, fold, block.rows)
                 call = partial(_score, problem, fold, block)
                 jobs.append(Job(kind, call, cost, len(block), enter))
         yield jobs

@@ -18,19 +18,16 @@ ANY: Any = object()
 
 def require_params(estimator: Any, known: Mapping[str, Collection[Any]]) -> dict[str, Any]:
     """Return the parameters if each has a value whose effect the engine reproduces."""
-    params = estimator.get_params()
+    kind, params = type(estimator), estimator.get_params()
     for name, value in params.items():
-        if name not in known or not (
-            known[name] is ANY or (not is_list(value) and value in known[name])
-        ):
-            raise EngineUnsuitable(
-                f"no fast engine knows {type(estimator).__name__}({name}={value!r})"
-            )
-    if not type(estimator).__module__.startswith("sklearn."):
+        allowed = known.get(name, ())
+        if allowed is not ANY and (is_list(value) or value not in allowed):
+            raise EngineUnsuitable(f"no fast engine knows {kind.__name__}({name}={value!r})")
+    if not kind.__module__.startswith("sklearn."):
         return params
     try:
         # `fit` validates parameters before data. An invalid one is left for refit to report.
-        type(estimator)(**params).fit(np.eye(4)[:, :1], None)
+        kind(**params).fit(np.eye(4)[:, :1], None)
     except ValueError as error:
         if type(error).__name__ == "InvalidParameterError":
             raise EngineUnsuitable(str(error)) from error
@@ -53,7 +50,7 @@ def capped(params: dict[str, Any], **limits: float) -> dict[str, Any]:
     }
 
 
-def weights_of_classes(params: dict[str, Any], classes: Any) -> dict[str, Any]:
+def trial_weights(params: dict[str, Any], classes: Any) -> dict[str, Any]:
     """If `class_weight` is a dict, a new one for just these classes."""
     given = params.get("class_weight")
     if not isinstance(given, dict):

@@ -31,29 +31,28 @@ class Refit:
     name = "refit"
 
     def __init__(self, problem: Problem, skip_errors: bool) -> None:
-        self._problem = problem
-        self._skip_errors = skip_errors
+        self._problem, self._skip_errors = problem, skip_errors
         self._kind = JobKind("refit", "processes", problem.timing_key)
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
-        moves = step_scores.moves.tolist()
-        score = partial(_score, self._problem, self._skip_errors, step_scores.base)
+    def fill(self, step: CandidateScores) -> Plan[None]:
+        moves = step.moves.tolist()
+        score = partial(_score, self._problem, self._skip_errors, step.base)
         # Fits with no feature are timed apart, because they say nothing of the estimator's speed.
-        is_baseline = not step_scores.base and moves == [STAY]
+        is_baseline = not step.base and moves == [STAY]
         kind = JobKind("baseline", "coordinator") if is_baseline else self._kind
         yield [
             Job(
                 kind,
                 partial(score, moves[row], fold),
                 fits=1,
-                then=partial(step_scores.enter_outcome, fold, row),
-                on_crash=partial(self._crashed, step_scores, row, fold),
+                then=partial(step.enter_outcome, fold, row),
+                on_crash=partial(self._crashed, step, row, fold),
             )
-            for fold, row in step_scores.open_places()
+            for fold, row in step.open_places()
         ]
 
-    def _crashed(self, step_scores: CandidateScores, row: int, fold: int, cause: str) -> str:
-        return report_crash(self._problem, step_scores.subset(row), fold, cause, self._skip_errors)
+    def _crashed(self, step: CandidateScores, row: int, fold: int, cause: str) -> str:
+        return report_crash(self._problem, step.subset(row), fold, cause, self._skip_errors)
 
 
 def can_load(problem: Problem, columns: list[int]) -> bool:
@@ -71,7 +70,7 @@ def report_crash(
     raise FitError(message)
 
 
-class _Trainer:
+class _FoldSetup:
     """What all fits on one fold share."""
 
     def __init__(self, problem: Problem, fold: int) -> None:
@@ -79,10 +78,9 @@ class _Trainer:
         self.y = None if problem.data.y is None else problem.data.y[self.rows]
         self.whole = problem.model.for_fold(fold)
         self.final = problem.model.final_for_fold(fold)
-        self.fits_final_alone = problem.encodes_once and not (
-            names_columns(self.final) or problem.data.table.is_streamed
-        )
         table = problem.data.table
+        needs_whole = table.is_streamed or names_columns(self.final)
+        self.fits_final_alone = problem.encodes_once and not needs_whole
         self.renames = table.is_frame and refuses_names(self.whole, table.names)
         # Narrowing's cache of how the full set of columns flows through the estimator.
         self.memo: dict[Hashable, Any] = {}
@@ -98,58 +96,49 @@ def fit(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> Fit
     column-wise pipeline steps are fitted once per fold, and only the final step per subset."""
     if problem.model.is_fitted:
         return FittedModel.as_given(problem, fold)
-    trainer = problem.cached("trainer", fold, lambda: _Trainer(problem, fold))
-    fold_data = problem.encoded(fold) if subset and trainer.fits_final_alone and not whole else None
-    if fold_data is not None and not (
-        trainer.renames and isinstance(fold_data.train, pd.DataFrame)
-    ):
-        fitted = _fit_final_step(problem, trainer, fold_data, subset, fold)
+    setup = problem.cached("setup", fold, lambda: _FoldSetup(problem, fold))
+    design = problem.encoded(fold) if subset and setup.fits_final_alone and not whole else None
+    if design is not None and not (setup.renames and isinstance(design.train, pd.DataFrame)):
+        fitted = _fit_final_step(problem, setup, design, subset, fold)
     else:
-        fitted = _fit_whole(problem, trainer, subset, fold) if subset else None
-    return fitted or _fit_without_features(problem, trainer, fold)
+        fitted = _fit_whole(problem, setup, subset, fold) if subset else None
+    return fitted or _fit_without_features(problem, setup, fold)
 
 
 def _fit_final_step(
-    problem: Problem, trainer: _Trainer, fold_data: FoldData, subset: Subset, fold: int
+    problem: Problem, setup: _FoldSetup, design: FoldData, subset: Subset, fold: int
 ) -> FittedModel | None:
-    columns = fold_data.layout.columns(subset)
+    columns = design.layout.columns(subset)
     if not len(columns):
         return None
-    train = fold_data.take(fold_data.train, columns)
-    estimator = copy.deepcopy(trainer.final)
-    checked = {
-        "assume_finite": fold_data.is_finite,
-        "skip_parameter_validation": trainer.is_validated,
-    }
-    params: dict[str, Any] = copy.deepcopy(trainer.weights)
+    train = design.take(design.train, columns)
+    estimator = copy.deepcopy(setup.final)
+    checked = {"assume_finite": design.is_finite, "skip_parameter_validation": setup.is_validated}
+    params: dict[str, Any] = copy.deepcopy(setup.weights)
     with problem.model.configured(**checked), problem.model.fitting(estimator):
-        estimator.fit(train, _writable(trainer.y), **params)
-    trainer.is_validated = True
+        estimator.fit(train, None if setup.y is None else setup.y.copy(), **params)
+    setup.is_validated = True
     return FittedModel(problem, fold, estimator, "encoded", columns)
 
 
 def _fit_whole(
-    problem: Problem, trainer: _Trainer, subset: Subset, fold: int
+    problem: Problem, setup: _FoldSetup, subset: Subset, fold: int
 ) -> FittedModel | None:
     table, model = problem.data.table, problem.model
     columns = problem.features.columns(subset)
     source: Any = "of_columns" if table.is_streamed else "as_given"
-    fitted = FittedModel(problem, fold, clone(trainer.whole), source, columns)
-    train, params = fitted.train(), cut_params(model.routes.fit, table, trainer.rows)
+    fitted = FittedModel(problem, fold, clone(setup.whole), source, columns)
+    train, params = fitted.train(), cut_params(model.routes.fit, table, setup.rows)
     keeps_all = len(columns) == table.n_columns
-    if trainer.renames or model.has_column_params:
-        narrowing = Narrowing(params, keeps_all, trainer.renames, model.routes.by_request)
+    if setup.renames or model.has_column_params:
+        narrowing = Narrowing(params, keeps_all, setup.renames, model.routes.by_request)
         columns_map = ColumnMap.of_table(
             table.names,
             table.is_frame,
             columns.tolist(),
-            lambda: (
-                problem.training_sample(fold)
-                if table.is_streamed
-                else (problem.as_given(fold).train, trainer.y)
-            ),
-            lambda: (train, trainer.y),
-            trainer.memo,
+            partial(problem.training_data, fold),
+            lambda: (train, setup.y),
+            setup.memo,
             is_sample=table.is_streamed,
         )
         try:
@@ -158,10 +147,9 @@ def _fit_whole(
         except NothingLeft:
             return None
         params = narrowing.fit_params
-    estimator = fitted.estimator
-    target = () if trainer.y is None else (_writable(trainer.y),)
-    with model.configured(), model.fitting(estimator):
-        estimator.fit(train, *target, **params)
+    target = () if setup.y is None else (setup.y.copy(),)
+    with model.configured(), model.fitting(fitted.estimator):
+        fitted.estimator.fit(train, *target, **params)
     return fitted
 
 
@@ -173,17 +161,13 @@ class _ClassShares(DummyClassifier):
         return np.log(shares[:, 1] / shares[:, 0]) if shares.shape[1] == 2 else np.log(shares)
 
 
-def _fit_without_features(problem: Problem, trainer: _Trainer, fold: int) -> FittedModel:
+def _fit_without_features(problem: Problem, setup: _FoldSetup, fold: int) -> FittedModel:
     """Predict the training rows' class shares or mean."""
     dummy = _ClassShares() if problem.model.classifies else DummyRegressor()
-    if trainer.y is not None:
+    if setup.y is not None:
         with problem.model.configured(skip_parameter_validation=True):
-            dummy.fit(np.empty((len(trainer.y), 0)), trainer.y, **trainer.weights)
+            dummy.fit(np.empty((len(setup.y), 0)), setup.y, **setup.weights)
     return FittedModel(problem, fold, dummy, "without_columns", np.empty(0, np.intp))
-
-
-def _writable(y: Any) -> Any:
-    return None if y is None else y.copy()
 
 
 def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> FittedModel:
@@ -197,10 +181,8 @@ def fit_or_raise(problem: Problem, subset: Subset, fold: int, whole: bool = Fals
 
 
 def name_fit(problem: Problem, subset: Subset, fold: int) -> str:
-    return (
-        f"Fitting {type(problem.model.final).__name__} on the columns "
-        f"[{listed(problem.features.labels(subset), 12)}] in fold {fold}"
-    )
+    columns = listed(problem.features.labels(subset), 12)
+    return f"Fitting {problem.model.name} on the columns [{columns}] in fold {fold}"
 
 
 def _score(problem: Problem, skip_errors: bool, base: Subset, move: int, fold: int) -> float | str:

@@ -31,7 +31,7 @@ def prepare_fast_engine(problem: Problem) -> Plan[FastEngine]:
     """Return the engine that can replace refitting, or raise `EngineUnsuitable`."""
     model, y, engine = problem.model, problem.data.y, _engine_for(problem)
     if engine is None:
-        raise EngineUnsuitable(f"no fast engine serves {type(model.final).__name__}")
+        raise EngineUnsuitable(f"no fast engine serves {model.name}")
     if engine is DaskLearner:
         # It fits the user's own estimator, so there is nothing to check.
         return (yield from engine.prepare(problem))
@@ -47,7 +47,7 @@ def prepare_fast_engine(problem: Problem) -> Plan[FastEngine]:
     # A streaming engine is checked through the in-memory engine whose solver it shares.
     if not all(matches_library(e, problem) for e in FAST_ENGINES if e.serves(model.final)):
         raise EngineUnsuitable(
-            f"the installed {type(model.final).__name__} and the {engine.name} engine "
+            f"the installed {model.name} and the {engine.name} engine "
             "disagree on a small trial table"
         )
     return prepared
@@ -68,7 +68,7 @@ def reason_for_engine(problem: Problem) -> str:
     """Why a fast engine was used, for `engine_reason`."""
     if problem.data.table.is_streamed:
         return "it reads one partition at a time"
-    return f"it gives the same scores as {type(problem.model.final).__name__}, sooner"
+    return f"it gives the same scores as {problem.model.name}, sooner"
 
 
 def fitted_model(problem: Problem, subset: Subset, fold: int, whole: bool = False) -> FittedModel:

@@ -79,7 +79,7 @@ def _compare(
     if difference <= _PREDICTION_TOLERANCE and not abs(own_score - best_score) > allowed:
         return None
     return (
-        f"{type(problem.model.final).__name__} stops short of its optimum on "
+        f"{problem.model.name} stops short of its optimum on "
         f"[{listed(problem.features.labels(subset))}]: it scores {own_score:.4g} against "
         f"{best_score:.4g}, and its predictions are off by {difference:.2g} on average"
     )

@@ -7,15 +7,16 @@ So before it serves, it and `Refit` score the same subsets with a small copy of 
 import logging
 import warnings
 from contextlib import suppress
+from functools import partial
 from inspect import isfunction
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.utils import get_tags
 
 from dfeatsel.core.arrays import Floats
-from dfeatsel.core.plans import Plan
+from dfeatsel.core.plans import Plan, T
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.engines import refit
@@ -23,8 +24,6 @@ from dfeatsel.engines.base import EngineUnsuitable, FastEngine
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
-
-T = TypeVar("T")
 
 _MOST_CLASSES = 3
 _N_DISTINCT_ROWS, _N_TEST_ROWS = 50, 40
@@ -60,13 +59,12 @@ def matches_library(engine: type[FastEngine], problem: Problem, compiled: bool =
 def _passes(
     engine: type[FastEngine], estimator: Any, classes: Any, is_weighted: bool, compiled: bool
 ) -> bool:
+    made_up = partial(_made_up_problem, estimator, classes, is_weighted)
     if get_tags(estimator).input_tags.allow_nan:
         # An engine need not accept the missing values that its estimator does.
         with suppress(EngineUnsuitable):
-            return _agrees(
-                engine, _made_up_problem(estimator, classes, is_weighted, True), compiled
-            )
-    return _agrees(engine, _made_up_problem(estimator, classes, is_weighted, False), compiled)
+            return _agrees(engine, made_up(has_missing=True), compiled)
+    return _agrees(engine, made_up(has_missing=False), compiled)
 
 
 def _made_up_problem(estimator: Any, classes: Any, is_weighted: bool, has_missing: bool) -> Problem:
@@ -89,13 +87,13 @@ def _made_up_problem(estimator: Any, classes: Any, is_weighted: bool, has_missin
 
 
 def _agrees(kind: type[FastEngine], trial: Problem, compiled: bool) -> bool:
-    engine, step_scores = _run_here(kind.prepare(trial)), CandidateScores(_BASE, _MOVES, [0])
+    engine, step = _run_here(kind.prepare(trial)), CandidateScores(_BASE, _MOVES, [0])
     engine.begin_trial(compiled)
-    _run_here(engine.fill(step_scores))
-    refitted = [refit.fit(trial, step_scores.subset(row), 0) for row in _COMPARED]
-    ours = step_scores.scores[_COMPARED, 0]
+    _run_here(engine.fill(step))
+    refitted = [refit.fit(trial, step.subset(row), 0) for row in _COMPARED]
+    ours = step.scores[_COMPARED, 0]
     theirs = np.array([fitted.score() for fitted in refitted], float)
-    if fitter := engine.fitter(step_scores.subset(_COMPARED[-1]), 0):
+    if fitter := engine.fitter(step.subset(_COMPARED[-1]), 0):
         if (shortcut := fitter()) is None:
             return False
         ours = np.append(ours, _readings(shortcut[0]))

@@ -5,14 +5,14 @@ import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import SlowEngineWarning
 from dfeatsel.core.options import require_choice
-from dfeatsel.core.plans import Plan
+from dfeatsel.core.plans import Plan, T
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
 from dfeatsel.data.folds import NO_FOLDS, Folds
@@ -24,8 +24,6 @@ from dfeatsel.problem.model import GuessedClassifier, learns_from_dask
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.selection import SelectionResult
 from dfeatsel.results.storage import as_json
-
-T = TypeVar("T")
 
 
 class Context:

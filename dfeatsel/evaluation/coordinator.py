@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 from dfeatsel.checkpoint.fingerprint import Unhashable, fingerprint
@@ -17,7 +17,7 @@ from dfeatsel.cluster.packing import Batch, RunState, is_packing_on
 from dfeatsel.cluster.runners import Runner, open_runner
 from dfeatsel.core.errors import OutOfTime
 from dfeatsel.core.options import is_integer, is_number, require, require_count
-from dfeatsel.core.plans import Job, Plan
+from dfeatsel.core.plans import Job, Plan, T
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.seeds import root_seed
 from dfeatsel.evaluation.limits import LATE, Deadline, MaxTimeError
@@ -27,7 +27,6 @@ from dfeatsel.evaluation.score_cache import ScoreCache
 from dfeatsel.evaluation.signals import Signals
 from dfeatsel.problem.problem import Problem
 
-T = TypeVar("T")
 _PUBLISH_SECONDS = 1.0
 
 

@@ -34,36 +34,29 @@ class Scores:
 class Evaluator:
     """One algorithm's view of a `ScoreCache`, on some or all of its folds."""
 
-    def __init__(
-        self,
-        score_cache: ScoreCache,
-        evaluation_counts: EvaluationCounts,
-        coordinator: Coordinator,
-        folds: Sequence[int] | None = None,
-    ) -> None:
-        self.score_cache = score_cache
-        self.evaluation_counts = evaluation_counts
-        self.coordinator = coordinator
-        self.problem = score_cache.problem
-        self.folds = list(range(len(score_cache.problem.folds)) if folds is None else folds)
+    def __init__(self, cache: ScoreCache, counts: EvaluationCounts, coordinator: Coordinator):
+        self.score_cache, self.evaluation_counts, self.coordinator = cache, counts, coordinator
+        self.problem = cache.problem
+        self.folds = list(range(len(cache.problem.folds)))
         # Each candidate that `score` was asked about, once.
         self.history: list[CandidateScores] = []
         self._seen: set[int] = set()
 
     def on_folds(self, folds: Sequence[int]) -> "Evaluator":
-        return Evaluator(self.score_cache, self.evaluation_counts, self.coordinator, folds)
+        view = Evaluator(self.score_cache, self.evaluation_counts, self.coordinator)
+        view.folds = list(folds)
+        return view
 
     def score(self, base: Subset, moves: Sequence[int], keep: bool = True) -> Plan[Scores]:
         """Score the base subset changed by each move: a feature to add or drop, or STAY.
 
         Without `keep`, the scores go into neither the cache nor the history, to save memory.
         """
-        places = yield from self.score_cache.look_up(
-            base, moves, self.folds, self.evaluation_counts, keep
-        )
+        cache = self.score_cache
+        places = yield from cache.look_up(base, moves, self.folds, self.evaluation_counts, keep)
         candidates = CandidateScores.gathered(base, moves, places, self.folds)
         if keep:
-            keys = self.score_cache.keys(base, moves)
+            keys = cache.keys(base, moves)
             if new := [row for row, key in enumerate(keys) if key not in self._seen]:
                 self._seen.update(keys)
                 self.history.append(candidates if len(new) == len(keys) else candidates.only(new))
@@ -89,7 +82,7 @@ class Evaluator:
 
     def _require_room(self, columns: list[int]) -> None:
         if not refit.can_load(self.problem, columns):
-            name, reason = type(self.problem.model.final).__name__, self.score_cache.engine_reason
+            name, reason = self.problem.model.name, self.score_cache.engine_reason
             raise self.problem.data.table.refusal(f"Fitting {name} ({reason})", columns)
 
     def confirm(self, *subsets: Subset) -> Plan[None]:
@@ -149,9 +142,8 @@ class Evaluator:
 
     def fit_for_user(self, subset: Subset) -> Plan[Any]:
         """The user's estimator, really fitted on the first fold, with its own `n_jobs`."""
-        (estimator,) = yield from self.inspect(
-            subset, attrgetter("estimator"), True, lambda *_: None
-        )
+        look = attrgetter("estimator")
+        (estimator,) = yield from self.inspect(subset, look, whole=True, then=lambda *_: None)
         own_threads = self.problem.model.own_threads
         threads = {k: own_threads[k] for k in own_threads.keys() & estimator.get_params()}
         # A fitted CatBoost model refuses `set_params`, even with no parameters.
@@ -169,16 +161,16 @@ class Evaluator:
         A result is stored under the problem, `what` and the job's label, so it must depend on
         nothing else. `kept` gives the part of it to store.
         """
-        problem_journal = self.score_cache.problem_journal
-        name = problem_journal.name(what)
+        journal = self.score_cache.problem_journal
+        name = journal.name(what)
 
         def record(label: Any, result: Any) -> None:
-            problem_journal.append(f"{name} {label}", kept(result))
+            journal.append(f"{name} {label}", kept(result))
 
         results: list[Any] = [None] * len(jobs)
         pending = {}
         for position, (job, label) in enumerate(zip(jobs, labels, strict=True)):
-            if name and (found := problem_journal.recall(f"{name} {label}")):
+            if name and (found := journal.recall(f"{name} {label}")):
                 results[position] = found[0]
                 self.evaluation_counts.reused += job.fits
                 self.coordinator.advance(job.fits)

@@ -3,12 +3,9 @@
 import math
 import time
 from contextlib import closing
-from typing import TypeVar
 
 from dfeatsel.core.errors import OutOfTime
-from dfeatsel.core.plans import Plan
-
-T = TypeVar("T")
+from dfeatsel.core.plans import Plan, T
 
 # The result of a job that was not run because its own deadline had passed.
 LATE = object()
@@ -48,9 +45,8 @@ def limited(plan: Plan[T], deadline: Deadline, max_fit_time: float | None) -> Pl
             while True:
                 for job in jobs:
                     job.deadline = min(job.deadline, deadline.time)
-                    job.max_fit_time = min(
-                        filter(None, (job.max_fit_time, max_fit_time)), default=None
-                    )
+                    limits = filter(None, (job.max_fit_time, max_fit_time))
+                    job.max_fit_time = min(limits, default=None)
                 try:
                     results = yield jobs
                     if deadline.has_passed and any(result is LATE for result in results):

@@ -14,8 +14,7 @@ class Progress:
     """`verbose=None` shows a person the bar once the work is slow, and otherwise logs."""
 
     def __init__(self, verbose: bool | int | None) -> None:
-        self.expected = 0
-        self.done = 0
+        self.expected = self.done = 0
         self._shown = bool(verbose) if verbose is not None else _in_notebook() or _on_terminal()
         self._quiet_seconds = _QUIET_SECONDS if verbose is None else 0.0
         self._keep = bool(verbose)

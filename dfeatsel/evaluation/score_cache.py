@@ -41,14 +41,12 @@ class ScoreCache:
     def __init__(
         self,
         problem: Problem,
-        problem_journal: ProblemJournal,
+        journal: ProblemJournal,
         why_refit: str | None,
         skip_errors: bool,
         on_recall: Callable[[int], None],
     ):
-        self.problem = problem
-        self.problem_journal = problem_journal
-        self._on_recall = on_recall
+        self.problem, self.problem_journal, self._on_recall = problem, journal, on_recall
         self.fast: FastEngine | None = None
         self._why = why_refit or ""
         self._refit = Refit(problem, skip_errors)
@@ -78,8 +76,7 @@ class ScoreCache:
         if self.fast is None and self._why:
             return self._why
         if not self._has_served:
-            name = type(self.problem.model.final).__name__
-            return f"for this work, no engine is faster than {name} itself"
+            return f"for this work, no engine is faster than {self.problem.model.name} itself"
         return registry.reason_for_engine(self.problem)
 
     @property
@@ -114,7 +111,7 @@ class ScoreCache:
         base: Subset,
         moves: Sequence[int],
         folds: Sequence[int],
-        evaluation_counts: EvaluationCounts,
+        counts: EvaluationCounts,
         keep: bool,
     ) -> Plan[list[tuple[CandidateScores, int]]]:
         """For each candidate, the object and the row that hold its scores. Computes the missing."""
@@ -126,15 +123,14 @@ class ScoreCache:
                 key: move for key, move in zip(keys, moves, strict=True) if key not in self._known
             }
             if new:
-                candidates = CandidateScores(
-                    base, np.array([*new.values()], np.intp), range(len(self.problem.folds))
-                )
+                all_folds = range(len(self.problem.folds))
+                candidates = CandidateScores(base, np.array([*new.values()], np.intp), all_folds)
                 candidates.is_open[:] = False
                 candidates.is_open[:, folds] = True
                 own = {key: (candidates, row) for row, key in enumerate(new)}
                 self._known.update(own)
                 try:
-                    yield from self._fill(candidates, evaluation_counts)
+                    yield from self._fill(candidates, counts)
                 finally:
                     if not keep or candidates.is_open.any():
                         for key in own:
@@ -180,9 +176,9 @@ class ScoreCache:
     def _check_first(self, subset: Subset) -> Plan[None]:
         """Spot-check the engine once on its risky subsets, and once on the first that is used."""
         yield from self.prepare()
-        if self.fast is not None:
+        if (fast := self.fast) is not None:
             self._used_fast = True
-            yield from self._once("probed", partial(self._probe, self.fast))
+            yield from self._once("probed", lambda: self._spot_check(fast.risky_subsets()))
             if subset:
                 yield from self._once("checked", partial(self._spot_check, [subset]))
 
@@ -198,16 +194,13 @@ class ScoreCache:
                 raise EngineRejected(self._why) from mismatch
             self._passed.update(new)
 
-    def _probe(self, engine: FastEngine) -> Plan[None]:
-        yield from self._spot_check(engine.risky_subsets())
-
-    def _fill(self, candidates: CandidateScores, evaluation_counts: EvaluationCounts) -> Plan[None]:
+    def _fill(self, candidates: CandidateScores, counts: EvaluationCounts) -> Plan[None]:
         n_asked = int(candidates.is_open.sum())
         if self.problem_journal.is_kept:
             self._recall(candidates)
             candidates.on_entry = partial(self._record, candidates)
         n_open = int(candidates.is_open.sum())
-        evaluation_counts.reused += n_asked - n_open
+        counts.reused += n_asked - n_open
         self._on_recall(n_asked - n_open)
         try:
             if self.fast is not None:
@@ -221,7 +214,7 @@ class ScoreCache:
                 yield from self._refit.fill(candidates)
         finally:
             candidates.on_entry = None
-            evaluation_counts.computed += n_open - int(candidates.is_open.sum())
+            counts.computed += n_open - int(candidates.is_open.sum())
 
     def _label(self, fold: int) -> str:
         engine = self.fast.name + self.fast.revision if self.fast else self._refit.name
@@ -239,11 +232,10 @@ class ScoreCache:
         keys = self.keys(candidates.base, candidates.moves.tolist())
         for fold in candidates.open_folds():
             if fold not in self._recorded:
+                entries = self.problem_journal.recall(self._label(fold))
                 self._recorded[fold] = {
                     int(base_key, 16) ^ self._keys[move]: cause or score
-                    for base_key, moves, scores, cause in self.problem_journal.recall(
-                        self._label(fold)
-                    )
+                    for base_key, moves, scores, cause in entries
                     for move, score in zip(moves.tolist(), scores.tolist(), strict=True)
                 }
             if recorded := self._recorded[fold]:

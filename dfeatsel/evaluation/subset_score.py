@@ -83,11 +83,6 @@ def score_subset(
         yield from evaluator.confirm(subset)
         return SubsetScore(scores.by_fold[0], baseline.by_fold[0])
 
-    return run_algorithm(
-        run,
-        Dataset(X, y, groups, sample_weight, fit_params, times),
-        RunOptions(**options),
-        feature_groups=feature_groups,
-        fixed_features=features,
-        engine=engine,
-    )
+    data = Dataset(X, y, groups, sample_weight, fit_params, times)
+    more = {"feature_groups": feature_groups, "fixed_features": features, "engine": engine}
+    return run_algorithm(run, data, RunOptions(**options), **more)

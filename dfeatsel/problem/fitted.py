@@ -70,6 +70,5 @@ class PortableFit(SharedObject):
     def attach(self, problem: Problem) -> FittedModel:
         shell, model = self._shell, problem.model
         own = model.final if shell.source == "encoded" else model.template
-        return replace(
-            shell, problem=problem, estimator=own if model.is_fitted else shell.estimator
-        )
+        estimator = own if model.is_fitted else shell.estimator
+        return replace(shell, problem=problem, estimator=estimator)

@@ -1,5 +1,6 @@
 """A fold's training and test rows as an estimator receives them, ready to slice by feature."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -34,26 +35,23 @@ class Layout:
         """One row of columns per feature, padded to equal length."""
         widths = self.widths[features, None]
         offsets = np.arange(max(widths.max(), 1))
-        return self._by_feature[
-            np.where(offsets < widths, self._starts[features, None] + offsets, -1)
-        ]
+        places = np.where(offsets < widths, self._starts[features, None] + offsets, -1)
+        return self._by_feature[places]
 
 
+@dataclass(eq=False)
 class FoldData:
-    def __init__(
-        self,
-        train: Matrix,
-        test: Matrix,
-        layout: Layout,
-        from_sparse: Mask | None = None,
-        sparse_threshold: float | None = None,
-    ) -> None:
-        self.train, self.test, self.layout = train, test, layout
-        self.nbytes = size_in_bytes(train) + size_in_bytes(test)
-        # A ColumnTransformer chooses between sparse and dense output by the density of the
-        # columns it is given, and some models read the two differently.
-        self._from_sparse = from_sparse
-        self._sparse_threshold = sparse_threshold
+    train: Matrix
+    test: Matrix
+    layout: Layout
+    # A ColumnTransformer chooses between sparse and dense output by the density of the
+    # columns it is given, and some models read the two differently.
+    from_sparse: Mask | None = None
+    sparse_threshold: float | None = None
+
+    @cached_property
+    def nbytes(self) -> int:
+        return size_in_bytes(self.train) + size_in_bytes(self.test)
 
     @cached_property
     def is_finite(self) -> bool:
@@ -61,7 +59,7 @@ class FoldData:
 
     @property
     def may_be_sparse(self) -> bool:
-        mixed = self._from_sparse is not None and self._from_sparse.any()
+        mixed = self.from_sparse is not None and self.from_sparse.any()
         return bool(mixed or sparse.issparse(self.train))
 
     def take(self, rows: Matrix, columns: Indices) -> Matrix:
@@ -72,16 +70,16 @@ class FoldData:
         return taken.toarray() if sparse.issparse(taken) else taken
 
     def _is_sparse(self, columns: Indices) -> bool:
-        if self._sparse_threshold is None or self._from_sparse is None:
+        if self.sparse_threshold is None or self.from_sparse is None:
             return sparse.issparse(self.train)
-        if isinstance(self.train, pd.DataFrame) or not self._from_sparse[columns].any():
+        if isinstance(self.train, pd.DataFrame) or not self.from_sparse[columns].any():
             return False
-        return bool(self._densities[columns].mean() < self._sparse_threshold)
+        return bool(self._densities[columns].mean() < self.sparse_threshold)
 
     @cached_property
     def _densities(self) -> Floats:
         filled = np.asarray((self.train != 0).mean(axis=0)).ravel()
-        return np.where(np.asarray(self._from_sparse), filled, 1)
+        return np.where(np.asarray(self.from_sparse), filled, 1)
 
 
 class SubsetFoldData(FoldData):

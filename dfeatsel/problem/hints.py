@@ -55,9 +55,8 @@ def _hints(problem: Problem, subset: Subset) -> Iterator[str]:
                         f"If {name} in FunctionTransformer's kw_args has one value per column, "
                         "give each column its own branch of a ColumnTransformer instead."
                     )
-        for name, branch, chosen in (
-            part.transformers if isinstance(part, ColumnTransformer) else ()
-        ):
+        branches = part.transformers if isinstance(part, ColumnTransformer) else ()
+        for name, branch, chosen in branches:
             columns = _listed_columns(chosen, names)
             if 0 < len(absent.intersection(columns)) < len(columns) and _has_users_code(branch):
                 yield (

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,9 +19,7 @@ from dfeatsel.data.fit_params import leaf_name
 from dfeatsel.data.seeds import Purpose, derive_seed
 from dfeatsel.problem.cloning import clone, comes_from, estimators_in, own_params
 from dfeatsel.problem.columnwise import are_columnwise, flat_steps
-from dfeatsel.problem.narrowing.column_flow import ColumnMap
-from dfeatsel.problem.narrowing.column_params import NothingLeft
-from dfeatsel.problem.narrowing.narrow import Narrowing, column_fit_params, names_columns
+from dfeatsel.problem.narrowing.narrow import column_fit_params, names_columns
 from dfeatsel.problem.routing import Routes
 from dfeatsel.scoring.scorer import classifies
 
@@ -51,6 +49,7 @@ class UserModel:
         self.routes = routes
         self.classifies = classifies(estimator)
         *self.steps, self.final = flat_steps(self.template) or [self.template]
+        self.name = type(self.final).__name__
         self.has_columnwise_steps = routes.weights_only and are_columnwise(self.steps)
         self._seed = seed
         self._needs_lock = any(map(_uses_global_generator, estimators_in(self.template)))
@@ -60,7 +59,7 @@ class UserModel:
 
         params = {} if is_fitted else self.template.get_params()
         plain = [value for value in params.values() if isinstance(value, int | float | str)]
-        self.timing_key = f"{type(self.final).__name__} {hash(tuple(plain))}"
+        self.timing_key = f"{self.name} {hash(tuple(plain))}"
         # Tasks are the unit of parallelism, so each fit gets one thread.
         self.own_threads = {
             k: v
@@ -114,16 +113,6 @@ class UserModel:
         if names:
             estimator.set_params(**dict.fromkeys(names, 1))
 
-    def narrowed(self, estimator: Any, names: list[Any], columns: Indices) -> Any:
-        """A copy for some columns of a frame, made without looking at any rows."""
-        estimator = clone(estimator)
-        if self.has_column_params:
-            # The caller finds out with `drops_everything` whether any column is left.
-            with suppress(NothingLeft):
-                columns_map = ColumnMap.of_table(names, True, columns.tolist())
-                estimator = Narrowing({}, len(columns) == len(names)).apply(estimator, columns_map)
-        return estimator
-
     def first_steps(self) -> Any:
         """A fresh pipeline of the steps before the final one."""
         fresh = (lambda step: step) if self.is_fitted else clone
@@ -174,8 +163,6 @@ def _with_one_thread(fitted: Any) -> Any:
 
 def learns_from_dask(estimator: Any) -> bool:
     """Whether it is fitted on Dask collections, as `DaskXGB*` and dask-ml's `Incremental` are."""
-    kind = type(estimator)
-    return kind.__module__.startswith("xgboost.dask") or (kind.__module__, kind.__name__) == (
-        "dask_ml.wrappers",
-        "Incremental",
-    )
+    module, name = type(estimator).__module__, type(estimator).__name__
+    is_incremental = module == "dask_ml.wrappers" and name == "Incremental"
+    return is_incremental or module.startswith("xgboost.dask")

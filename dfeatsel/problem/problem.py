@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.compose import ColumnTransformer
 
 from dfeatsel.checkpoint.fingerprint import fingerprint
@@ -22,7 +21,7 @@ from dfeatsel.data.matrices import by_column, is_numeric, take_rows
 from dfeatsel.problem.fold_data import FoldData, Layout, SubsetFoldData
 from dfeatsel.problem.model import AlreadyFitted, UserModel
 from dfeatsel.problem.routing import route
-from dfeatsel.problem.tracing import Origins, trace
+from dfeatsel.problem.tracing import trace
 from dfeatsel.scoring.scorer import Scorer, ScoringRows, resolve_scorer
 
 T = TypeVar("T")
@@ -40,15 +39,12 @@ class Problem(SharedObject):
         and_all_rows: bool = False,
     ) -> None:
         super().__init__()
-        self.data = data
-        self.features = features
-        self.seed = seed
+        self.data, self.features, self.seed = data, features, seed
         is_fitted = isinstance(estimator, AlreadyFitted)
         estimator = estimator.model if is_fitted else estimator
         require("estimator", estimator, hasattr(estimator, "fit"), "an object with a fit method")
-        routes = route(
-            data, None if is_fitted else estimator, resolve_scorer(estimator, scoring), cv
-        )
+        scorer = resolve_scorer(estimator, scoring)
+        routes = route(data, None if is_fitted else estimator, scorer, cv)
         self.model = UserModel(estimator, routes, seed, is_fitted)
         if self.model.classifies and not is_fitted:
             data.check_classes()
@@ -95,13 +91,12 @@ class Problem(SharedObject):
         except ChangedFileError:
             raise
         except Exception as error:
-            return (
-                f"Scoring by {scorer.name} raised {describe(error)}{scorer.failure_hint(holdout)}"
-            )
-        if math.isfinite(score):
-            return score
-        shown = "NaN" if math.isnan(score) else score
-        return f"The score by {scorer.name} is {shown}.{scorer.failure_hint(holdout)}"
+            cause = f"Scoring by {scorer.name} raised {describe(error)}"
+        else:
+            if math.isfinite(score):
+                return score
+            cause = f"The score by {scorer.name} is {'NaN' if math.isnan(score) else score}."
+        return cause + scorer.failure_hint(holdout)
 
     def of_columns(self, fold: int, columns: Indices) -> FoldData:
         """The fold's rows in some columns of a streamed table."""
@@ -114,14 +109,22 @@ class Problem(SharedObject):
 
         return self.data.table.cached("subset", load, (self.token, fold, columns.tobytes()))
 
-    def training_sample(self, fold: int) -> tuple[Any, Any] | None:
+    def training_data(self, fold: int) -> tuple[Any, Any] | None:
+        """X and y of the fold's training rows. Of a streamed table, only a sample."""
+        if self.data.table.is_streamed:
+            return self._training_sample(fold)
+        y = self.data.y
+        return self.as_given(fold).train, None if y is None else y[self.folds[fold].train]
+
+    def _training_sample(self, fold: int) -> tuple[Any, Any] | None:
         """All columns of a streamed table, and the target, in one partition's training rows.
 
         Rows from later partitions are added until a column is empty only if it is in all training
         rows, so that an imputer drops the same columns as it would from the table.
         """
         table, y = self.data.table.lazy, self.data.y
-        pieces, taken, is_empty = [], [], np.ones(table.n_columns, bool)
+        pieces: list[Any] = []
+        taken, is_empty = [], np.ones(table.n_columns, bool)
         for rows, piece in table.read(np.arange(table.n_columns)):
             kept = np.flatnonzero(np.isin(rows, self.folds[fold].train))
             fills = np.asarray(pd.notna(piece))[kept] & is_empty
@@ -160,10 +163,8 @@ class Problem(SharedObject):
         return self.cached("test rows", fold, lambda: by_column(numbers, rows))
 
     def _sliced(self, values: Any, fold: int) -> FoldData:
-        rows = self.folds[fold]
-        return FoldData(
-            by_column(values, rows.train), by_column(values, rows.test), self.input_layout
-        )
+        train, test = self.folds[fold].train, self.folds[fold].test
+        return FoldData(by_column(values, train), by_column(values, test), self.input_layout)
 
     def _encode(self, fold: int) -> FoldData | None:
         table, rows = self.data.table, self.folds[fold]
@@ -171,7 +172,7 @@ class Problem(SharedObject):
         if self.model.is_fitted:
             given = take_rows(table.values, rows.test)
             test = by_column(steps.transform(given.copy()))
-            return self.traced(self.model.steps, given, test, test)
+            return self._traced(self.model.steps, given, test, test)
         # Steps go through an array several times faster if its columns are contiguous.
         take = by_column if isinstance(table.values, np.ndarray) else take_rows
         given = take(table.values, rows.train)
@@ -183,17 +184,11 @@ class Problem(SharedObject):
             return None
         if isinstance(train, pd.DataFrame) and self.model.ignores_labels and is_numeric(train):
             train, test = by_column(train.to_numpy()), by_column(test.to_numpy())
-        return self.traced([step for _, step in steps.steps], given, train, test)
+        return self._traced([step for _, step in steps.steps], given, train, test)
 
-    def origins(self, steps: list[Any], given: Any) -> Origins:
-        n_columns = given.shape[1]
-        return trace(
-            steps, Origins(np.arange(n_columns), np.full(n_columns, sparse.issparse(given))), given
-        )
-
-    def traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> FoldData:
+    def _traced(self, steps: list[Any], given: Any, train: Any, test: Any) -> FoldData:
         """Label the output of fitted column-wise steps by feature. `given` is like their input."""
-        origins = self.origins(steps, given)
+        origins = trace(steps, given)
         layout = Layout(self.features.of_column[origins.column], len(self.features))
         # An encoder after the ColumnTransformer decides by itself whether the output is sparse.
         by_density = type(steps[0]) is ColumnTransformer and not any(

@@ -8,23 +8,23 @@ from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import (
-    MetadataRouter,
-    MethodMapping,
-    get_routing_for_object,
-)
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.problem.columnwise import flat_steps
 from dfeatsel.scoring.scorer import is_dask_ml_wrapper
 
+Params = dict[str, Any]
+# The parameters of `fit` through which sample weights can be passed.
+_WEIGHT_TAKERS = ("sample_weight", "params", "fit_params", "kwargs")
+
 
 @dataclass(frozen=True)
 class Routes:
-    fit: dict[str, Any]
-    score: dict[str, Any]
-    split: dict[str, Any]
+    fit: Params
+    score: Params
+    split: Params
     # Whether scikit-learn's metadata routing delivers `fit` within the estimator.
     by_request: bool
     # Whether `fit` is empty or holds only the final step's sample weights.
@@ -77,12 +77,7 @@ def route(data: Dataset, estimator: Any, scorer: Any, cv: Any) -> Routes:
 
 
 def _by_request(
-    data: Dataset,
-    estimator: Any,
-    scorer: Any,
-    cv: Any,
-    weights: dict[str, Any],
-    split: dict[str, Any],
+    data: Dataset, estimator: Any, scorer: Any, cv: Any, weights: Params, split: Params
 ) -> Routes:
     """The estimator, the scorer and the splitter each fall back to the default on their own."""
     router = make_router("the selector", estimator, scorer, cv)
@@ -112,7 +107,7 @@ def _holds_estimators(estimator: Any) -> bool:
     return any(isinstance(routing, MetadataRouter) for routing in routings)
 
 
-def _is_plain(estimator: Any, fit: dict[str, Any]) -> bool:
+def _is_plain(estimator: Any, fit: Params) -> bool:
     """Whether `fit` holds nothing but the `sample_weight` of the pipeline's final step."""
     prefix = next(at for at, part in _nested(estimator) if not isinstance(part, Pipeline))
     return fit.keys() <= {f"{prefix}sample_weight"}
@@ -122,7 +117,7 @@ def _consumed(estimator: Any, names: Iterable[str]) -> set[str]:
     return get_routing_for_object(estimator).consumes("fit", names)
 
 
-def _requested(consumer: Any, method: str, given: dict[str, Any]) -> dict[str, Any] | None:
+def _requested(consumer: Any, method: str, given: Params) -> Params | None:
     """What the consumer asks for, or None if it or a part of it has left a request unset."""
     mapping = MethodMapping().add(caller="fit", callee=method)
     router = MetadataRouter(owner="the selector").add(method_mapping=mapping, consumer=consumer)
@@ -138,9 +133,9 @@ def _requested(consumer: Any, method: str, given: dict[str, Any]) -> dict[str, A
     return routed
 
 
-def _by_name(estimator: Any, data: Dataset, follows_requests: bool) -> dict[str, Any]:
+def _by_name(estimator: Any, data: Dataset, follows_requests: bool) -> Params:
     """The weights and groups, spelled as `fit` takes them without metadata routing."""
-    fit: dict[str, Any] = {}
+    fit: Params = {}
     prefix, learner = _last_learner(estimator)
     if data.weights is not None and not (follows_requests and _declines_weights(learner)):
         if not any(has_fit_parameter(learner, name) for name in _WEIGHT_TAKERS):
@@ -196,6 +191,3 @@ def _declines_weights(learner: Any) -> bool:
             return False
         learner = _last_learner(learner.estimator)[1]
     return requests.fit.requests.get("sample_weight") not in (None, True, "sample_weight")
-
-
-_WEIGHT_TAKERS = ("sample_weight", "params", "fit_params", "kwargs")

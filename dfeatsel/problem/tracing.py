@@ -52,11 +52,13 @@ class Origins:
         return Origins(self.column[positions], self.is_sparse[positions])
 
 
-def trace(fitted_steps: Sequence[Any], origins: Origins, X: Any = None) -> Origins:
+def trace(fitted_steps: Sequence[Any], X: Matrix, origins: Origins | None = None) -> Origins:
     """Follow columns through fitted column-wise steps. `X` is the first step's input."""
+    if origins is None:
+        origins = Origins(np.arange(X.shape[1]), np.full(X.shape[1], sparse.issparse(X)))
     for step in fitted_steps:
         if type(step) is ColumnTransformer:
-            origins = _trace_branches(step, origins, getattr(X, "columns", range(X.shape[1])))
+            origins = _trace_branches(step, origins, X)
         elif type(step) is OneHotEncoder:
             column = np.repeat(origins.column, _dummy_counts(step))
             origins = Origins(column, np.full(len(column), step.sparse_output))
@@ -67,16 +69,22 @@ def trace(fitted_steps: Sequence[Any], origins: Origins, X: Any = None) -> Origi
     return origins
 
 
-def _trace_branches(fitted: Any, origins: Origins, names: Any) -> Origins:
-    parts = [origins[:0]]
-    for name, branch, chosen in fitted.transformers_:
-        output = fitted.output_indices_[name]
-        if output.stop > output.start:
-            parts.append(trace(flat_steps(branch), origins[chosen_positions(chosen, names)]))
-    return Origins(
-        np.concatenate([part.column for part in parts]),
-        np.concatenate([part.is_sparse for part in parts]),
-    )
+def used_branches(fitted: ColumnTransformer) -> list[tuple[list[Any], Any]]:
+    """The steps and the choice of columns of each branch that puts out any column."""
+    spans = fitted.output_indices_
+    return [
+        (flat_steps(branch), chosen)
+        for name, branch, chosen in fitted.transformers_
+        if spans[name].stop > spans[name].start
+    ]
+
+
+def _trace_branches(fitted: ColumnTransformer, origins: Origins, X: Matrix) -> Origins:
+    parts, names = [origins[:0]], getattr(X, "columns", range(X.shape[1]))
+    for steps, chosen in used_branches(fitted):
+        parts.append(trace(steps, X, origins[chosen_positions(chosen, names)]))
+    columns, are_sparse = zip(*((part.column, part.is_sparse) for part in parts), strict=True)
+    return Origins(np.concatenate(columns), np.concatenate(are_sparse))
 
 
 def _dummy_counts(encoder: Any) -> list[int]:

@@ -107,9 +107,8 @@ def linear_response_of(outputs: Floats, classifies: bool) -> Predictions:
     """From a linear model's predictions or decision values: models x outputs x rows."""
     if not classifies:
         return RegressionPredictions(outputs[:, 0])
-    return LogitPredictions(
-        outputs.copy() if outputs.shape[1] == 1 else outputs[:, 1:] - outputs[:, :1]
-    )
+    logits = outputs.copy() if outputs.shape[1] == 1 else outputs[:, 1:] - outputs[:, :1]
+    return LogitPredictions(logits)
 
 
 class ProbabilityPredictions:

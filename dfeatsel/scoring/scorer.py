@@ -64,8 +64,7 @@ class Scorer:
         elif self._call is ndcg and hasattr(estimator, "score"):
             # XGBoost's own score finds the queries in a column called qid.
             self._call = check_scoring(estimator)
-        self._data = data
-        self._params = params
+        self._data, self._params = data, params
         self.name: str = name if isinstance(name, str) else _label(name)
         # Whether it judges a model by its predictions alone, as those from make_scorer do.
         self.sees_only_predictions = type(self._call) is type(get_scorer("r2"))

@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LogisticRegression
 
 from dfeatsel import RFE, ExhaustiveFeatureSelector, SequentialFeatureSelector
-from dfeatsel.engines.logistic.copies import columns_with_copy
+from dfeatsel.engines.logistic.odd_columns import copies
 
 MODEL = LogisticRegression(C=99)
 
@@ -53,7 +53,7 @@ def test_elimination_drops_the_later_copy_first(name):
 def test_only_copies_are_found(rng, form):
     X = rng.normal(size=(50, 7))
     X[:, 4], X[:, 5:] = X[:, 1], 0
-    assert np.flatnonzero(columns_with_copy(form(X))).tolist() == [1, 4]
+    assert np.flatnonzero(copies(form(X))).tolist() == [1, 4]
 
 
 def test_copies_tie_on_a_streamed_table():

@@ -90,15 +90,15 @@ class _Trainer:
 
     def resumed(self, base: _BaseBooster, dropped: int, fold: int) -> Floats:
         """Keep the base's trees up to the dropped feature's first use, and train the rest."""
-        fold_data = fold_data_of(self.problem, fold)
-        columns = fold_data.layout.columns(base.subset)
-        is_kept = fold_data.layout.feature_of_column[columns] != dropped
+        design = fold_data_of(self.problem, fold)
+        columns = design.layout.columns(base.subset)
+        is_kept = design.layout.feature_of_column[columns] != dropped
         if not is_kept.any():
             return left_to_refit()
         # Setting feature weights and margins changes the matrix, so each thread has its own.
         key, build = ("binned", threading.get_ident()), partial(self._bin, columns, fold)
         matrix = self.problem.cached(key, fold, build, base.subset).matrix
-        test, start = fold_data.take(fold_data.test, columns), int(base.first_rounds[dropped])
+        test, start = design.take(design.test, columns), int(base.first_rounds[dropped])
         matrix.set_info(base_margin=[], feature_weights=is_kept * _KEPT_WEIGHT)
         test_margin = None
         if start:
@@ -110,15 +110,15 @@ class _Trainer:
         return self._score(self._predict(booster, test, base_margin=test_margin), fold)
 
     def _fit(self, subset: Subset, fold: int) -> tuple[Any, Floats]:
-        fold_data = self.problem.encoded(fold)
-        if fold_data is None or (fold_data.may_be_sparse and self.problem.model.steps):
+        design = self.problem.encoded(fold)
+        if design is None or (design.may_be_sparse and self.problem.model.steps):
             return None, left_to_refit()
-        columns = fold_data.layout.columns(subset)
+        columns = design.layout.columns(subset)
         if not len(columns):
             return None, left_to_refit()
         try:
             booster = _train(self.params, self._bin(columns, fold).matrix, self.n_rounds)
-            predictions = self._predict(booster, fold_data.take(fold_data.test, columns))
+            predictions = self._predict(booster, design.take(design.test, columns))
         except Exception:
             return None, left_to_refit()
         return booster, self._score(predictions, fold)
@@ -126,16 +126,16 @@ class _Trainer:
     def _bin(self, columns: Indices, fold: int) -> _Binned:
         import xgboost
 
-        fold_data, model = fold_data_of(self.problem, fold), self.problem.model
+        design, model = fold_data_of(self.problem, fold), self.problem.model
         rows, weights = self.problem.folds[fold].train, model.routes.fit_weights
-        train, y = fold_data.take(fold_data.train, columns), self.problem.data.y[rows]
+        train, y = design.take(design.train, columns), self.problem.data.y[rows]
         if weights is not None:
             weights = np.asarray(weights)[rows]
-        elif isinstance(fold_data.train, np.ndarray) and fold_data.train.dtype.kind in "biuf":
+        elif isinstance(design.train, np.ndarray) and design.train.dtype.kind in "biuf":
             # With so few values each gets a bin of its own, whatever the weights.
-            most_values = min(model.final.max_bin or 256, 256) // 4
+            n_values = min(model.final.max_bin or 256, 256) // 4
             merger = self.problem.cached(
-                "merger", fold, lambda: RowMerger(fold_data.train, y, most_values)
+                "merger", fold, lambda: RowMerger(design.train, y, n_values)
             )
             if merged := merger.merge(columns):
                 train, y, weights = train[merged[0]], y[merged[0]], merged[1]
@@ -197,30 +197,30 @@ class Boosting(FastEngine):
         limits = capped(params, gamma=0.1, reg_alpha=0.1, reg_lambda=2, min_child_weight=2)
         return changes | by_class | limits
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
-        trainer, moves = self._trainer, step_scores.moves.tolist()
-        places = step_scores.open_places()
-        drops = [(fold, row) for fold, row in places if moves[row] in step_scores.base]
+    def fill(self, step: CandidateScores) -> Plan[None]:
+        trainer, moves = self._trainer, step.moves.tolist()
+        places = step.open_places()
+        drops = [(fold, row) for fold, row in places if moves[row] in step.base]
         # Resuming needs a fit of the base subset first, which a few candidates would not repay.
-        folds = [fold for fold in step_scores.open_folds() if sum(f == fold for f, _ in drops) > 3]
+        folds = [fold for fold in step.open_folds() if sum(f == fold for f, _ in drops) > 3]
         answers = yield [
-            Job(self._kind, partial(trainer.base, step_scores.base, fold), trainer.n_rounds)
+            Job(self._kind, partial(trainer.base, step.base, fold), trainer.n_rounds)
             for fold in folds
         ]
         bases = {fold: answer for fold, answer in zip(folds, answers, strict=True) if answer[0]}
         jobs = []
         for fold, row in places:
-            move, enter = moves[row], partial(step_scores.enter, fold, np.array([row]))
-            call = partial(trainer.from_scratch, step_scores.base, move, fold)
+            move, enter = moves[row], partial(step.enter, fold, np.array([row]))
+            call = partial(trainer.from_scratch, step.base, move, fold)
             n_rounds = trainer.n_rounds
-            if fold in bases and (move == STAY or move in step_scores.base):
+            if fold in bases and (move == STAY or move in step.base):
                 base, score = bases[fold]
                 n_rounds -= trainer.n_rounds if move == STAY else base.first_rounds[move]
                 call = partial(trainer.resumed, base, move, fold)
                 if not n_rounds:
                     enter(score)
                     continue
-            if step_scores.subset(row):
+            if step.subset(row):
                 jobs.append(Job(self._kind, call, n_rounds + 2, 1, enter, left_to_refit))
         yield jobs
 

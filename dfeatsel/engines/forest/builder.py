@@ -168,14 +168,14 @@ class ForestBuilder:
 class Rankings:
     """For each column of a fold's training rows, its distinct values and each row's rank."""
 
-    def __init__(self, fold_data: FoldData) -> None:
-        self.fold_data = fold_data
+    def __init__(self, design: FoldData) -> None:
+        self.design = design
         self._known: dict[int, tuple[Any, Any]] = {}
-        self.nbytes = fold_data.nbytes
+        self.nbytes = design.nbytes
 
     def of(self, column: int) -> tuple[Any, Any]:
         if column not in self._known:
-            values = _as_trees_read(self.fold_data.train, np.array([column]))[0]
+            values = _as_trees_read(self.design.train, np.array([column]))[0]
             distinct, ranks = np.unique(values, return_inverse=True)
             self._known[column] = distinct, ranks.astype(np.uint32)
         return self._known[column]
@@ -186,15 +186,15 @@ class Inputs:
 
     def __init__(self, rankings: Rankings, columns: Indices) -> None:
         self.rankings, self.columns = rankings, columns
-        self.has_missing = not rankings.fold_data.is_finite
+        self.has_missing = not rankings.design.is_finite
 
     @cached_property
     def train(self) -> Any:
-        return _as_trees_read(self.rankings.fold_data.train, self.columns).T
+        return _as_trees_read(self.rankings.design.train, self.columns).T
 
     @cached_property
     def test(self) -> Any:
-        return np.ascontiguousarray(_as_trees_read(self.rankings.fold_data.test, self.columns).T)
+        return np.ascontiguousarray(_as_trees_read(self.rankings.design.test, self.columns).T)
 
 
 def _as_trees_read(values: Any, columns: Indices) -> Any:

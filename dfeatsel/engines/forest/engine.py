@@ -7,20 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn import ensemble, tree
 
-from dfeatsel.core.arrays import Floats, Subset
+from dfeatsel.core.arrays import Floats, Indices, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
 from dfeatsel.engines.base import EngineUnsuitable, FastEngine, Fitter
-from dfeatsel.engines.blocks import Block, left_to_refit, score_block
+from dfeatsel.engines.blocks import left_to_refit, score_block
 from dfeatsel.engines.folds import fold_data_of, summarise_folds
 from dfeatsel.engines.forest.builder import ForestBuilder, Inputs, Rankings, kernel_can_grow
 from dfeatsel.engines.kernels import Kernel
-from dfeatsel.engines.params import (
-    ANY,
-    capped,
-    require_all_classes,
-    require_params,
-    weights_of_classes,
-)
+from dfeatsel.engines.params import ANY, capped, require_all_classes, require_params, trial_weights
 from dfeatsel.engines.verification import matches_library
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
@@ -50,40 +44,37 @@ class _Grower:
     compiled: bool
 
     def score(self, base: Subset, move: int, fold: int) -> Floats:
-        means = self._ask(ForestBuilder.predict, fold, self._block(moved(base, move), fold))
+        means = self._ask(ForestBuilder.predict, fold, self._columns(moved(base, move), fold))
         if means is None:
             return left_to_refit()
-        classifies = self.problem.model.classifies
-        predictions = (
-            ProbabilityPredictions(means.T[None]) if classifies else RegressionPredictions(means.T)
-        )
-        return score_block(self.problem, fold, predictions)
+        if self.problem.model.classifies:
+            return score_block(self.problem, fold, ProbabilityPredictions(means.T[None]))
+        return score_block(self.problem, fold, RegressionPredictions(means.T))
 
     def fit(self, subset: Subset, fold: int) -> tuple[FittedModel, None] | None:
-        block = self._block(subset, fold)
-        estimator = self._ask(ForestBuilder.fit, fold, block)
-        if block is None or estimator is None:
+        columns = self._columns(subset, fold)
+        if (estimator := self._ask(ForestBuilder.fit, fold, columns)) is None:
             return None
-        return FittedModel(self.problem, fold, estimator, "encoded", block.base), None
+        return FittedModel(self.problem, fold, estimator, "encoded", columns), None
 
-    def _block(self, subset: Subset, fold: int) -> Block | None:
-        return Block.of(subset, fold_data_of(self.problem, fold).layout)
+    def _columns(self, subset: Subset, fold: int) -> Indices:
+        return fold_data_of(self.problem, fold).layout.columns(subset)
 
-    def _ask(self, method: Any, fold: int, block: Block | None) -> Any:
+    def _ask(self, method: Any, fold: int, columns: Indices) -> Any:
         problem = self.problem
         rankings = problem.cached("ranks", fold, lambda: Rankings(fold_data_of(problem, fold)))
+        inputs = Inputs(rankings, columns)
         try:
             with problem.model.configured(skip_parameter_validation=True):
                 builder = problem.cached("forest builder", fold, lambda: self._builder(fold))
-                return block and method(builder, Inputs(rankings, block.base), self.compiled)
+                return method(builder, inputs, self.compiled) if len(columns) else None
         except (OverflowError, TypeError, ValueError):
             return None
 
     def _builder(self, fold: int) -> ForestBuilder:
         model, rows = self.problem.model, self.problem.folds[fold].train
-        return ForestBuilder(
-            model.final_for_fold(fold), self.problem.data.y[rows], model.weights_for(rows)
-        )
+        y = self.problem.data.y[rows]
+        return ForestBuilder(model.final_for_fold(fold), y, model.weights_for(rows))
 
 
 class Forest(FastEngine):
@@ -129,27 +120,21 @@ class Forest(FastEngine):
         changes = capped(params, max_features=2, min_samples_leaf=3, min_samples_split=8)
         if (n_drawn := params.get("max_samples")) is not None:
             changes["max_samples"] = 0.7 if isinstance(n_drawn, float) else 70
-        return {"n_estimators": 2} | changes | weights_of_classes(params, classes)
+        return {"n_estimators": 2} | changes | trial_weights(params, classes)
 
     def begin_trial(self, compiled: bool) -> None:
         self._compiled = compiled
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
-        places = [(fold, row) for fold, row in step_scores.open_places() if step_scores.subset(row)]
-        grower, moves = self._grower_for(len(places), step_scores.base), step_scores.moves.tolist()
-        kind = JobKind(
-            "forest", "either" if grower.compiled else "processes", grower.problem.timing_key
-        )
-        yield [
-            Job(
-                kind,
-                partial(grower.score, step_scores.base, moves[row], fold),
-                fits=1,
-                then=partial(step_scores.enter, fold, np.array([row])),
-                on_crash=left_to_refit,
-            )
-            for fold, row in places
-        ]
+    def fill(self, step: CandidateScores) -> Plan[None]:
+        places = [(fold, row) for fold, row in step.open_places() if step.subset(row)]
+        grower, moves = self._grower_for(len(places), step.base), step.moves.tolist()
+        runs_on: Any = "either" if grower.compiled else "processes"
+        kind, jobs = JobKind("forest", runs_on, self._problem.timing_key), []
+        for fold, row in places:
+            call = partial(grower.score, step.base, moves[row], fold)
+            enter = partial(step.enter, fold, np.array([row]))
+            jobs.append(Job(kind, call, fits=1, then=enter, on_crash=left_to_refit))
+        yield jobs
 
     def fitter(self, subset: Subset, fold: int) -> Fitter | None:
         return partial(self._grower_for(1, subset).fit, subset, fold)

@@ -48,9 +48,8 @@ class Part:
             sum(comb(at, size) for size in range(self.n_more - 1)) * int(n_left) ** 2
             for at, n_left in enumerate(n_columns)
         )
-        if (cells + 4 * self.count) * n_folds <= _CELLS_PER_PART or not (
-            self.later and self.n_more
-        ):
+        is_small = (cells + 4 * self.count) * n_folds <= _CELLS_PER_PART
+        if is_small or not (self.later and self.n_more):
             yield self
             return
         first, *rest = self.later

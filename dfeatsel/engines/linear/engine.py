@@ -40,7 +40,7 @@ from dfeatsel.problem.fold_data import PADDING, Layout, column_vectors
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
 from dfeatsel.scoring.metrics import FROM_SQUARED_ERROR
-from dfeatsel.scoring.predictions import RegressionPredictions
+from dfeatsel.scoring.predictions import Predictions, RegressionPredictions
 
 _PARAMS = {
     **dict.fromkeys(("alpha", "copy_X", "fit_intercept", "max_iter", "n_jobs", "tol"), ANY),
@@ -116,25 +116,24 @@ class LeastSquares(FastEngine, SharedObject):
     def trial_params(cls, params: dict[str, Any], classes: Any) -> dict[str, Any]:
         return {"tol": 1e-12, "max_iter": None}
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
-        problem = self._problem
-        from_grams = self._scores_from_grams
+    def fill(self, step: CandidateScores) -> Plan[None]:
+        problem, from_grams = self._problem, self._scores_from_grams
         runs_on = scoring_runs_on(problem, "threads")
         jobs, blocks = [], {}
-        for number in step_scores.open_folds():
+        for number in step.open_folds():
             fold = problem.folds[number]
             n_rows = 1 if from_grams else len(fold.test) if self._grams else fold.n_train
             layout = self._layout(number)
-            key = id(layout), step_scores.is_open[:, number].tobytes()
+            key = id(layout), step.is_open[:, number].tobytes()
             if key not in blocks:
-                blocks[key] = list(cut_blocks(step_scores, number, layout, block_columns(n_rows)))
+                blocks[key] = list(cut_blocks(step, number, layout, block_columns(n_rows)))
             for block in blocks[key]:
                 n_base = len(block.base) + 8
                 flops = block.changed.size * n_base * (n_rows + n_base) + n_base**3
                 trivial = from_grams and flops < _TRIVIAL_FLOPS
                 kind = JobKind("least-squares", "coordinator" if trivial else runs_on, self.token)
                 call = partial(self._score, number, block, from_grams)
-                enter = partial(step_scores.enter, number, block.rows)
+                enter = partial(step.enter, number, block.rows)
                 jobs.append(Job(kind, call, flops, len(block), enter))
         yield jobs
 
@@ -230,13 +229,13 @@ class LeastSquares(FastEngine, SharedObject):
             return summary
         if not self._has_room_for_grams(len(summary.magnitudes)):
             return summary, None
-        fold_data, fold = fold_data_of(self._problem, number), self._problem.folds[number]
+        design, fold = fold_data_of(self._problem, number), self._problem.folds[number]
         moments = []
-        for values, rows in ((fold_data.train, fold.train), (fold_data.test, fold.test)):
+        for values, rows in ((design.train, fold.train), (design.test, fold.test)):
             values = values.tocsr() if sparse.issparse(values) else as_floats(values)
             weights = None if self._weights is None else self._weights[rows]
             moments.append(measure(values, self._y[rows], weights, np.arange(len(rows))))
-        gram = self._fold_gram(fold_data.layout, *moments)
+        gram = self._fold_gram(design.layout, *moments)
         return gram if isinstance(gram, str) else (summary, gram)
 
     def _fold_gram(self, layout: Layout, train: Moments, test: Moments) -> _FoldGram | str:
@@ -246,9 +245,8 @@ class LeastSquares(FastEngine, SharedObject):
             return "a fold has no weight"
         centre = train.mean if self._centres else np.zeros_like(train.mean)
         products = GramProducts(train.about(centre)), GramProducts(test.about(centre))
-        return _FoldGram(
-            layout, centre, *products, test.weight, test.products[-1, -1] / test.weight
-        )
+        test_variance = test.products[-1, -1] / test.weight
+        return _FoldGram(layout, centre, *products, test.weight, test_variance)
 
     def _score(self, fold: int, block: Block, from_grams: bool) -> Floats:
         coefs, centre = self._solve(fold, block)
@@ -259,19 +257,19 @@ class LeastSquares(FastEngine, SharedObject):
             if not (errors < _RESOLVED_ERROR * cancelled).any():
                 metric = FROM_SQUARED_ERROR[self._problem.scorer.name]
                 return metric(errors / gram.test_weight, gram.test_variance)
-        return self._score_by_predicting(fold, block, coefs, centre)
+        return self._score_on_rows(fold, block, coefs, centre)
 
     def _solve(self, fold: int, block: Block) -> tuple[Floats, Floats]:
         """The coefficients, and the centre of each of the design's columns and the target."""
         if self._grams:
             gram = self._grams[fold]
             return self._solver.solve(gram.train, block), gram.centre
-        fold_data, rows = fold_data_of(self._problem, fold), self._problem.folds[fold].train
+        design, rows = fold_data_of(self._problem, fold), self._problem.folds[fold].train
         columns = np.unique(np.concatenate([TARGET, block.base, block.extra.ravel()]))
-        vectors = column_vectors(fold_data.train, columns)
+        vectors = column_vectors(design.train, columns)
         vectors[0] = self._y[rows]
         weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
-        centre = np.zeros(fold_data.train.shape[1] + 1)
+        centre = np.zeros(design.train.shape[1] + 1)
         if self._centres:
             # Subtracting one of its own values first makes a constant column exactly zero.
             shift = vectors[:, weights.argmax()].copy()
@@ -283,36 +281,31 @@ class LeastSquares(FastEngine, SharedObject):
             vectors *= np.sqrt(weights)
         return self._solver.solve(VectorProducts(columns, vectors), block), centre
 
-    def _score_by_predicting(
-        self, fold: int, block: Block, coefs: Floats, centre: Floats
-    ) -> Floats:
+    def _score_on_rows(self, fold: int, block: Block, coefs: Floats, centre: Floats) -> Floats:
         return score_block(self._problem, fold, self._predict(fold, block, coefs, centre))
 
-    def _offsets(self, block: Block, coefs: Floats, centre: Floats) -> Floats:
+    def _linear(self, block: Block, coefs: Floats, centre: Floats) -> tuple[Floats, Floats]:
+        """The offsets and coefficients that `linear_outputs` takes."""
         n_base = len(block.base)
         of_extra = (coefs[:, n_base:] * centre[block.extra]).sum(axis=1)
-        return centre[-1] - coefs[:, :n_base] @ centre[block.base] - of_extra
+        offsets = centre[-1] - coefs[:, :n_base] @ centre[block.base] - of_extra
+        return offsets[:, None], coefs[:, None]
 
-    def _predict(
-        self, fold: int, block: Block, coefs: Floats, centre: Floats
-    ) -> RegressionPredictions:
-        linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
-        test = self._problem.encoded_test_rows(fold)
+    def _predict(self, fold: int, block: Block, coefs: Floats, centre: Floats) -> Predictions:
+        test, linear = self._problem.encoded_test_rows(fold), self._linear(block, coefs, centre)
         return RegressionPredictions(linear_outputs(test, block, *linear)[:, 0])
 
     def _estimator(self, fold: int, block: Block) -> Any:
-        coefs, centre = self._solve(fold, block)
+        offsets, coefs = self._linear(block, *self._solve(fold, block))
         if np.isnan(coefs).any():
             return None
-        return as_estimator(self._problem, coefs[0], self._offsets(block, coefs, centre)[0])
+        return as_estimator(self._problem, coefs[0, 0], offsets[0, 0])
 
     def _fit(self, fold: int, block: Block) -> tuple[FittedModel, None] | None:
-        estimator = self._estimator(fold, block)
-        return estimator and (
-            FittedModel(self._problem, fold, estimator, "encoded", block.base),
-            None,
-        )
+        if (estimator := self._estimator(fold, block)) is None:
+            return None
+        return FittedModel(self._problem, fold, estimator, "encoded", block.base), None
 
-    def _predict_if_solved(self, fold: int, block: Block) -> RegressionPredictions | None:
+    def _predict_if_solved(self, fold: int, block: Block) -> Predictions | None:
         coefs, centre = self._solve(fold, block)
         return None if np.isnan(coefs).any() else self._predict(fold, block, coefs, centre)

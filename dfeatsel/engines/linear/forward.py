@@ -3,7 +3,12 @@
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Indices
-from dfeatsel.engines.linear.normal_equations import TARGET, GramProducts, Products, VectorProducts
+from dfeatsel.engines.linear.normal_equations import (
+    TARGET,
+    CrossProducts,
+    GramProducts,
+    VectorProducts,
+)
 
 # A column that the others explain to within this share adds no parameter.
 _REDUNDANT = 1e-10
@@ -16,7 +21,7 @@ class ForwardLeastSquares:
     """
 
     def __init__(self, vectors: Floats, precompute: bool = False) -> None:
-        self._products: Products
+        self._products: CrossProducts
         if precompute:
             self._products = GramProducts(np.roll(vectors @ vectors.T, -1, (0, 1)))
         else:

@@ -35,11 +35,9 @@ class Moments:
     def about(self, centre: Floats) -> Floats:
         """The cross-products around another centre."""
         distance = self.mean - centre
-        return (
-            self.products + np.outer(distance, distance * self.weight)
-            if distance.any()
-            else self.products
-        )
+        if not distance.any():
+            return self.products
+        return self.products + np.outer(distance, distance * self.weight)
 
 
 def measure(X: Matrix, y: Floats, weights: Floats | None, rows: Indices) -> Moments:

@@ -23,7 +23,7 @@ _WELL_DETERMINED = 1e-7
 TARGET = np.array([-1])
 
 
-class Products(Protocol):
+class CrossProducts(Protocol):
     def cross(self, rows: Indices, columns: Indices) -> Floats: ...
 
     def squares(self, columns: Indices) -> Floats: ...
@@ -35,13 +35,13 @@ class Solver:
     # Singular values below this share of the largest are discarded.
     cutoff: float
 
-    def solve(self, products: Products, block: Block) -> Floats:
+    def solve(self, products: CrossProducts, block: Block) -> Floats:
         """The coefficients, as candidates x (base columns, then extra columns).
 
         A candidate that changes one column is a rank-one update of the base's solution. Any other,
         or one whose update cannot be trusted, is solved from scratch.
         """
-        coefs = np.full((len(block), len(block.base) + block.extra.shape[1]), np.nan)
+        coefs = np.full((len(block), block.n_columns), np.nan)
         if block.changed.shape[1] == 1:
             base = self._fit(products, block.base)
             if base is not None and not base.is_truncated:
@@ -57,12 +57,14 @@ class Solver:
                 coefs[candidate, used] = fit.coefs
         return coefs
 
-    def discards_nothing(self, products: Products, columns: Indices) -> bool:
+    def discards_nothing(self, products: CrossProducts, columns: Indices) -> bool:
         """Whether these columns, and so their subsets, are fitted by plain least squares."""
         fit = self._fit(products, columns)
         return fit is not None and not fit.is_truncated
 
-    def _add_each(self, products: Products, block: Block, base: "_Fit") -> tuple[Floats, Mask]:
+    def _add_each(
+        self, products: CrossProducts, block: Block, base: "_Solved"
+    ) -> tuple[Floats, Mask]:
         added = block.changed[:, 0]
         cross = products.cross(np.append(block.base, TARGET), added)
         with_base, with_target = cross[:-1], cross[-1]
@@ -85,15 +87,14 @@ class Solver:
             _COLLINEAR * noise_level, self.cutoff**2 * largest * length / 4
         )
         is_redundant &= self.cutoff**2 * trace * spread < 1
-        own = np.where(
-            is_new,
-            (with_target - base.coefs @ with_base) / residual,
-            base.coefs @ loadings / length,
-        )
+        if_new = (with_target - base.coefs @ with_base) / residual
+        own = np.where(is_new, if_new, base.coefs @ loadings / length)
         coefs = np.column_stack([base.coefs - (loadings * own).T, own])
         return coefs, is_new | (is_redundant & (self.alpha == 0))
 
-    def _drop_each(self, products: Products, block: Block, base: "_Fit") -> tuple[Floats, Mask]:
+    def _drop_each(
+        self, products: CrossProducts, block: Block, base: "_Solved"
+    ) -> tuple[Floats, Mask]:
         dropped = block.dropped[:, 0]
         each = np.arange(len(block))
         directions = base.inverse[dropped]
@@ -110,13 +111,13 @@ class Solver:
         coefs[dropped == PADDING] = base.coefs
         return coefs, trusted
 
-    def _fit(self, products: Products, columns: Indices) -> "_Fit | None":
+    def _fit(self, products: CrossProducts, columns: Indices) -> "_Solved | None":
         cross = products.cross(np.append(columns, TARGET), columns)
         gram, with_target = cross[:-1], cross[-1]
         squares = gram.diagonal() + self.alpha
         inverse = self._plain_inverse(gram, squares)
         if inverse is not None:
-            return _Fit(inverse @ with_target, inverse, squares)
+            return _Solved(inverse @ with_target, inverse, squares)
 
         # Scaling columns to unit length shows collinearity whatever their units.
         varies = gram.diagonal() > 0
@@ -133,7 +134,7 @@ class Solver:
         shrunk = kept.T / (singular[:rank] ** 2 + self.alpha)
         null = axes[rank:].T if rank < len(columns) else None
         coefs = shrunk @ (kept @ with_target)
-        return _Fit(coefs, shrunk @ kept, squares, null, is_truncated=rank < len(singular))
+        return _Solved(coefs, shrunk @ kept, squares, null, is_truncated=rank < len(singular))
 
     def _plain_inverse(self, gram: Floats, squares: Floats) -> Floats | None:
         """By Cholesky, where that is accurate and nothing would be discarded."""
@@ -152,7 +153,7 @@ class Solver:
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _Solved:
     coefs: Floats
     # The pseudo-inverse of the penalised cross-products, and their diagonal.
     inverse: Floats
@@ -163,11 +164,11 @@ class _Fit:
     is_truncated: bool = False
 
 
+@dataclass(frozen=True)
 class GramProducts:
     """Looks cross-products up in a Gram matrix."""
 
-    def __init__(self, gram: Floats) -> None:
-        self.gram = gram
+    gram: Floats
 
     def cross(self, rows: Indices, columns: Indices) -> Floats:
         return self.gram.take(rows, axis=0).take(columns, axis=1)
@@ -205,8 +206,7 @@ def squared_errors(test: GramProducts, block: Block, coefs: Floats) -> Floats:
         extra, of_extra = block.extra, coefs[:, n_base:]
         with_shared = test.cross(shared, extra.ravel()).reshape(len(shared), *extra.shape)
         cross_terms = 2 * np.einsum("ci,icw->cw", of_shared, with_shared)
-        cross_terms += np.einsum(
-            "cvw,cv->cw", test.gram[extra[:, :, None], extra[:, None]], of_extra
-        )
+        among_extra = test.gram[extra[:, :, None], extra[:, None]]
+        cross_terms += np.einsum("cvw,cv->cw", among_extra, of_extra)
         errors += np.einsum("cw,cw->c", cross_terms, of_extra)
     return errors

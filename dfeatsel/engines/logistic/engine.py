@@ -10,15 +10,15 @@ from sklearn.linear_model import LogisticRegression
 
 from dfeatsel.core.arrays import Floats, Mask, Subset
 from dfeatsel.core.plans import Job, JobKind, Plan
-from dfeatsel.engines.base import FastEngine, Fitter, results_or_raise
+from dfeatsel.engines.base import FastEngine, Fitter, HintedFit, results_or_raise
 from dfeatsel.engines.blocks import Block, block_columns, cut_blocks, score_block, scoring_runs_on
 from dfeatsel.engines.folds import FoldSummary, fold_data_of, summarise_fold
-from dfeatsel.engines.logistic import copies, outliers
+from dfeatsel.engines.logistic import odd_columns
 from dfeatsel.engines.logistic.params import LatestFit, LogisticModel
 from dfeatsel.engines.logistic.solver import answer
 from dfeatsel.engines.logistic.sums import CompiledRows, Rows
 from dfeatsel.engines.logistic.warm_starts import RecentSolutions, Solved, WarmStart
-from dfeatsel.engines.params import weights_of_classes
+from dfeatsel.engines.params import trial_weights
 from dfeatsel.engines.spot_check import FOLD, extreme_subsets, spot_check
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
@@ -60,9 +60,7 @@ class _Solver:
         scores[np.isnan(solved.coefs[:, 0, 0])] = np.nan
         return scores, solved
 
-    def fit(
-        self, fold: int, block: Block, latest: LatestFit | None
-    ) -> tuple[FittedModel, Any] | None:
+    def fit(self, fold: int, block: Block, latest: LatestFit | None) -> HintedFit | None:
         found = answer(self.model.solve_one(fold, block, latest), self._rows(fold, block))
         if found is None:
             return None
@@ -74,9 +72,9 @@ class _Solver:
         return None if np.isnan(coefs).any() else self._predictions(FOLD, block, coefs)
 
     def _rows(self, fold: int, block: Block) -> Rows:
-        problem = self.problem
+        problem, model = self.problem, self.model
         labels = problem.cached(
-            "labels", fold, lambda: self.model.labels(fold, problem.folds[fold].train)
+            "labels", fold, lambda: model.labels(fold, problem.folds[fold].train)
         )
         kind = CompiledRows if self.compiled and len(block.base) <= _MOST_COMPILED else Rows
         return self.model.rows(labels, fold_data_of(problem, fold).train, block, kind)
@@ -92,10 +90,10 @@ class Logistic(FastEngine):
     tolerance = 1e-5
 
     def __init__(self, solver: _Solver, by_fold: list[tuple[FoldSummary, Mask, Mask]]) -> None:
-        self._solver = solver
+        self._solver, self._problem = solver, solver.problem
         # The masks are by design column. Candidates with an outlier are left to refit.
         self._summaries, self._has_outlier, self._has_copy = zip(*by_fold, strict=True)
-        self.revision = outliers.revision(self._has_outlier) + copies.revision(self._has_copy)
+        self.revision = odd_columns.revision(self._has_outlier, self._has_copy)
         self._recent = [RecentSolutions() for _ in by_fold]
         self._latest_fits: dict[int, Any] = {}
         self._latest_sizes: dict[int, int] = {}
@@ -113,29 +111,28 @@ class Logistic(FastEngine):
         # The trial checks that both minimise the same objective, so it takes a precise solver.
         # Whether the user's solver converges is left to the spot check.
         solver = {"solver": "newton-cholesky", "tol": 1e-10, "max_iter": 100}
-        return solver | weights_of_classes(params, classes)
+        return solver | trial_weights(params, classes)
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
-        problem = self._solver.problem
+    def fill(self, step: CandidateScores) -> Plan[None]:
+        problem = self._problem
         kind = JobKind("logistic", scoring_runs_on(problem, "either"), problem.timing_key)
-        places = list(self._blocks(step_scores))
+        places = list(self._blocks(step))
         self._compile_for(sum(self._cost(*place) - _FIXED_COST for place in places), _STEPS_AHEAD)
         jobs = []
         for fold, block in places:
-            warm_start = self._recent[fold].warm_start(step_scores.base, block)
+            warm_start = self._recent[fold].warm_start(step.base, block)
             must_tie = bool(block.involves(self._has_copy[fold]).any())
             call = partial(self._solver.score, fold, block, warm_start, must_tie)
-            enter = partial(_enter, step_scores, fold, block)
+            enter = partial(_enter, step, fold, block)
             jobs.append(Job(kind, call, self._cost(fold, block), len(block), enter))
         by_fold: list[list[Solved]] = [[] for _ in self._recent]
         for (fold, _), (_, solved) in zip(places, (yield jobs), strict=True):
             by_fold[fold].append(solved)
         for recent, solutions in zip(self._recent, by_fold, strict=True):
-            recent.remember(step_scores, solutions)
+            recent.remember(step, solutions)
 
     def fitter(self, subset: Subset, fold: int) -> Fitter | None:
         block = Block.of(subset, self._summaries[fold].layout)
-        latest = self._latest_fits.get(fold)
         if block is None:
             return None
         n_coefs, is_sparse = self._n_coefs(block), self._summaries[fold].may_be_sparse
@@ -143,10 +140,10 @@ class Logistic(FastEngine):
         is_near = self._latest_sizes.get(fold, 0) - len(subset) <= _NEAR
         self._latest_sizes[fold] = len(subset)
         most = _MOST_ALONE_IF_NEAR if is_near and not is_sparse else _MOST_ALONE
-        if n_coefs > min(most, self._solver.problem.folds[fold].n_train / 2):
+        if n_coefs > min(most, self._problem.folds[fold].n_train / 2):
             return None
         self._compile_for(self._cost(fold, block))
-        return partial(self._solver.fit, fold, block, latest)
+        return partial(self._solver.fit, fold, block, self._latest_fits.get(fold))
 
     def note_fit(self, fold: int, hint: Any) -> None:
         self._latest_fits[fold] = hint
@@ -156,15 +153,14 @@ class Logistic(FastEngine):
 
     def spot_check(self, subsets: Sequence[Subset]) -> Plan[None]:
         layout = self._summaries[FOLD].layout
-        yield from spot_check(self._solver.problem, layout, subsets, self._solver.predict)
+        yield from spot_check(self._problem, layout, subsets, self._solver.predict)
 
-    def _blocks(self, step_scores: CandidateScores) -> Iterator[tuple[int, Block]]:
-        problem = self._solver.problem
-        n_outputs = len(problem.data.classes) - 1
-        folds = step_scores.open_folds()
+    def _blocks(self, step: CandidateScores) -> Iterator[tuple[int, Block]]:
+        n_outputs = len(self._problem.data.classes) - 1
+        folds = step.open_folds()
         for number in folds:
-            most = block_columns(problem.folds[number].n_train * n_outputs)
-            blocks = cut_blocks(step_scores, number, self._summaries[number].layout, most)
+            most = block_columns(self._problem.folds[number].n_train * n_outputs)
+            blocks = cut_blocks(step, number, self._summaries[number].layout, most)
             for block in self._sorted_out(number, blocks) if self.revision else blocks:
                 if not len(block) or self._is_too_large(number, block):
                     continue
@@ -188,18 +184,15 @@ class Logistic(FastEngine):
         self._work += cost
 
     def _n_coefs(self, block: Block) -> int:
-        n_outputs = len(self._solver.problem.data.classes) - 1
-        return (len(block.base) + block.extra.shape[1]) * n_outputs
+        return block.n_columns * (len(self._problem.data.classes) - 1)
 
     def _is_too_large(self, fold: int, block: Block) -> bool:
-        problem = self._solver.problem
-        n_coefs = self._n_coefs(block)
-        too_dense = 8 * len(block.base) * problem.folds[fold].n_train > _MOST_DENSE_BYTES
-        return n_coefs > _MOST_COEFFICIENTS or (too_dense and self._summaries[fold].may_be_sparse)
+        too_dense = 8 * len(block.base) * self._problem.folds[fold].n_train > _MOST_DENSE_BYTES
+        too_wide = self._n_coefs(block) > _MOST_COEFFICIENTS
+        return too_wide or (too_dense and self._summaries[fold].may_be_sparse)
 
     def _cost(self, fold: int, block: Block) -> float:
-        n_columns = len(block.base) + block.extra.shape[1]
-        n_rows = self._solver.problem.folds[fold].n_train
+        n_columns, n_rows = block.n_columns, self._problem.folds[fold].n_train
         return (block.changed.size + n_columns / 4 + 4) * (n_columns + 30) * n_rows + _FIXED_COST
 
 
@@ -208,10 +201,8 @@ def _summarise(problem: Problem, fold: int) -> tuple[FoldSummary, Mask, Mask] | 
     if isinstance(summary, str):
         return summary
     design = fold_data_of(problem, fold)
-    return summary, outliers.columns_by_values(design), copies.columns_with_copy(design.train)
+    return summary, odd_columns.outliers_by_values(design), odd_columns.copies(design.train)
 
 
-def _enter(
-    step_scores: CandidateScores, fold: int, block: Block, result: tuple[Floats, Solved]
-) -> None:
-    step_scores.enter(fold, block.rows, result[0])
+def _enter(step: CandidateScores, fold: int, block: Block, result: tuple[Floats, Solved]) -> None:
+    step.enter(fold, block.rows, result[0])

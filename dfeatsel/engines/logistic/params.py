@@ -36,6 +36,7 @@ LatestFit = tuple[Indices, Floats, Floats]
 @dataclass(frozen=True)
 class LogisticModel:
     problem: Problem
+    tolerance: float
     # By fold.
     objectives: list[Objective]
     class_weights: list[Floats]
@@ -50,26 +51,24 @@ class LogisticModel:
         # On the log-odds. Far tighter than the estimator's, so that warm starts hardly matter.
         tolerance = float(np.clip(params["tol"] / 10, 1e-9, 1e-5))
         data, given = problem.data, problem.model.routes.fit_weights
-        objectives, class_weights = [], []
+        n_free = int(params["fit_intercept"])
+        classes, objectives, class_weights = data.classes, [], []
         for fold in problem.folds:
             rows = fold.train
             weights = None if given is None else np.asarray(given, np.float64)[rows]
-            totals = np.bincount(data.codes[rows], weights, len(data.classes))
+            totals = np.bincount(data.codes[rows], weights, len(classes))
             if not totals.all():
                 raise EngineUnsuitable("a training fold lacks a class")
             try:
                 by_class = compute_class_weight(
-                    params["class_weight"],
-                    classes=data.classes,
-                    y=data.classes,
-                    sample_weight=totals,
+                    params["class_weight"], classes=classes, y=classes, sample_weight=totals
                 )
             except ValueError as error:
                 raise EngineUnsuitable(str(error)) from error
-            n_free, weight = int(params["fit_intercept"]), float(totals @ by_class)
-            objectives.append(Objective(len(totals), alpha, n_free, tolerance, weight))
+            threshold = tolerance**2 * float(totals @ by_class)
+            objectives.append(Objective(len(classes), alpha, n_free, threshold))
             class_weights.append(by_class)
-        return cls(problem, objectives, class_weights)
+        return cls(problem, tolerance, objectives, class_weights)
 
     @property
     def first(self) -> int:
@@ -94,7 +93,8 @@ class LogisticModel:
         """`must_tie` is for columns that have copies: the start then leaves no trace in a score."""
         objective = self.objectives[fold]
         if must_tie:
-            objective = replace(objective, tolerance=_TIE_TOLERANCE)
+            threshold = objective.threshold * (_TIE_TOLERANCE / self.tolerance) ** 2
+            objective = replace(objective, threshold=threshold)
         start, earlier = warm_start.lay_out(block, objective.n_classes - 1, self.first)
         return Solved(block, *(yield from solve_block(objective, block, start, earlier)))
 
@@ -114,13 +114,16 @@ class LogisticModel:
         solution = yield from newton(objective, start)
         return None if solution is None else (block.base, solution.coefs, solution.inverse)
 
+    def split(self, coefs: Floats) -> tuple[Floats, Floats]:
+        """The intercepts, and the columns' coefficients."""
+        return coefs[..., : self.first].sum(axis=-1), coefs[..., self.first :]
+
     def predict(self, values: Any, block: Block, coefs: Floats) -> LogitPredictions:
-        offsets = coefs[..., : self.first].sum(axis=2)
-        return LogitPredictions(linear_outputs(values, block, offsets, coefs[..., self.first :]))
+        return LogitPredictions(linear_outputs(values, block, *self.split(coefs)))
 
     def as_estimator(self, coefs: Floats) -> Any:
         if len(coefs) > 1:
             coefs = np.concatenate([np.zeros_like(coefs[:1]), coefs])
             coefs -= coefs.mean(axis=0)
-        parts = coefs[:, self.first :], coefs[:, : self.first].sum(axis=1)
-        return as_estimator(self.problem, *parts, classes_=self.problem.data.classes)
+        intercepts, slopes = self.split(coefs)
+        return as_estimator(self.problem, slopes, intercepts, classes_=self.problem.data.classes)

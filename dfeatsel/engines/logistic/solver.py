@@ -52,14 +52,8 @@ class Objective:
     alpha: float
     # 1 if the first column is the intercept's, which is not penalised.
     n_free: int
-    # The error allowed in the log-odds, and the total weight of the rows.
-    tolerance: float
-    weight: float
-
-    @cached_property
-    def threshold(self) -> float:
-        """Converged once a Newton step would lower the loss by less than half of this."""
-        return self.tolerance**2 * self.weight
+    # Converged once a Newton step would lower the loss by less than half of this.
+    threshold: float
 
     @cached_property
     def coupling(self) -> Floats:
@@ -98,6 +92,10 @@ class Correction:
     def scaled_to(self, reach: Floats) -> Floats:
         carried = self.coefs * np.minimum(reach / self.reach, 1.2)[:, None, None]
         return np.where(np.isfinite(carried), carried, 0)
+
+
+# A solver of a block, which returns each candidate's coefficients and its correction.
+BlockSteps: TypeAlias = Steps[tuple[Floats, Correction]]
 
 
 def newton(objective: Objective, start: Floats) -> Steps[Solution | None]:
@@ -141,10 +139,8 @@ def shrink(
         (gradient,) = yield methodcaller("gradient", coefs)
         gradient = (gradient + objective.penalty_gradient(coefs)).ravel()
         if step is not None:
-            other = _bfgs_vector(
-                -step, gradient - earlier, inverse @ (gradient - earlier), objective
-            )
-            update = np.outer(-step, other)
+            change = gradient - earlier
+            update = np.outer(-step, _bfgs_vector(-step, change, inverse @ change, objective))
             inverse += update + update.T
         step, earlier = inverse @ gradient, gradient
         coefs = coefs - step.reshape(coefs.shape)
@@ -155,7 +151,7 @@ def shrink(
 
 def solve_block(
     objective: Objective, block: Block, start: Floats, earlier: Correction
-) -> Steps[tuple[Floats, Correction]]:
+) -> BlockSteps:
     """Each candidate's coefficients, all NaN if it does not converge."""
     base = yield from newton(objective, start)
     if base is None:
@@ -175,9 +171,7 @@ def solve_block(
     return coefs, correction
 
 
-def _add(
-    objective: Objective, base: Solution, earlier: Correction
-) -> Steps[tuple[Floats, Correction]]:
+def _add(objective: Objective, base: Solution, earlier: Correction) -> BlockSteps:
     cross, own, expected, *observed = yield partial(_borders_and_labels, base)
     (n_candidates, m, width), k = expected.shape, base.coefs.shape[1]
     identity = np.eye(m * width)
@@ -205,7 +199,7 @@ def _add(
 
 def _drop(
     objective: Objective, base: Solution, earlier: Correction, dropped: Indices
-) -> Steps[tuple[Floats, Correction]]:
+) -> BlockSteps:
     """`dropped` is candidates x width positions among the base's columns, padded."""
     (m, k), n_candidates = base.coefs.shape, len(dropped)
     real = np.tile(dropped != PADDING, m)
@@ -252,9 +246,8 @@ class _Descent:
         for _ in range(_MOST_SHARED_STEPS):
             at = coefs.reshape(-1, *shape)
             (expected,) = yield methodcaller("expected", at, active)
-            gradient = (
-                expected - self._observed[active] + self._objective.penalty_gradient(at)
-            ).reshape(coefs.shape)
+            gradient = expected - self._observed[active] + self._objective.penalty_gradient(at)
+            gradient = gradient.reshape(coefs.shape)
             if last is not None:
                 self._update_inverses(coefs - last[0], gradient - last[1])
             step = self._times_inverse(gradient)
@@ -288,9 +281,8 @@ def _bfgs_vector(
     curvature = np.vecdot(step, change)[..., None]
     # Skip the update after a step so short that the change in the gradient is rounding error.
     rho = np.where(curvature > 1e-6 * objective.threshold, 1 / curvature, 0)
-    return rho * (
-        (1 + rho * np.vecdot(change, inverse_change)[..., None]) / 2 * step - inverse_change
-    )
+    stretch = 1 + rho * np.vecdot(change, inverse_change)[..., None]
+    return rho * (stretch / 2 * step - inverse_change)
 
 
 def _borders_and_labels(base: Solution, rows: Rows) -> tuple[Floats, ...]:

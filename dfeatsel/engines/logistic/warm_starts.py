@@ -65,33 +65,32 @@ class RecentSolutions:
     def __init__(self) -> None:
         self._recent: deque[tuple[CandidateScores, list[Solved]]] = deque(maxlen=2)
 
-    def remember(self, step_scores: CandidateScores, solutions: list[Solved]) -> None:
+    def remember(self, step: CandidateScores, solutions: list[Solved]) -> None:
         if solutions:
-            self._recent.appendleft((step_scores, solutions))
+            self._recent.appendleft((step, solutions))
 
     def warm_start(self, base: Subset, block: Block) -> WarmStart:
         return WarmStart(self._solution_of(base), self._similar(block))
 
     def _solution_of(self, subset: Subset) -> tuple[Indices, Floats] | None:
-        for step_scores, solutions in self._recent:
-            move, *others = {*subset} ^ {*step_scores.base} or {STAY}
+        for step, solutions in self._recent:
+            move, *others = {*subset} ^ {*step.base} or {STAY}
             for solved in () if others else solutions:
-                for at in np.flatnonzero(step_scores.moves[solved.block.rows] == move):
+                for at in np.flatnonzero(step.moves[solved.block.rows] == move):
                     if not np.isnan(solved.coefs[at, 0, 0]):
                         columns = np.append(solved.block.base, solved.block.extra[at])
                         return columns, solved.coefs[at]
         return None
 
     def _similar(self, block: Block) -> tuple[tuple[Block, Correction], ...]:
+        changed = {*block.changed[:, 0].tolist()}
         for _, solutions in self._recent:
             similar = tuple(
                 (solved.block, solved.correction)
                 for solved in solutions
                 if solved.block.adds == block.adds
                 and solved.block.changed.shape[1] == block.changed.shape[1]
-                and not {*solved.block.changed[:, 0].tolist()}.isdisjoint(
-                    block.changed[:, 0].tolist()
-                )
+                and not changed.isdisjoint(solved.block.changed[:, 0].tolist())
             )
             if similar:
                 return similar

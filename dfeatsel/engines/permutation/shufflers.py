@@ -16,10 +16,7 @@ from dfeatsel.core.shared import size_in_bytes
 from dfeatsel.data.matrices import take_rows, with_shuffled
 from dfeatsel.engines.blocks import score_block
 from dfeatsel.problem.fitted import FittedModel
-from dfeatsel.scoring.predictions import (
-    FittedPredictions,
-    Predictions,
-)
+from dfeatsel.scoring.predictions import FittedPredictions, Predictions
 
 # An engine whose unshuffled score is further than this from the model's own is not used.
 _SCORE_TOLERANCE = 1e-6
@@ -63,7 +60,8 @@ class Shuffler:
             # Engines read a library's fitted state, which a release may change in any way.
             with suppress(Exception):
                 offers = (engine_for(model, X, n_shuffles) for engine_for in engines)
-                self._try(next(filter(None, offers), None), self.baseline)
+                if engine := next(filter(None, offers), None):
+                    self._try(engine, self.baseline)
         self.nbytes = size_in_bytes(self._X) + size_in_bytes(self._engine)
 
     @property
@@ -84,29 +82,24 @@ class Shuffler:
         return np.where(is_same, 0, self._own_baseline - scores)
 
     def _predict_again(self, columns: Indices, sources: Indices) -> float:
-        shuffled = with_shuffled(self._X, columns, sources)
-        score = self._fitted.score(shuffled)
+        score = self._fitted.score(with_shuffled(self._X, columns, sources))
         return np.nan if isinstance(score, str) else float(self.baseline) - score
 
     def _sees_only_predictions(self) -> bool:
-        scorer = self._problem.scorer
-        has_one_target = self._problem.data.y is not None and self._problem.data.y.ndim == 1
-        return (
-            has_one_target
-            and scorer.sees_only_predictions
-            and scorer.knows_classes(self._fitted.estimator)
-        )
+        scorer, y = self._problem.scorer, self._problem.data.y
+        if y is None or y.ndim != 1:
+            return False
+        return scorer.sees_only_predictions and scorer.knows_classes(self._fitted.estimator)
 
-    def _try(self, engine: PermutationEngine | None, baseline: float) -> None:
-        if engine is not None:
-            started = time.perf_counter()
-            self._unshuffled = engine.outputs(np.empty(0, np.intp), np.arange(self.n_rows)[None])
-            predictions = engine.to_predictions(self._unshuffled)
-            self._own_baseline = score_block(self._problem, self._fold, predictions)[0]
-            seconds = time.perf_counter() - started
-            allowed = _SCORE_TOLERANCE * max(abs(baseline), 1)
-            if abs(self._own_baseline - baseline) <= allowed and self._matches_model(engine):
-                self._engine, self.seconds = engine, seconds
+    def _try(self, engine: PermutationEngine, baseline: float) -> None:
+        started = time.perf_counter()
+        self._unshuffled = engine.outputs(np.empty(0, np.intp), np.arange(self.n_rows)[None])
+        predictions = engine.to_predictions(self._unshuffled)
+        self._own_baseline = score_block(self._problem, self._fold, predictions)[0]
+        seconds = time.perf_counter() - started
+        allowed = _SCORE_TOLERANCE * max(abs(baseline), 1)
+        if abs(self._own_baseline - baseline) <= allowed and self._matches_model(engine):
+            self._engine, self.seconds = engine, seconds
 
     def _matches_model(self, engine: PermutationEngine) -> bool:
         """Equal scores can hide unequal predictions, so compare those too, on a trial shuffle."""
@@ -120,6 +113,5 @@ class Shuffler:
         what = "probabilities" if self._problem.model.classifies else "predictions"
         with self._problem.model.configured():
             expected = getattr(theirs, what)
-        return np.allclose(
-            getattr(ours, what), expected, _TRIAL_TOLERANCE, _TRIAL_TOLERANCE * expected.std()
-        )
+        allowed = _TRIAL_TOLERANCE * expected.std()
+        return np.allclose(getattr(ours, what), expected, rtol=_TRIAL_TOLERANCE, atol=allowed)

@@ -14,6 +14,8 @@ from sklearn.base import is_classifier
 
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.data.matrices import as_floats, is_numeric
+from dfeatsel.problem.fitted import FittedModel
+from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.predictions import Predictions, ProbabilityPredictions, RegressionPredictions
 
 _SINGLE = (
@@ -44,7 +46,7 @@ NODE = np.dtype(
 
 
 @dataclass(frozen=True)
-class Trees:
+class FlatTrees:
     """Any ensemble as flat arrays. A leaf has no left child, which is written -1."""
 
     # Each tree's nodes and leaf values, and the first output that those values add to.
@@ -61,7 +63,7 @@ class Trees:
     goes_right: Any = None
 
 
-def reader_for(model: Any) -> tuple[Callable[[Any, Any], Trees | None], int] | None:
+def reader_for(model: Any) -> tuple[Callable[[Any, Any], FlatTrees | None], int] | None:
     """The function that reads the model, given its input too, and roughly how many trees it has."""
     kind = type(model)
     if kind in (*_SINGLE, *_FORESTS, *_BOOSTERS):
@@ -102,27 +104,23 @@ def _nodes(left: Any, right: Any, column: Any, threshold: Any, missing_left: Any
     return nodes
 
 
-def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
+def _read_scikit_learn(model: Any, X: Any) -> FlatTrees | None:
     boosts = type(model) in _BOOSTERS
     unusual = getattr(model, "categorical_features", None) is not None or not is_numeric(X)
     if unusual or getattr(model, "n_outputs_", 1) > 1:
         return None
     if boosts and (model.init is not None or model.loss == "exponential"):
         return None
-    members = np.empty((len(getattr(model, "estimators_", [0])), 1), object)
-    if boosts:
-        members = model.estimators_
-    else:
-        for at, member in enumerate(getattr(model, "estimators_", [model])):
-            members[at, 0] = member
-    fitted = [member.tree_ for member in members.ravel()]
+    members = model.estimators_.ravel() if boosts else getattr(model, "estimators_", [model])
+    fitted = [member.tree_ for member in members]
+    per_round = model.estimators_.shape[1] if boosts else 1
     nodes = [
         _nodes(t.children_left, t.children_right, t.feature, t.threshold, t.missing_go_to_left)
         for t in fitted
     ]
     values = [t.value[:, 0] * (model.learning_rate if boosts else 1) for t in fitted]
     numbers = _as_array(X)
-    start = np.zeros((members.shape[1] if boosts else values[0].shape[1], len(X)))
+    start = np.zeros((per_round if boosts else values[0].shape[1], len(X)))
     if boosts:
         start += model._raw_predict_init(numbers[:1]).T
 
@@ -133,11 +131,11 @@ def _read_scikit_learn(model: Any, X: Any) -> Trees | None:
             return ProbabilityPredictions(sums / len(fitted))
         return RegressionPredictions(sums[:, 0] / len(fitted))
 
-    first_outputs = np.arange(len(fitted)) % members.shape[1]
-    return Trees(nodes, values, first_outputs, start, to_predictions, numbers)
+    first_outputs = np.arange(len(fitted)) % per_round
+    return FlatTrees(nodes, values, first_outputs, start, to_predictions, numbers)
 
 
-def _read_xgboost(model: Any, X: Any) -> Trees | None:
+def _read_xgboost(model: Any, X: Any) -> FlatTrees | None:
     learner = json.loads(model.get_booster().save_raw("json"))["learner"]
     objective, shape = learner["objective"]["name"], learner["learner_model_param"]
     known = ("binary:logistic", "multi:softprob", "reg:squarederror", "reg:absoluteerror")
@@ -173,19 +171,24 @@ def _read_xgboost(model: Any, X: Any) -> Trees | None:
     start = np.broadcast_to(base, (max(int(shape["num_class"]), 1), len(X)))
 
     first_outputs = np.array(stored["tree_info"][: len(fitted)])
-    return Trees(
-        nodes, values, first_outputs, start, partial(_of_margins, model), numbers, goes_right
-    )
+    to_predictions = partial(_of_margins, model)
+    return FlatTrees(nodes, values, first_outputs, start, to_predictions, numbers, goes_right)
 
 
-def recodes_categories(model: Any, X: Any) -> bool:
-    """Whether a fitted XGBoost model gives a category of X another code than X itself does."""
-    if not (type(model).__module__ == "xgboost.sklearn" and _has_categories(X)):
+def has_recoded_categories(problem: Problem) -> bool:
+    """Whether the user's fitted XGBoost model knows the table's categories by other codes."""
+    model = problem.model
+    is_xgboost = type(model.final).__module__ == "xgboost.sklearn"
+    if not (model.is_fitted and is_xgboost) or problem.data.table.is_streamed:
+        return False
+    fitted = FittedModel.as_given(problem, 0)
+    X = fitted.test()
+    if not _has_categories(X):
         return False
     is_category = (X.dtypes == "category").to_numpy()
     own = np.column_stack([column.cat.codes for _, column in X.loc[:, is_category].items()])
     try:
-        recoded = _category_codes(model, X)[:, is_category]
+        recoded = _category_codes(fitted.estimator, X)[:, is_category]
     except ValueError:
         # The model cannot read these rows at all, which predicting reports.
         return False
@@ -227,7 +230,7 @@ def _as_array(X: Any) -> Any:
     return X.to_numpy(np.float32, na_value=np.nan) if isinstance(X, pd.DataFrame) else X
 
 
-def _read_histogram_boosting(model: Any, X: Any) -> Trees | None:
+def _read_histogram_boosting(model: Any, X: Any) -> FlatTrees | None:
     is_plain = model.loss in ("log_loss", "squared_error", "absolute_error", "quantile")
     rounds, start = (getattr(model, name, None) for name in ("_predictors", "_baseline_prediction"))
     if not is_plain or model.is_categorical_ is not None or rounds is None or start is None:
@@ -240,7 +243,7 @@ def _read_histogram_boosting(model: Any, X: Any) -> Trees | None:
     return _in_double_precision(model, X, splits, values, np.ravel(start))
 
 
-def _read_lightgbm(model: Any, X: Any) -> Trees | None:
+def _read_lightgbm(model: Any, X: Any) -> FlatTrees | None:
     try:
         stored = model.booster_.dump_model()
     except json.JSONDecodeError:
@@ -277,7 +280,7 @@ def _read_lightgbm(model: Any, X: Any) -> Trees | None:
 
 def _in_double_precision(
     model: Any, X: Any, splits: list[Any], values: list[Floats], start: Floats
-) -> Trees | None:
+) -> FlatTrees | None:
     """For boosters that compare float64. Each value and threshold becomes its rank among the
     column's thresholds, which float32 holds exactly."""
     if not is_numeric(X):
@@ -293,7 +296,7 @@ def _in_double_precision(
     ]
     first_outputs = np.arange(len(nodes)) % len(start)
     starts = np.repeat(start[:, None], len(X), axis=1)
-    return Trees(nodes, values, first_outputs, starts, partial(_of_margins, model), numbers)
+    return FlatTrees(nodes, values, first_outputs, starts, partial(_of_margins, model), numbers)
 
 
 def _of_margins(model: Any, margins: Floats) -> Predictions:

@@ -13,14 +13,7 @@ from scipy import sparse
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.data.matrices import with_shuffled
 from dfeatsel.engines.kernels import Kernel
-from dfeatsel.engines.permutation.tree_readers import (
-    Trees,
-    reader_for,
-    recodes_categories,
-    sums_by_library,
-)
-from dfeatsel.problem.fitted import FittedModel
-from dfeatsel.problem.problem import Problem
+from dfeatsel.engines.permutation.tree_readers import FlatTrees, reader_for, sums_by_library
 
 # Work is counted in walks of one row through one tree.
 _kernel = Kernel(worth=5e7)
@@ -40,17 +33,7 @@ def tree_engine(model: Any, X: Any, n_shuffles: int) -> "TreeWalk | LibrarySums 
     return TreeWalk(trees) if _kernel.repays(work) else LibrarySums(trees, model, X)
 
 
-def has_recoded_categories(problem: Problem) -> bool:
-    """Whether the user's fitted XGBoost model knows the table's categories by other codes."""
-    model = problem.model
-    is_xgboost = type(model.final).__module__ == "xgboost.sklearn"
-    if not (model.is_fitted and is_xgboost) or problem.data.table.is_streamed:
-        return False
-    fitted = FittedModel.as_given(problem, 0)
-    return recodes_categories(fitted.estimator, fitted.test())
-
-
-def _can_be_walked(trees: Trees) -> bool:
+def _can_be_walked(trees: FlatTrees) -> bool:
     """The kernel checks no index, so trees that were misread must not reach it."""
     sizes = np.array([len(each) for each in trees.nodes])
     nodes, ends = np.concatenate(trees.nodes), sizes.repeat(sizes)
@@ -71,7 +54,7 @@ class LibrarySums:
 
     name = "trees"
 
-    def __init__(self, trees: Trees, model: Any, X: Any) -> None:
+    def __init__(self, trees: FlatTrees, model: Any, X: Any) -> None:
         self._model, self._X, self._start = model, X, trees.start
         self.to_predictions, self.nbytes = trees.to_predictions, trees.start.nbytes
 
@@ -85,7 +68,7 @@ class TreeWalk:
 
     name = "trees"
 
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: FlatTrees) -> None:
         from dfeatsel.engines.permutation import tree_kernel
 
         self._kernel = tree_kernel

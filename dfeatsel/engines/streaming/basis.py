@@ -7,7 +7,7 @@ without reading the table again.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,17 +16,17 @@ from scipy import sparse
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.data.matrices import Matrix, as_floats
 from dfeatsel.engines.base import EngineUnsuitable
+from dfeatsel.engines.blocks import Block
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.problem.fold_data import PADDING, Layout
+from dfeatsel.problem.problem import Problem
 
 _MOST_COLUMNS = 2000
 
-if TYPE_CHECKING:
-    from dfeatsel.data.partitioned.lazy_table import LazyTable
-
 
 class Basis:
-    def __init__(self, table: "LazyTable") -> None:
+    def __init__(self, problem: Problem) -> None:
+        table = problem.data.table.lazy
         self.columns = table.partitions.columns
         for name, column in zip(table.names, self.columns, strict=True):
             if not column.is_numeric and column.levels is None:
@@ -77,6 +77,11 @@ class Encoding:
     layout: Layout
     # By design column, the table's column that it comes from.
     sources: Indices
+
+    def sources_of(self, block: Block) -> Indices:
+        """The table's columns that must be read for these candidates."""
+        columns = np.concatenate([block.base, block.extra.ravel()])
+        return np.unique(self.sources[columns[columns != PADDING]] if len(columns) else 0)
 
     def moments(self, of_basis: Moments) -> Moments:
         """Those of the design's columns and the target, from those of the basis and the target."""

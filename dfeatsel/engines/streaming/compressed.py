@@ -12,23 +12,21 @@ from dfeatsel.data.numeric import MOST_LEVELS, Columns
 from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Basis
-from dfeatsel.engines.streaming.moments import measure_folds
 from dfeatsel.engines.streaming.passes import Passes
 from dfeatsel.problem.problem import Problem
 
 
 def compress(problem: Problem, what: str) -> Plan[list["CompressedRows"]]:
     """One for each fold. `what` names the work for an error message."""
-    table = problem.data.table.lazy
     y = problem.data.y
     with_target = y is not None and y.ndim == 1 and y.dtype.kind in "biuf"
     try:
-        passes = Passes(problem, table)
+        passes = Passes(problem)
         if max(len(column.levels or ()) for column in passes.basis.columns) >= MOST_LEVELS:
             raise EngineUnsuitable("a column has too many distinct values")
-        moments = yield from measure_folds(passes, with_target, weighted=True)
+        moments = yield from passes.moments(with_target, weighted=True)
     except EngineUnsuitable as reason:
-        raise table.refusal(f"Since {reason}, {what}") from reason
+        raise problem.data.table.lazy.refusal(f"Since {reason}, {what}") from reason
     return [CompressedRows(problem, fold, passes.basis, m[0]) for fold, m in enumerate(moments)]
 
 

@@ -4,6 +4,7 @@ The user's own steps are fitted. To impute and standardise a column with no miss
 rows with the fold's mean and standard deviation are enough. Any other column is loaded alone.
 """
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -23,10 +24,14 @@ from dfeatsel.engines.folds import NOT_NUMBERS
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Basis, Encoding
 from dfeatsel.engines.streaming.passes import Passes
+from dfeatsel.problem.cloning import clone
 from dfeatsel.problem.columnwise import flat_steps
 from dfeatsel.problem.fold_data import Layout
-from dfeatsel.problem.narrowing.narrow import drops_everything
+from dfeatsel.problem.narrowing.column_flow import ColumnMap
+from dfeatsel.problem.narrowing.column_params import NothingLeft
+from dfeatsel.problem.narrowing.narrow import Narrowing, drops_everything
 from dfeatsel.problem.problem import Problem
+from dfeatsel.problem.tracing import trace, used_branches
 
 # For one column of the table: design columns x its basis columns, and their offsets.
 Map = tuple[Floats, Floats]
@@ -56,7 +61,14 @@ def assemble(problem: Problem, maps: list[Map]) -> Encoding:
 
 
 def _steps_for(problem: Problem, columns: Indices) -> Pipeline | None:
-    steps = problem.model.narrowed(problem.model.first_steps(), problem.data.table.names, columns)
+    """The first steps, adapted to these columns without looking at any rows. None if they
+    leave no column."""
+    steps, names = clone(problem.model.first_steps()), problem.data.table.names
+    if problem.model.has_column_params:
+        # Narrowing works in place, so `drops_everything` sees whether any column is left.
+        with suppress(NothingLeft):
+            columns_map = ColumnMap.of_table(names, True, columns.tolist())
+            steps = Narrowing({}, len(columns) == len(names)).apply(steps, columns_map)
     return None if drops_everything(steps) else steps
 
 
@@ -85,24 +97,17 @@ def _from_moments(
     fitted = flat_steps(steps)
     if not _only_standardise(fitted) or any(basis.columns[c].is_boolean for c in columns):
         return {}
-    origins = problem.origins(fitted, rows)
-    slopes = (output[1] - output[0]) / strides[origins.column]
-    offsets = output[0] - slopes * means[origins.column]
-    mine = origins.column == np.arange(len(columns))[:, None]
-    return {
-        c: (slopes[own, None], offsets[own]) for c, own in zip(columns.tolist(), mine, strict=True)
-    }
+    origins = trace(fitted, rows).column
+    slopes = (output[1] - output[0]) / strides[origins]
+    offsets = output[0] - slopes * means[origins]
+    mine = zip(columns.tolist(), origins == np.arange(len(columns))[:, None], strict=True)
+    return {column: (slopes[own, None], offsets[own]) for column, own in mine}
 
 
 def _only_standardise(steps: list[Any]) -> bool:
     for step in steps:
         if type(step) is ColumnTransformer:
-            used = (
-                b
-                for name, b, _ in step.transformers_
-                if (s := step.output_indices_[name]).stop > s.start
-            )
-            if not all(_only_standardise(flat_steps(branch)) for branch in used):
+            if not all(_only_standardise(inner) for inner, _ in used_branches(step)):
                 return False
         elif type(step) is SimpleImputer:
             if not pd.isna(step.missing_values):
@@ -136,9 +141,8 @@ def _from_rows(problem: Problem, basis: Basis, column: int) -> list[Map] | str:
         if not basis.columns[column].is_numeric:
             used = inputs * (np.arange(inputs.shape[1]) < inputs.shape[1] - 1)
         solution = np.linalg.lstsq(used / lengths, output)[0] / lengths[:, None]
-        if not np.allclose(
-            used @ solution, output, rtol=1e-9, atol=1e-9 * np.abs(output).max(initial=0)
-        ):
+        allowed = 1e-9 * np.abs(output).max(initial=0)
+        if not np.allclose(used @ solution, output, rtol=1e-9, atol=allowed):
             return f"the pipeline is not linear in the column {table.names[column]!r}"
         solution[np.abs(solution * lengths[:, None]) < 1e-12 * np.linalg.norm(output, axis=0)] = 0
         maps.append((solution[:-1].T, solution[-1]))
@@ -151,9 +155,6 @@ def _examples(values: Matrix) -> Matrix:
     if column.dtype.kind not in "biuf":
         return take_rows(values, column.drop_duplicates().index.to_numpy())
     numbers = column.to_numpy(np.float64, na_value=np.nan)
-    ends = (
-        np.isnan(numbers).argmax(),
-        np.fmax(numbers, -np.inf).argmax(),
-        np.fmin(numbers, np.inf).argmin(),
-    )
+    largest, smallest = np.fmax(numbers, -np.inf).argmax(), np.fmin(numbers, np.inf).argmin()
+    ends = np.isnan(numbers).argmax(), largest, smallest
     return take_rows(values, np.append(ends, np.arange(0, len(column), 1 + len(column) // 1000)))

@@ -16,7 +16,6 @@ from dfeatsel.engines.streaming.basis import Basis, Encoding
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.scoring.predictions import linear_response_of
 
-_METHODS = ("predict", "predict_proba", "decision_function")
 _STEP = 1 << 14
 
 
@@ -77,11 +76,11 @@ class _Predicting(BaseEstimator):
         self.fitted, self.swap = fitted, swap
 
     def __getattr__(self, name: str) -> Any:
-        if name not in (*_METHODS, "classes_"):
+        if name == "classes_":
+            return self.fitted.estimator.classes_
+        if name not in ("predict", "predict_proba", "decision_function"):
             raise AttributeError(name)
         found = getattr(self.fitted.estimator, name)
-        if name == "classes_":
-            return found
 
         def method(X: object) -> Any:
             return self.fitted.over_test_rows(found, self.swap)
@@ -125,18 +124,15 @@ class StreamedLinear(StreamedFit):
             offsets = coefs @ self.encoding.offsets[self.design_columns] + self.estimator.intercept_
             return (self.over_test_rows(lambda piece: self._terms(self.columns, piece)) + offsets).T
 
-        return self.problem.cached(
-            "predictions", self.fold, predict, self.estimator.coef_.tobytes()
-        )
+        version = self.estimator.coef_.tobytes()
+        return self.problem.cached("predictions", self.fold, predict, version)
 
     def _terms(self, columns: Indices, values: Matrix) -> Floats:
         """Rows x outputs: what these columns of the table add to the prediction."""
         on_basis = np.atleast_2d(self.estimator.coef_) @ self.encoding.matrix[self.design_columns]
         on_basis = on_basis[:, self.basis.layout.columns(columns)]
         pieces = (values[start : start + _STEP] for start in range(0, len(values), _STEP))
-        return np.concatenate(
-            [(on_basis @ self.basis.expand(piece, columns)).T for piece in pieces]
-        )
+        return np.concatenate([(on_basis @ self.basis.expand(part, columns)).T for part in pieces])
 
     def _score_of(self, outputs: Floats) -> Floats:
         predictions = linear_response_of(outputs, self.problem.model.classifies)

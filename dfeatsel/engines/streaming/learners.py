@@ -18,6 +18,7 @@ from dfeatsel.data.seeds import Purpose, derive_seed
 from dfeatsel.engines.base import FastEngine, Fitter
 from dfeatsel.engines.refit import name_fit
 from dfeatsel.engines.streaming.fitted import StreamedFit
+from dfeatsel.problem.cloning import comes_from
 from dfeatsel.problem.model import learns_from_dask
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
@@ -42,19 +43,19 @@ class DaskLearner(FastEngine):
     def prepare(cls, problem: Problem) -> Plan[Self]:
         if problem.model.steps or not problem.model.routes.weights_only:
             raise ValueError(
-                f"{type(problem.model.final).__name__} is fitted on the table's own columns: it "
+                f"{problem.model.name} is fitted on the table's own columns: it "
                 "can take sample_weight, but no pipeline steps or other fit parameters."
             )
-        if _is_xgboost(problem.model.final):
+        if comes_from(problem.model.final, "xgboost"):
             _refuse_plain_traffic()
         yield []
         return cls(problem)
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+    def fill(self, step: CandidateScores) -> Plan[None]:
         kind = JobKind("predict", "threads", self._problem.timing_key)
-        for row in range(len(step_scores.moves)):
-            subset, enter = step_scores.subset(row), step_scores.enter_outcome
-            folds = np.flatnonzero(step_scores.is_open[row]).tolist() if subset else []
+        for row in range(len(step.moves)):
+            subset, enter = step.subset(row), step.enter_outcome
+            folds = np.flatnonzero(step.is_open[row]).tolist() if subset else []
             yield from self.fit_ahead(subset, folds)
             yield [Job(kind, self._fits[f].score, 1, 1, partial(enter, f, row)) for f in folds]
 
@@ -69,13 +70,12 @@ class DaskLearner(FastEngine):
     def _fit(self, subset: Subset, fold: int) -> StreamedFit:
         problem = self._problem
         columns, estimator = problem.features.columns(subset), problem.model.for_fold(fold)
-        fit = _fit_xgboost if _is_xgboost(estimator) else _fit_incremental
+        fit = _fit_xgboost if comes_from(estimator, "xgboost") else _fit_incremental
         try:
             plain = fit(estimator, _Training(problem, fold, columns))
         except Exception as error:
-            raise FitError(
-                f"{name_fit(problem, subset, fold)} failed. {describe(error)}"
-            ) from error
+            message = f"{name_fit(problem, subset, fold)} failed. {describe(error)}"
+            raise FitError(message) from error
         return StreamedFit(problem, fold, plain, "as_given", columns)
 
 
@@ -95,12 +95,10 @@ class _Training:
             for n in np.unique(numbers).tolist()
         ]
 
-    def shuffled(self, rng: np.random.Generator) -> None:
-        orders = [rng.permutation(len(rows)) for *_, rows in self.pieces]
-        # By partition: its number, and the rows' positions in it and in the table.
-        self.pieces = [
-            (n, own[o], rows[o]) for (n, own, rows), o in zip(self.pieces, orders, strict=True)
-        ]
+    def shuffle(self, rng: np.random.Generator) -> None:
+        for at, (number, own, rows) in enumerate(self.pieces):
+            order = rng.permutation(len(rows))
+            self.pieces[at] = number, own[order], rows[order]
 
     def X(self, as_frame: bool) -> Any:
         # Not at the top, because these are slow to import and the registry loads this module.
@@ -108,21 +106,15 @@ class _Training:
         import dask.array as da
         import dask.dataframe as dd
 
-        source = dask.delayed(
-            self.partitions, traverse=False, name=f"dfeatsel-source-{self.partitions.token}"
-        )
-        load = dask.delayed(_load)
-        parts = [
-            load(source, number, self.columns, own, as_frame) for number, own, _ in self.pieces
-        ]
+        name, load = f"dfeatsel-source-{self.partitions.token}", dask.delayed(_load)
+        source = dask.delayed(self.partitions, traverse=False, name=name)
+        parts = [load(source, n, self.columns, own, as_frame) for n, own, _ in self.pieces]
         if as_frame:
-            return dd.from_delayed(
-                parts, meta=self.partitions.empty(self.columns), verify_meta=False
-            )
+            meta = self.partitions.empty(self.columns)
+            return dd.from_delayed(parts, meta=meta, verify_meta=False)
         shapes = ((len(rows), len(self.columns)) for *_, rows in self.pieces)
-        return da.concatenate(
-            [da.from_delayed(p, s, float) for p, s in zip(parts, shapes, strict=True)]
-        )
+        arrays = [da.from_delayed(p, shape, float) for p, shape in zip(parts, shapes, strict=True)]
+        return da.concatenate(arrays)
 
     def per_row(self, values: Any) -> Any:
         import dask.array as da
@@ -136,10 +128,6 @@ class _Training:
 def _load(partitions: Any, number: int, columns: Indices, rows: Indices, as_frame: bool) -> Any:
     values = take_rows(partitions.load(number, columns), rows)
     return values if as_frame else as_floats(values)
-
-
-def _is_xgboost(estimator: Any) -> bool:
-    return type(estimator).__module__.startswith("xgboost")
 
 
 def _refuse_plain_traffic() -> None:
@@ -204,9 +192,8 @@ def _fit_incremental(estimator: Any, training: _Training) -> Any:
     params = {"classes": problem.data.classes} if problem.model.classifies else {}
     for epoch in range(_EPOCHS):
         seed = derive_seed(problem.seed, Purpose.ESTIMATOR, training.fold, epoch)
-        training.shuffled(np.random.default_rng(seed))
+        training.shuffle(np.random.default_rng(seed))
         estimator.set_params(random_state=seed)
-        estimator.partial_fit(
-            training.X(as_frame=False), training.per_row(problem.data.y), **params
-        )
+        X, y = training.X(as_frame=False), training.per_row(problem.data.y)
+        estimator.partial_fit(X, y, **params)
     return make_pipeline(FunctionTransformer(as_floats), estimator.estimator_)

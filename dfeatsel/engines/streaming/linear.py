@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from dfeatsel.core.arrays import Floats, Subset
-from dfeatsel.core.plans import Plan, together
+from dfeatsel.core.plans import Plan, T, together
 from dfeatsel.data.resamples import SamplingUnits
 from dfeatsel.data.seeds import Purpose, generator
 from dfeatsel.engines.base import EngineUnsuitable, FastEngine, Fitter, results_or_raise
 from dfeatsel.engines.blocks import Block, cut_blocks
 from dfeatsel.engines.folds import FoldSummary
 from dfeatsel.engines.linear.engine import LeastSquares
-from dfeatsel.engines.logistic import copies, outliers
+from dfeatsel.engines.logistic import odd_columns
 from dfeatsel.engines.logistic.engine import Logistic
 from dfeatsel.engines.logistic.params import LatestFit, LogisticModel
 from dfeatsel.engines.logistic.solver import Steps
@@ -25,12 +25,10 @@ from dfeatsel.engines.streaming import scoring
 from dfeatsel.engines.streaming.basis import Encoding
 from dfeatsel.engines.streaming.encoding import encode
 from dfeatsel.engines.streaming.fitted import StreamedLinear
-from dfeatsel.engines.streaming.moments import measure_folds
-from dfeatsel.engines.streaming.passes import Aggregation, Chunk, Passes
+from dfeatsel.engines.streaming.passes import Chunk, Passes
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import STAY, CandidateScores
 
-T = TypeVar("T")
 _BLOCK_COLUMNS = 256
 _CHECKED_ROWS = 20_000
 
@@ -42,30 +40,26 @@ class _Folds:
         if not problem.model.routes.same_weights or problem.model.routes.by_request:
             raise EngineUnsuitable("metadata requests are not followed over partitions")
         scoring.check_metric(problem)
-        self.passes = Passes(problem, problem.data.table.lazy)
+        self.passes = Passes(problem)
         # Pipeline steps are fitted without weights, so they may need unweighted moments too.
         needs_both = problem.data.weights is not None and problem.model.steps
-        measured = yield from together(
-            measure_folds(self.passes, with_target, weighted)
-            for weighted in ([False, True] if needs_both else [True])
-        )
+        weightings = [False, True] if needs_both else [True]
+        measured = yield from together(self.passes.moments(with_target, w) for w in weightings)
         self.encodings = yield from encode(self.passes, [train for train, _ in measured[0]])
         by_fold = list(zip(self.encodings, measured[-1], strict=True))
         self.train = [encoding.moments(train) for encoding, (train, _) in by_fold]
         self.test = [encoding.moments(test) for encoding, (_, test) in by_fold]
 
-    def blocks(self, step_scores: CandidateScores) -> list[tuple[int, Block]]:
+    def blocks(self, step: CandidateScores) -> list[tuple[int, Block]]:
         return [
             (fold, block)
-            for fold in step_scores.open_folds()
-            for block in cut_blocks(step_scores, fold, self.encodings[fold].layout, _BLOCK_COLUMNS)
+            for fold in step.open_folds()
+            for block in cut_blocks(step, fold, self.encodings[fold].layout, _BLOCK_COLUMNS)
         ]
 
-    def score(
-        self, step_scores: CandidateScores, fold: int, block: Block, *linear: Floats
-    ) -> Plan[None]:
+    def score(self, step: CandidateScores, fold: int, block: Block, *linear: Floats) -> Plan[None]:
         facts = self.encodings[fold], self.test[fold], block, linear
-        step_scores.enter(fold, block.rows, (yield from scoring.score(self.passes, fold, *facts)))
+        step.enter(fold, block.rows, (yield from scoring.score(self.passes, fold, *facts)))
 
     def fitter(self, fold: int, block: Block, estimator: Any) -> Fitter:
         encoding, train = self.encodings[fold], self.train[fold]
@@ -95,14 +89,13 @@ class StreamedLeastSquares(LeastSquares):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_folds"}
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
+    def fill(self, step: CandidateScores) -> Plan[None]:
         if self._scores_from_grams:
-            yield from super().fill(step_scores)
+            yield from super().fill(step)
         plans = []
-        for fold, block in self._folds.blocks(step_scores):
-            coefs, centre = self._solve(fold, block)
-            linear = self._offsets(block, coefs, centre)[:, None], coefs[:, None]
-            plans.append(self._folds.score(step_scores, fold, block, *linear))
+        for fold, block in self._folds.blocks(step):
+            linear = self._linear(block, *self._solve(fold, block))
+            plans.append(self._folds.score(step, fold, block, *linear))
         yield from together(plans)
 
     def fitter(self, subset: Subset, fold: int) -> Fitter | None:
@@ -115,9 +108,7 @@ class StreamedLeastSquares(LeastSquares):
         """Skipped, because the estimator cannot be fitted on the whole table."""
         yield from ()
 
-    def _score_by_predicting(
-        self, fold: int, block: Block, coefs: Floats, centre: Floats
-    ) -> Floats:
+    def _score_on_rows(self, fold: int, block: Block, coefs: Floats, centre: Floats) -> Floats:
         """NaN, so that `fill` goes on to score these candidates by a pass over the table."""
         return np.full(len(block), np.nan)
 
@@ -133,10 +124,10 @@ class StreamedLogistic(FastEngine):
         self._recent = [RecentSolutions() for _ in model.objectives]
         self._latest: dict[int, LatestFit | None] = {}
         self._fits: dict[tuple[Subset, int], Floats] = {}
-        self._has_outlier = [*map(outliers.columns_by_moments, folds.train, folds.test)]
+        self._has_outlier = [*map(odd_columns.outliers_by_moments, folds.train, folds.test)]
         # Equal columns have equal cross-products.
-        self._has_copy = [copies.columns_with_copy(m.products[:, :-1]) for m in folds.train]
-        self.revision = outliers.revision(self._has_outlier) + copies.revision(self._has_copy)
+        self._has_copy = [odd_columns.copies(m.products[:, :-1]) for m in folds.train]
+        self.revision = odd_columns.revision(self._has_outlier, self._has_copy)
 
     @classmethod
     def prepare(cls, problem: Problem) -> Plan[Self]:
@@ -145,15 +136,15 @@ class StreamedLogistic(FastEngine):
         yield from _check_on_sample(problem, folds)
         return cls(model, folds)
 
-    def fill(self, step_scores: CandidateScores) -> Plan[None]:
-        places = self._folds.blocks(step_scores)
+    def fill(self, step: CandidateScores) -> Plan[None]:
+        places = self._folds.blocks(step)
         if self.revision:
-            places = [(f, self._without_outliers(step_scores, f, block)) for f, block in places]
+            places = [(f, self._without_outliers(step, f, block)) for f, block in places]
             places = [(fold, block) for fold, block in places if len(block)]
-        solutions = yield from together(self._fill_block(step_scores, *place) for place in places)
+        solutions = yield from together(self._fill_block(step, *place) for place in places)
         for fold, recent in enumerate(self._recent):
             own = [s for (f, _), s in zip(places, solutions, strict=True) if s and f == fold]
-            recent.remember(step_scores, own)
+            recent.remember(step, own)
 
     def fit_ahead(self, subset: Subset, folds: Sequence[int]) -> Plan[None]:
         yield from together(self._fit(subset, fold) for fold in folds)
@@ -165,27 +156,25 @@ class StreamedLogistic(FastEngine):
             return None
         return self._folds.fitter(fold, block, self._model.as_estimator(coefs))
 
-    def _without_outliers(self, step_scores: CandidateScores, fold: int, block: Block) -> Block:
+    def _without_outliers(self, step: CandidateScores, fold: int, block: Block) -> Block:
         """Leave candidates with an outlier to refit, unless their columns cannot be loaded."""
         problem, is_left = self._model.problem, block.involves(self._has_outlier[fold])
         for at in np.flatnonzero(is_left).tolist():
-            columns = problem.features.columns(step_scores.subset(block.rows[at]))
+            columns = problem.features.columns(step.subset(block.rows[at]))
             is_left[at] = can_load(problem, columns.tolist())
         return block.only(~is_left)
 
-    def _fill_block(self, step_scores: CandidateScores, fold: int, block: Block) -> Plan[Any]:
-        solved, known = None, self._fits.get((step_scores.base, fold))
-        if known is not None and step_scores.moves[block.rows].tolist() == [STAY]:
+    def _fill_block(self, step: CandidateScores, fold: int, block: Block) -> Plan[Any]:
+        solved, known = None, self._fits.get((step.base, fold))
+        if known is not None and step.moves[block.rows].tolist() == [STAY]:
             coefs = known[None]
         else:
-            start = self._recent[fold].warm_start(step_scores.base, block)
+            start = self._recent[fold].warm_start(step.base, block)
             must_tie = bool(block.involves(self._has_copy[fold]).any())
             steps = self._model.solve(fold, block, start, must_tie)
             solved = yield from self._by_passes(steps, fold, block)
             coefs = solved.coefs
-        first = self._model.first
-        offsets = coefs[..., :first].sum(axis=2)
-        yield from self._folds.score(step_scores, fold, block, offsets, coefs[..., first:])
+        yield from self._folds.score(step, fold, block, *self._model.split(coefs))
         return solved
 
     def _fit(self, subset: Subset, fold: int) -> Plan[None]:
@@ -198,10 +187,9 @@ class StreamedLogistic(FastEngine):
     def _by_passes(self, steps: Steps[T], fold: int, block: Block) -> Plan[T]:
         """Run a solver, computing each sum that it asks for in a pass over the table."""
         encoding = self._folds.encodings[fold]
-        columns = np.concatenate([block.base, block.extra.ravel()])
-        sources = np.unique(encoding.sources[columns[columns >= 0]] if len(columns) else 0)
+        sources = encoding.sources_of(block)
         n_outputs = len(self._model.class_weights[0]) - 1
-        n_coefs = (len(block.base) + 1 + block.extra.shape[1]) * n_outputs
+        n_coefs = (block.n_columns + 1) * n_outputs
         sums = None
         while True:
             try:
@@ -211,7 +199,7 @@ class StreamedLogistic(FastEngine):
                 return finished.value
             ask = partial(_on_training_rows, self._model, fold, encoding, block, request)
             n_bytes = 8 * n_coefs * (n_coefs + block.changed.size)
-            sums = yield from self._folds.passes.aggregate(Aggregation(sources, ask, n_bytes))
+            sums = yield from self._folds.passes.aggregate(sources, ask, n_bytes)
 
 
 def _on_training_rows(

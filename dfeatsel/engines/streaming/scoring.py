@@ -11,7 +11,7 @@ from dfeatsel.engines.base import EngineUnsuitable
 from dfeatsel.engines.blocks import Block, linear_outputs, score_block
 from dfeatsel.engines.linear.moments import Moments
 from dfeatsel.engines.streaming.basis import Encoding
-from dfeatsel.engines.streaming.passes import Aggregation, Chunk, Passes
+from dfeatsel.engines.streaming.passes import Chunk, Passes
 from dfeatsel.problem.problem import Problem
 from dfeatsel.scoring.metrics import FROM_SQUARED_ERROR, TrueValues
 from dfeatsel.scoring.predictions import (
@@ -41,14 +41,12 @@ def score(
     """`linear` holds the offsets and coefficients that `linear_outputs` takes, and `test`
     the moments of the fold's encoded test rows."""
     problem, name = passes.problem, passes.problem.scorer.name
-    columns = np.concatenate([block.base, block.extra.ravel()])
-    sources = np.unique(encoding.sources[columns[columns >= 0]])
     unsolved = np.isnan(linear[1]).any(axis=(1, 2))
     linear = [np.nan_to_num(part) for part in linear]
 
     def ask(summarise: Any, n_cells: int) -> Plan[Any]:
         on_test = partial(_on_test_rows, fold, encoding, block, linear, summarise)
-        return passes.aggregate(Aggregation(sources, on_test, 8 * n_cells * len(block)))
+        return passes.aggregate(encoding.sources_of(block), on_test, 8 * n_cells * len(block))
 
     rows = problem.folds[fold].test
     if len(rows) <= _MOST_GATHERED:

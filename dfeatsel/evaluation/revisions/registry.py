@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from sklearn.linear_model import LogisticRegression
 
-from dfeatsel.engines.permutation.trees import has_recoded_categories
+from dfeatsel.engines.permutation.tree_readers import has_recoded_categories
 from dfeatsel.evaluation.revisions.dask_text import tells_text_types_apart
 from dfeatsel.evaluation.revisions.narrowing import kept_column_params, lost_category_dtypes
 from dfeatsel.problem.problem import Problem

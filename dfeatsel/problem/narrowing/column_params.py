@@ -193,9 +193,8 @@ def _is_count(value: Any) -> bool:
 
 
 def _is_positions(value: Any) -> bool:
-    return (
-        is_list(value) and len(value) > 0 and all(isinstance(v, Integral | np.bool_) for v in value)
-    )
+    is_filled = is_list(value) and len(value) > 0
+    return is_filled and all(isinstance(item, Integral | np.bool_) for item in value)
 
 
 def _has_metric_weights(value: Any) -> bool:
@@ -217,7 +216,6 @@ _ANYWHERE = {
     **_rules("categorical_features", _column_list_or_none, _is_collection),
     **_rules("cat_features categorical_feature", _column_list, _is_collection),
 }
-_COUNT = _is_count, _at_most_all
 # By the module of the estimator's class, or of a class that it extends.
 _IN_CONSTRUCTOR: dict[str, Rules] = {
     "xgboost": {
@@ -285,9 +283,8 @@ _COUNTS = {
     "SelectKBest": "k",
 }
 IN_FIT: Rules = {
-    **_rules(
-        "categorical_feature cat_features text_features embedding_features", _column_list, is_list
-    ),
+    **_rules("categorical_feature cat_features", _column_list, is_list),
+    **_rules("text_features embedding_features", _column_list, is_list),
     **_rules("feature_name", _feature_names, is_list),
     **_rules("feature_weights", _per_column, is_list),
     **_rules("coef_init", _matrix_columns),
@@ -307,7 +304,7 @@ def rules_for(estimator: Any) -> Rules:
             rules |= found
     for kind in type(estimator).__mro__:
         if kind.__module__.startswith("sklearn.") and kind.__name__ in _COUNTS:
-            rules[_COUNTS[kind.__name__]] = _COUNT
+            rules[_COUNTS[kind.__name__]] = _is_count, _at_most_all
     return rules
 
 

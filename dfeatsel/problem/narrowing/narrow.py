@@ -1,7 +1,7 @@
 """Rewrites an estimator that was written for the whole table, so that it suits some columns."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -31,7 +31,7 @@ from dfeatsel.problem.narrowing.column_params import (
     only_counts,
     rules_for,
 )
-from dfeatsel.problem.narrowing.safe_names import behind_renaming, renaming_step, safe_name
+from dfeatsel.problem.narrowing.safe_names import renaming_step, safe_name
 from dfeatsel.problem.tracing import chosen_positions, is_by_name
 
 # Parameters that hold (name, estimator) pairs, each of which is given the same columns.
@@ -69,7 +69,7 @@ class Narrowing:
             self._narrow_fit_param(key, estimator, columns)
         if wraps and not self._by_request:
             self.fit_params = {f"model__{key}": value for key, value in self.fit_params.items()}
-        return behind_renaming(estimator) if wraps else estimator
+        return Pipeline([renaming_step(), ("model", estimator)]) if wraps else estimator
 
     def narrow(self, estimator: Any, columns: ColumnMap, prefix: str, renames: bool = False) -> Any:
         """`prefix` is what the keys of this estimator's fit parameters start with."""
@@ -237,14 +237,11 @@ def _positions_by_branch(branches: list[Any], flow: Flow) -> dict[str, list[int]
     """Each branch's columns. None if they are unknown, as for a function with no rows to see."""
     found: dict[str, list[int] | None] = {}
     for name, _, chosen in branches:
-        is_function = callable(chosen)
-        chosen = flow.chosen_by(name, chosen) if is_function else chosen
-        try:
-            found[name] = (
-                None if is_function and chosen is None else _positions(chosen, flow.header.names)
-            )
-        except Untraceable:
-            found[name] = None
+        found[name] = None
+        if callable(chosen) and (chosen := flow.chosen_by(name, chosen)) is None:
+            continue
+        with suppress(Untraceable):
+            found[name] = _positions(chosen, flow.header.names)
     taken = {position for positions in found.values() for position in positions or ()}
     rest = [position for position in range(len(flow.header.names)) if position not in taken]
     is_known = flow.header.is_known and None not in found.values()
@@ -344,7 +341,7 @@ def _validation_columns(X: Any, columns: ColumnMap) -> Matrix:
     return X.set_axis(list(header.names), axis=1) if is_frame and header.is_frame else X
 
 
-def _validation(name: str, value: Any, columns: ColumnMap) -> Any:
+def _validation_set(name: str, value: Any, columns: ColumnMap) -> Any:
     return change_validation_set(name, value, partial(_validation_columns, columns=columns))
 
 
@@ -354,7 +351,7 @@ def column_fit_params(params: Mapping[str, Any]) -> dict[str, Rule]:
     for key, value in params.items():
         name = leaf_name(key)
         if name in VALIDATION_X and value is not None:
-            rules[key] = partial(_validation, name)
+            rules[key] = partial(_validation_set, name)
         elif name in IN_FIT and IN_FIT[name][0](value):
             rules[key] = IN_FIT[name][1]
     return rules

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import pandas as pd
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from dfeatsel.problem.cloning import comes_from, estimators_in
@@ -46,7 +45,3 @@ def with_safe_names(X: Any) -> Any:
 def renaming_step() -> tuple[str, Any]:
     # An array must stay an array, whatever output the user has configured for their own steps.
     return "safe_names", FunctionTransformer(with_safe_names).set_output(transform="default")
-
-
-def behind_renaming(estimator: Any) -> Pipeline:
-    return Pipeline([renaming_step(), ("model", estimator)])
