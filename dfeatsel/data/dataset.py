@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import type_of_target
 from dfeatsel.core.arrays import Floats, Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.core.shared import SharedObject
-from dfeatsel.data.fit_params import cut_params, queries_in
+from dfeatsel.data.fit_params import cut_params, length_of, queries_in
 from dfeatsel.data.matrices import NUMBER_KINDS, holds_partitions, is_lazy
 from dfeatsel.data.splitting import as_times
 from dfeatsel.data.table import Table
@@ -43,8 +43,8 @@ class Dataset(SharedObject):
         self.table, (y, groups, sample_weight), params = _paired(X, given, params)
         self.y: Any = None if y is None else self._checked_target(y)
         self.groups: Any = None if groups is None else self._per_row(groups, "groups")
-        self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
         self.params = dict(params)
+        self.weights = None if sample_weight is None else self._checked_weights(sample_weight)
         times = self.params.pop("times", None)
         self.times: Any = None if times is None else self._per_row(as_times(times), "times")
         if self.groups is None:
@@ -157,6 +157,14 @@ class Dataset(SharedObject):
         return target
 
     def _checked_weights(self, sample_weight: Any) -> Floats:
+        n_rows, n_weights = self.table.n_rows, length_of(sample_weight)
+        queries = None if n_weights == n_rows else queries_in(self.params, n_rows)
+        if queries is not None and n_weights == len(pd.unique(queries.ravel())):
+            raise ValueError(
+                f"sample_weight has one value for each of the {n_weights} queries, and dfeatsel "
+                f"takes one for each of the {n_rows} rows. Leave the weights out, or use "
+                "LGBMRanker, which takes them per row."
+            )
         weights = np.asarray(self._per_row(sample_weight, "sample_weight"), np.float64)
         if weights.ndim != 1:
             raise ValueError(f"sample_weight must be 1-D, got shape {weights.shape}.")

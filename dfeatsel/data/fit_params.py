@@ -33,7 +33,7 @@ def cut_params(params: Mapping[str, Any], table: Table, rows: Indices) -> dict[s
                 f"The fit parameter {key} lists rows by position, and cannot be cut to a fold. "
                 "Give the ranker labels and group_id instead."
             )
-        elif _length(value) == table.n_rows and not name.endswith(_NOT_PER_ROW):
+        elif length_of(value) == table.n_rows and not name.endswith(_NOT_PER_ROW):
             value = take_rows(value, rows)
         cut[key] = value
     return cut
@@ -44,13 +44,13 @@ def queries_in(params: Mapping[str, Any], n_rows: int) -> Any:
     for key, value in params.items():
         if _is_query_sizes(leaf_name(key), value, n_rows):
             return _query_of_row(value)
-        if leaf_name(key) in ("qid", "group_id") and _length(value) == n_rows:
+        if leaf_name(key) in ("qid", "group_id") and length_of(value) == n_rows:
             return np.asarray(value)
     return None
 
 
 def _is_query_sizes(name: str, value: Any, n_rows: int) -> bool:
-    if name != "group" or _length(value) in (None, n_rows):
+    if name != "group" or length_of(value) in (None, n_rows):
         return False
     sizes = np.asarray(value)
     return sizes.ndim == 1 and sizes.dtype.kind in "iuf" and sizes.sum() == n_rows
@@ -98,7 +98,8 @@ def change_validation_set(name: str, value: Any, change: Callable[[Any], Any]) -
     ]
 
 
-def _length(value: Any) -> int | None:
+def length_of(value: Any) -> int | None:
+    """The number of rows of a list, an array or a frame, and None for anything else."""
     if isinstance(value, list | tuple):
         return len(value)
     return next(iter(getattr(value, "shape", ())), None)

@@ -52,3 +52,12 @@ def test_folds_that_scatter_a_query_are_refused():
     options = {**QUICK, "cv": ShuffleSplit(1, random_state=0)}
     with pytest.raises(FitError, match="group needs each query's rows side by side"):
         select(lgbm(LGBMRanker), X, GRADES, fit_params={"group": SIZES}, **options)
+
+
+@pytest.mark.parametrize("queries", [{"group": SIZES}, {"qid": QUERIES}])
+def test_one_weight_for_each_query_is_refused_with_the_remedy(queries):
+    selector = dfeatsel.SequentialFeatureSelector(xgb(XGBRanker), **QUICK)
+    with pytest.raises(ValueError, match=r"each of the 10 queries.*120 rows.*LGBMRanker"):
+        selector.fit(X, GRADES, sample_weight=np.ones(len(SIZES)), **queries)
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        selector.fit(X, GRADES, sample_weight=np.ones(7), **queries)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dfeatsel.core.arrays import Indices
-from dfeatsel.data.fit_params import leaf_name
+from dfeatsel.data.fit_params import leaf_name, length_of
 from dfeatsel.data.matrices import has_partitions, is_lazy, take_rows, with_pandas_text
 from dfeatsel.data.partitioned.graphs import Graph, aligned_graphs
 from dfeatsel.data.partitioned.lazy_table import LazyTable
@@ -42,7 +42,7 @@ def pair(X: Any, arguments: list[tuple[str, Any]]) -> tuple[Table, list[Any]]:
         theirs[at] = _Rows(lazy[at], graph, np.array([*map(len, parts)]))
         others[at] = _joined(parts)
     for at, value in others.items():
-        if _has_length(value, table.n_rows):
+        if length_of(value) == table.n_rows:
             order = _order(ours, theirs[at], arguments[at][0])
             others[at] = value if order is None else take_rows(value, order)
     found = others | _computed_together(validation)
@@ -122,11 +122,6 @@ def _identifies_rows(labels: pd.Index) -> bool:
 
 def _is_validation(key: str) -> bool:
     return "eval_" in leaf_name(key) or key.endswith("_val")
-
-
-def _has_length(value: Any, n_rows: int) -> bool:
-    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    return tuple(shape[:1]) == (n_rows,)
 
 
 def _joined(parts: list[Any]) -> Any:
