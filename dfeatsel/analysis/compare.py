@@ -97,10 +97,8 @@ def compare(
             for size, by_fold in enumerate(block.T, start=1)
         ]
         scores = pd.DataFrame(rows, columns=["method", "n_features", "mean_score", "std_error"])
-        problem = outer.problem
-        return Comparison(
-            scores, baseline, problem.scorer.name, problem.folds.description, context.seed
-        )
+        metric, folds = outer.problem.scorer.name, outer.problem.folds.description
+        return Comparison(scores, baseline, metric, folds, context.seed)
 
     return run_with(locals(), run)
 

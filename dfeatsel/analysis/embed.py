@@ -16,6 +16,7 @@ from dfeatsel.core.docstrings import documented
 from dfeatsel.core.options import require, require_choice, require_count
 from dfeatsel.data.dataset import Dataset
 from dfeatsel.data.features import Features
+from dfeatsel.data.matrices import is_lazy
 from dfeatsel.data.numeric import Numeric, centred
 from dfeatsel.data.seeds import Purpose, derive_seed, generator, root_seed
 from dfeatsel.data.table import Table
@@ -106,7 +107,7 @@ def embed(
 
 
 def require_in_memory(X: Any) -> None:
-    if hasattr(X, "__dask_graph__"):
+    if is_lazy(X):
         raise TypeError(
             "X is a Dask collection, and a plot of its rows needs them in memory. Pass "
             "X.compute(), or a sample such as X.sample(frac=0.01).compute()."

@@ -77,8 +77,8 @@ def feature_importance(
     >>> feature_importance(X, y, "spearman").to_frame().index[:2].tolist()
     ['s5', 'bmi']
     """
-    bound_measure = BoundMeasure(as_measure(method), estimator, scoring, cv)
-    return run_with(locals(), partial(bound_measure.importances, n_bootstrap=n_bootstrap))
+    bound = BoundMeasure(as_measure(method), estimator, scoring, cv)
+    return run_with(locals(), partial(bound.importances, n_bootstrap=n_bootstrap))
 
 
 @documented

@@ -88,9 +88,8 @@ def _in_fold(
 ) -> Plan[tuple[Mask, float]]:
     training = context.on_rows(outer.problem.folds[fold].train)
     support, _ = yield from support_of(selector, training, context.seed)
-    answer = yield from outer.on_folds([fold]).score(
-        tuple(np.flatnonzero(support).tolist()), [STAY]
-    )
+    subset = tuple(np.flatnonzero(support).tolist())
+    answer = yield from outer.on_folds([fold]).score(subset, [STAY])
     if answer.causes:
         raise FitError(f"The selected columns have no score. {answer.causes[0]}")
     return support, float(answer.by_fold[0, 0])

@@ -32,7 +32,7 @@ class LocalRunner:
     def __init__(self, n_workers: int, run_state: RunState) -> None:
         remove_abandoned_folders()
         self.n_slots = n_workers
-        self._run_state = run_state
+        self._state = run_state
         self._threads = ThreadPoolExecutor(n_workers, thread_name_prefix="dfeatsel")
         self._pool: processes.Pool | None = None
         self._files: SharedFiles | None = None
@@ -49,7 +49,7 @@ class LocalRunner:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        sandbox.kill_children(self._run_state.run_id)
+        sandbox.kill_children(self._state.run_id)
         self._return_pool(is_idle=True)
         if self._files is not None:
             self._files.close()
@@ -57,7 +57,7 @@ class LocalRunner:
     def _choose_place(self, batch: Batch) -> Callable[[Batch, int], None]:
         if self.n_slots == 1 or len(batch.waiting) == 1:
             return self._run_here
-        if self._run_state.isolates:
+        if self._state.isolates:
             # These threads only wait for sandboxes.
             return self._run_on_threads
         seconds, runs_on = batch.seconds_waiting(), batch.runs_on

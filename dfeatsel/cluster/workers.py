@@ -67,20 +67,16 @@ class Workers:
         return min(self.workers.values(), key=lambda w: w.n_tasks / w.n_threads, default=None)
 
     def all_hold(self, tokens: list[str]) -> bool:
-        return bool(self.workers) and all(
-            w.tokens.issuperset(tokens) for w in self.workers.values()
-        )
+        workers = self.workers.values()
+        return bool(workers) and all(worker.tokens.issuperset(tokens) for worker in workers)
 
     def _usable_threads(self) -> dict[str, int]:
         usable = {}
         for address, info in self._client.scheduler_info(n_workers=-1)["workers"].items():
-            room = [
-                info["resources"].get(name, 0) // need for name, need in self._resources.items()
-            ]
+            room = [info["resources"].get(name, 0) // n for name, n in self._resources.items()]
             n_threads = int(min([info["nthreads"], *room]))
-            if n_threads and (
-                not self._names or self._names & {address, info["name"], info["host"]}
-            ):
+            is_named = not self._names or self._names & {address, info["name"], info["host"]}
+            if n_threads and is_named:
                 usable[address] = n_threads
         return usable
 

@@ -23,6 +23,10 @@ def require_choice(name: str, value: Any, *choices: Any) -> None:
     require(name, value, is_valid, " or ".join(map(repr, choices)))
 
 
+def require_fraction(name: str, value: Any) -> None:
+    require(name, value, is_number(value) and 0 < value < 1, "between 0 and 1")
+
+
 def require_count(name: str, value: Any, least: int = 1, optional: bool = False) -> None:
     is_valid = (optional and value is None) or (is_integer(value) and value >= least)
     require(name, value, is_valid, f"an integer from {least} up" + " or None" * optional)

@@ -30,16 +30,13 @@ class Features:
         for feature, columns in enumerate(self.members):
             for column in columns:
                 self.of_column[column] = feature
-        self.fixed: Subset = tuple(
-            sorted(
-                {
-                    self.names.index(item)
-                    if isinstance(item, str) and item in named
-                    else int(self.of_column[table.position(item, "fixed_features")])
-                    for item in _as_list(fixed)
-                }
-            )
-        )
+        chosen = {
+            self.names.index(item)
+            if isinstance(item, str) and item in named
+            else int(self.of_column[table.position(item, "fixed_features")])
+            for item in _as_list(fixed)
+        }
+        self.fixed: Subset = tuple(sorted(chosen))
 
     def __len__(self) -> int:
         return len(self.names)

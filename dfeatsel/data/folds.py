@@ -26,9 +26,8 @@ class Fold:
         train = _as_positions(train, n_rows)
         self.n_train = len(train)
         # Not storing "all the other rows" keeps leave-one-out from needing rows x rows memory.
-        self.trains_on_rest = len(train) + len(self.test) == n_rows and np.array_equal(
-            train, self._rest()
-        )
+        covers_all = len(train) + len(self.test) == n_rows
+        self.trains_on_rest = covers_all and np.array_equal(train, self._rest())
         self._train = None if self.trains_on_rest else train
 
     @classmethod

@@ -41,13 +41,10 @@ def with_pandas_text(values: Matrix) -> Matrix:
     for at, dtype in enumerate(values.dtypes):
         if is_dask_text(dtype):
             column = values.iloc[:, at]
-            is_category = isinstance(dtype, pd.CategoricalDtype)
-            converted.isetitem(
-                at,
-                column.cat.rename_categories(dtype.categories.astype("str"))
-                if is_category
-                else column.astype("str"),
-            )
+            if isinstance(dtype, pd.CategoricalDtype):
+                converted.isetitem(at, column.cat.rename_categories(dtype.categories.astype("str")))
+            else:
+                converted.isetitem(at, column.astype("str"))
     return converted
 
 

@@ -87,10 +87,8 @@ class Numeric:
         values = values.astype(float, copy=False) if sparse.issparse(values) else as_floats(values)
         all_finite = is_finite(values)
         if not all_finite and np.isinf(values.data if sparse.issparse(values) else values).any():
-            infinite = columns[np.isinf(as_floats(values)).any(axis=0)]
-            raise ValueError(
-                f"X has infinite values in {listed([self._names[c] for c in infinite])}."
-            )
+            infinite = [self._names[c] for c in columns[np.isinf(as_floats(values)).any(axis=0)]]
+            raise ValueError(f"X has infinite values in {listed(infinite)}.")
         levels = self.n_levels[columns]
         widths = np.maximum(levels, 1) if dummies else np.ones_like(levels)
         is_category = np.repeat(levels > 0, widths)

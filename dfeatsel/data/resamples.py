@@ -131,8 +131,7 @@ def sample(data: Dataset, max_rows: int | None, seed: int) -> Dataset:
     if max_rows is None or n_rows <= max_rows:
         return data
     units = SamplingUnits(data, data.looks_like_classes())
-    part = data.take(
-        np.flatnonzero(units.share(generator(seed, Purpose.SAMPLE), max_rows / n_rows))
-    )
+    is_drawn = units.share(generator(seed, Purpose.SAMPLE), max_rows / n_rows)
+    part = data.take(np.flatnonzero(is_drawn))
     part.remark = f", on a sample of {part.table.n_rows:,} of {n_rows:,} rows"
     return part

@@ -6,6 +6,7 @@ copies of a row stay on one side. Classes keep their shares where neither decide
 
 import datetime
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -38,9 +39,8 @@ def default_splitter(
         raise ValueError(f"cv must be at least 2 folds, got {n_folds}.")
     if has_times:
         return TimeSplit(n_folds, gap=gap)
-    plain, stratified = (
-        (GroupKFold, StratifiedGroupKFold) if has_groups else (KFold, StratifiedKFold)
-    )
+    plain = GroupKFold if has_groups else KFold
+    stratified = StratifiedGroupKFold if has_groups else StratifiedKFold
     return (stratified if stratify else plain)(n_folds, shuffle=shuffle, random_state=seed)
 
 
@@ -296,12 +296,10 @@ def split_in_time(n_rows: int, times: Any, start: int, stop: int, gap: Any) -> t
 
 
 def _gap_seconds(gap: Any) -> float:
-    is_length = isinstance(gap, datetime.timedelta | np.timedelta64) or (
-        isinstance(gap, str) and not gap.isdigit()
-    )
-    try:
-        length = pd.Timedelta(gap).total_seconds() if is_length else np.nan
-    except ValueError:
-        length = np.nan
+    is_text = isinstance(gap, str) and not gap.isdigit()
+    length = np.nan
+    if is_text or isinstance(gap, datetime.timedelta | np.timedelta64):
+        with suppress(ValueError):
+            length = pd.Timedelta(gap).total_seconds()
     require("gap", gap, length >= 0, "a number of rows or a length of time such as '7D'")
     return length

@@ -40,12 +40,11 @@ class Table(SharedObject):
         self.is_sparse = sparse.issparse(self._values)
         if self.is_sparse:
             self.density = self._values.nnz / (self.n_rows * self.n_columns)
-        self.names: list[Hashable]
-        if isinstance(self.values, pd.DataFrame):
-            self.names = self.values.columns.tolist()
-            _check_frame(self.values)
-        else:
-            self.names = [f"x{position}" for position in range(self.n_columns)]
+        self.names = column_names(self._values)
+        if not (self.n_rows and self.n_columns):
+            raise ValueError(f"X is empty: it has {self.n_rows} rows and {self.n_columns} columns.")
+        if self.is_frame:
+            check_unique_names(self.names)
         self._cache = Cache(CACHE_BYTES + size_in_bytes(self.values))
 
     @property
@@ -183,18 +182,16 @@ def _as_pandas(X: Any) -> pd.DataFrame:
     return frame
 
 
+def column_names(X: Any) -> list[Hashable]:
+    return X.columns.tolist() if hasattr(X, "columns") else [f"x{at}" for at in range(X.shape[1])]
+
+
 def check_unique_names(names: list[Hashable]) -> None:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         raise ValueError(
             f"X has duplicate column names: {listed(repeated)}. Give each column its own name."
         )
-
-
-def _check_frame(frame: pd.DataFrame) -> None:
-    if frame.empty:
-        raise ValueError(f"X is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
-    check_unique_names(frame.columns.tolist())
 
 
 def _frame_as_array(frame: pd.DataFrame) -> Matrix:

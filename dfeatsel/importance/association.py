@@ -34,9 +34,8 @@ def associate(rows: TrainingRows, subset: Subset, as_classes: bool, rank: bool) 
     columns, target = rows.take(subset), rows.target(as_classes)
     values = as_floats(columns.values) if rank else columns.values
     has_missing = columns.has_missing and np.isnan(np.asarray(values.sum(axis=0)).ravel())
-    is_plain = (np.diff(columns.bounds) == 1) & ~columns.sum_by_feature(
-        columns.is_category | has_missing
-    ).astype(bool)
+    is_special = columns.sum_by_feature(columns.is_category | has_missing).astype(bool)
+    is_plain = (np.diff(columns.bounds) == 1) & ~is_special
 
     # Correlation, rows, and the dimensions of the feature and of the target.
     facts = np.zeros((4, len(subset)))
@@ -131,12 +130,8 @@ class Pearson(Filter):
         model = rows.problem.model
         is_stated = model.classifies and not isinstance(model.final, GuessedClassifier)
         as_classes = is_stated or rows.problem.data.y.dtype.kind not in "biuf"
-        found = associate(rows, subset, as_classes, rank=not self.uses_only_sums)
-        return {
-            "importance": found.strength,
-            "correlation": found.correlation,
-            "p_value": found.p_value,
-        }
+        signed, strength, _, p_value = associate(rows, subset, as_classes, not self.uses_only_sums)
+        return {"importance": strength, "correlation": signed, "p_value": p_value}
 
 
 @dataclass(frozen=True)

@@ -121,9 +121,8 @@ class Filter(Measure):
         kind = JobKind(self.name, "either", problem.timing_key)
         rows: list[Any] = [None] * len(problem.folds)
         if not self.is_univariate:
-            rows = yield from evaluator.compressed(
-                self._description, self.needs_only_moments(problem)
-            )
+            adds_up = self.needs_only_moments(problem)
+            rows = yield from evaluator.compressed(self._description, adds_up)
         compute = partial(self._on_fold, problem)
         jobs = [
             Job(kind, partial(compute, fold, blocks[at], rows[fold]), len(blocks[at]), at == 0)

@@ -1,5 +1,6 @@
 """Binds a measure to the rows that it may learn from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,6 +48,11 @@ class BoundMeasure:
         can_split = self.cv is None or np.isscalar(self.cv) or hasattr(self.cv, "split")
         return self if can_split and not hasattr(self.cv, "test_fold") else replace(self, cv=5)
 
+    def expect(self, context: Context, evaluators: list[Evaluator], sizes: Iterable[int]) -> None:
+        """Tell the progress bar that each evaluator will measure a subset of each size."""
+        n_folds = sum(len(evaluator.folds) for evaluator in evaluators)
+        context.coordinator.expect(n_folds * sum(map(self.measure.count_fits, sizes)))
+
     def importances(self, context: Context, n_bootstrap: int = 0) -> Plan[Importances]:
         """Measure every feature."""
         require_count("n_bootstrap", n_bootstrap, least=0)
@@ -56,19 +62,15 @@ class BoundMeasure:
         if not (n_bootstrap and measure.needs_estimator):
             evaluators.append(self.on_all_rows(context))
         if n_bootstrap:
-            stratifies = (
-                evaluators[0].problem.model.classifies if evaluators else classifies(self.estimator)
-            )
-            repeats = not (
-                measure.needs_distinct_rows
-                or (measure.needs_estimator and _uses_neighbours(self.estimator))
-            )
+            model = evaluators[0].problem.model if evaluators else None
+            stratifies = model.classifies if model else classifies(self.estimator)
+            has_neighbours = measure.needs_estimator and _uses_neighbours(self.estimator)
+            repeats = not (measure.needs_distinct_rows or has_neighbours)
             resamples = make_resamples(
                 context.data, stratifies, context.seed, n_bootstrap, repeats, measure.holds_out
             )
             evaluators.insert(0, self._evaluator(context, resamples))
-        n_folds = sum(len(evaluator.folds) for evaluator in evaluators)
-        context.coordinator.expect(n_folds * measure.count_fits(len(everything)))
+        self.expect(context, evaluators, [len(everything)])
         found = yield from together(measure.read(each, everything) for each in evaluators)
         return as_importances(measure, context, evaluators[0], found[0], found[-1], n_bootstrap)
 

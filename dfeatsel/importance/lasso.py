@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from dfeatsel.core.arrays import Floats, Subset
-from dfeatsel.core.options import is_number, require, require_count
+from dfeatsel.core.options import require_count, require_fraction
 from dfeatsel.data.numeric import centred
 from dfeatsel.importance.base import Filter, TrainingRows
 from dfeatsel.problem.problem import Problem
@@ -50,7 +50,7 @@ class Lasso(Filter):
 
     def __post_init__(self) -> None:
         require_count("n_alphas", self.n_alphas, least=2)
-        require("eps", self.eps, is_number(self.eps) and 0 < self.eps < 1, "between 0 and 1")
+        require_fraction("eps", self.eps)
 
     def needs_only_moments(self, problem: Problem) -> bool:
         return not problem.model.classifies

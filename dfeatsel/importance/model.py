@@ -117,10 +117,9 @@ class Model(_FromModel):
             return _summed(_by_output(better, step)[0], step.owners, n_features)
         getter = self.getter or "feature_importances_"
         owner = fitted.estimator if self._wants_whole_model else step.estimator
+        read = attrgetter(getter) if isinstance(getter, str) else getter
         try:
-            raw = _by_output(
-                attrgetter(getter)(owner) if isinstance(getter, str) else getter(owner), step
-            )
+            raw = _by_output(read(owner), step)
         except AttributeError as error:
             wanted = "coef_ or feature_importances_" if self.getter is None else getter
             raise ValueError(
@@ -185,9 +184,8 @@ def _better_importances(learner: Any) -> Any:
 
 def _counts_splits(estimator: Any) -> bool:
     """LightGBM's default, which underrates a strong column that has few values to split at."""
-    return (
-        comes_from(estimator, "lightgbm") and getattr(estimator, "importance_type", "") == "split"
-    )
+    is_lightgbm = comes_from(estimator, "lightgbm")
+    return is_lightgbm and getattr(estimator, "importance_type", "") == "split"
 
 
 def _xgboost_contributions(step: FinalStep) -> Floats:
@@ -213,10 +211,8 @@ def _linear_contribution(step: FinalStep, weights: Floats | None, columns: Indic
 def _spreads(fitted: FittedModel, step: FinalStep) -> Floats:
     weights, n_features = _weights(fitted), len(fitted.problem.features)
     if isinstance(fitted, StreamedLinear):
-        coefs, together = (
-            _by_output(step.estimator.coef_, step),
-            step.owners == step.owners[:, None],
-        )
+        coefs = _by_output(step.estimator.coef_, step)
+        together = step.owners == step.owners[:, None]
         by_column = (coefs @ (fitted.covariances * together) * coefs).sum(axis=0)
         return np.sqrt(np.maximum(_summed(by_column, step.owners, n_features), 0))
     _require_rows(fitted, "Scaling this model's coefficients")
@@ -225,8 +221,7 @@ def _spreads(fitted: FittedModel, step: FinalStep) -> Floats:
         key = "variances", fitted.source
         variances = fitted.problem.cached(
             key, fitted.fold, lambda: _variances(fitted.fold_data.train, weights)
-        )
-        variances = variances[fitted.columns]
+        )[fitted.columns]
     else:
         variances = _variances(step.X, weights)
     squares = np.square(_by_output(step.estimator.coef_, step)).sum(axis=0)
@@ -248,9 +243,8 @@ def _variances(X: Any, weights: Floats | None) -> Floats:
     if sparse.issparse(X):
         return mean_variance_axis(X.tocsc().astype(float), axis=0, weights=shares)[1]
     blocks = np.array_split(np.arange(n_columns), min(1 + n_rows * n_columns // _CELLS, n_columns))
-    return np.concatenate(
-        [shares @ np.square(centred(take_columns(X, b), weights)) for b in blocks]
-    )
+    deviations = (centred(take_columns(X, block), weights) for block in blocks)
+    return np.concatenate([shares @ np.square(each) for each in deviations])
 
 
 def _weights(fitted: FittedModel) -> Floats | None:

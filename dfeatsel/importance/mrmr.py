@@ -111,9 +111,8 @@ class MRMR(Measure):
             mean = redundancy / len(order)
             scores = relevance / mean if self.form == "quotient" else relevance - mean
             # A copy of a picked feature adds nothing, however relevant it is.
-            relevance = np.where(
-                (correlation > 1 - 1e-9) & (dimensions <= dimensions[pick]), 0, relevance
-            )
+            is_copy = (correlation > 1 - 1e-9) & (dimensions <= dimensions[pick])
+            relevance = np.where(is_copy, 0, relevance)
             scores = np.where(relevance > 0, scores, -1 - mean)
         rest = np.flatnonzero(is_left)
         order += rest[np.argsort(-scores[rest], kind="stable")].tolist()

@@ -13,12 +13,12 @@ _CLASSES = {
 MEASURES = tuple(sorted(_CLASSES))
 
 
-def as_measure(method: Any, option: str = "method") -> "importance.Measure":
+def as_measure(method: Any) -> "importance.Measure":
     if isinstance(method, importance.Measure):
         return method
     if isinstance(method, str) and method in _CLASSES:
         return getattr(importance, _CLASSES[method])()
     raise ValueError(
-        f"{option} must be an object from dfeatsel.importance or one of "
+        "method must be an object from dfeatsel.importance or one of "
         f"{', '.join(map(repr, MEASURES))}, got {method!r}."
     )

@@ -1,6 +1,6 @@
 """What a selector found."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 def standard_error(by_fold: Floats) -> float:
     """The sample standard deviation over folds, divided by the root of their number."""
     return float(by_fold.std(ddof=1) / np.sqrt(len(by_fold))) if len(by_fold) > 1 else np.nan
+
+
+def subsets_frame(subsets: Iterable[tuple[int, tuple[Hashable, ...], Floats]]) -> pd.DataFrame:
+    """A row for each subset, given as its size, its columns' names and its scores by fold."""
+    rows = [(size, names, scores.mean(), standard_error(scores)) for size, names, scores in subsets]
+    return pd.DataFrame(rows, columns=["n_features", "features", "mean_score", "std_error"])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -120,11 +126,7 @@ class SelectionResult:
     @cached_property
     def path(self) -> pd.DataFrame:
         """The best subset of each size: `n_features`, `features`, `mean_score`, `std_error`."""
-        rows = [
-            (len(subset), self._names(subset), by_fold.mean(), standard_error(by_fold))
-            for subset, by_fold in self.steps
-        ]
-        return pd.DataFrame(rows, columns=["n_features", "features", "mean_score", "std_error"])
+        return subsets_frame((len(s), self._names(s), by_fold) for s, by_fold in self.steps)
 
     @cached_property
     def evaluations(self) -> pd.DataFrame:
@@ -134,10 +136,7 @@ class SelectionResult:
             for row, by_fold in enumerate(scores.scores.tolist()):
                 subset = scores.subset(row)
                 candidate = step, len(subset), self._names(subset)
-                rows += [
-                    (*candidate, fold, score)
-                    for fold, score in zip(scores.folds, by_fold, strict=True)
-                ]
+                rows += [(*candidate, *pair) for pair in zip(scores.folds, by_fold, strict=True)]
         return pd.DataFrame(rows, columns=["step", "n_features", "features", "fold", "score"])
 
     @cached_property

@@ -20,7 +20,7 @@ from dfeatsel.engines.linear import all_subsets as sweep
 from dfeatsel.engines.linear.engine import LeastSquares
 from dfeatsel.evaluation.evaluator import Evaluator
 from dfeatsel.results.candidate_scores import STAY, moved
-from dfeatsel.results.selection import standard_error
+from dfeatsel.results.selection import subsets_frame
 from dfeatsel.search.base import Search
 from dfeatsel.search.choice import Candidate, size_then_columns
 
@@ -104,17 +104,9 @@ class Exhaustive(Search):
         return count_subsets(len(self.free), self.min_size - n_fixed, self.max_size - n_fixed)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        rows = [
-            (
-                len(c.subset),
-                tuple(self.features.labels(c.subset)),
-                c.score,
-                standard_error(c.by_fold),
-            )
-            for c in self.leaders[: self.n_best]
-        ]
-        columns = ["n_features", "features", "mean_score", "std_error"]
-        return {"best_subsets": pd.DataFrame(rows, columns=columns)}
+        best, labels = self.leaders[: self.n_best], self.features.labels
+        subsets = ((len(c.subset), tuple(labels(c.subset)), c.by_fold) for c in best)
+        return {"best_subsets": subsets_frame(subsets)}
 
     def _score_all(self) -> Plan[None]:
         refuse_too_many(len(self.features), len(self.fixed), self.min_size, self.max_size, False)
@@ -157,21 +149,16 @@ class Exhaustive(Search):
         """Score the subsets that the sweep ranks highest, and those that it could not estimate."""
         kind, n_folds = JobKind("sweep", "either", engine.token), len(self.evaluator.folds)
         nominate = partial(_nominate, engine, self.min_size, self.n_best)
-        jobs = [
-            Job(kind, partial(nominate, part), part.count, part.count * n_folds) for part in parts
-        ]
+        jobs = [Job(kind, partial(nominate, p), p.count, p.count * n_folds) for p in parts]
         labels = [(sweep.as_mask(part.base), len(part.later), part.n_more) for part in parts]
-        answers = yield from self.evaluator.compute(
-            ("sweep", self.fixed, self.min_size, self.n_best), jobs, labels
-        )
+        what = "sweep", self.fixed, self.min_size, self.n_best
+        answers = yield from self.evaluator.compute(what, jobs, labels)
         masks, means, unsure = (np.concatenate(each) for each in zip(*answers, strict=True))
         known = [sweep.as_mask(leader.subset) for leader in self.leaders]
         masks = np.append(masks, np.array(known, np.int64))
         means = np.append(means, [leader.score for leader in self.leaders])
-        for chosen, keep in (
-            (unsure, False),
-            (masks[_leading_masks(masks, means, self.n_best)], True),
-        ):
+        leaders = masks[_leading_masks(masks, means, self.n_best)]
+        for chosen, keep in ((unsure, False), (leaders, True)):
             for start in range(0, len(chosen), 1024):
                 subsets = map(sweep.as_subset, chosen[start : start + 1024].tolist())
                 yield from self._update_leaders([(subset, [STAY]) for subset in subsets], keep)

@@ -63,9 +63,8 @@ class _Design:
         """The share of the target's variance that is left, and the rank."""
         left, ranks = np.empty(len(moves)), np.empty(len(moves), np.intp)
         widths = np.diff(self._columns.bounds)
-        single = [
-            at for at, m in enumerate(moves) if m != STAY and m not in base and widths[m] == 1
-        ]
+        is_single = [m != STAY and m not in base and widths[m] == 1 for m in moves]
+        single = np.flatnonzero(is_single).tolist()
         added = self._columns.bounds[[moves[at] for at in single]]
         left[single], ranks[single] = self._fits.add_each(self._columns_of(base), added)
         for at in sorted({*range(len(moves))} - {*single}):

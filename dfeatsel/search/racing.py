@@ -3,14 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import (
-    BaggingClassifier,
-    BaggingRegressor,
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
+from sklearn import ensemble
 
 from dfeatsel.core.arrays import Subset
 from dfeatsel.core.plans import Plan
@@ -25,8 +18,9 @@ from dfeatsel.problem.columnwise import flat_steps
 
 # Ensembles that average their members, so that a few members give a noisy but fair score.
 _AVERAGES = (
-    *(RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor),
-    *(BaggingClassifier, BaggingRegressor),
+    *(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
+    *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
+    *(ensemble.BaggingClassifier, ensemble.BaggingRegressor),
 )
 # The share of the trees or rows in each round, and of the candidates that survive it.
 _EFFORTS, _SURVIVORS = (1 / 16, 1 / 4), 1 / 5

@@ -27,9 +27,8 @@ class SequentialSearch(Search):
     _last_improved: Candidate | None = field(init=False, default=None)
 
     def loop(self) -> Plan[str]:
-        current = Candidate(
-            self.start, (yield from self.score_moves(self.start, [STAY])).by_fold[0]
-        )
+        scores = yield from self.score_moves(self.start, [STAY])
+        current = Candidate(self.start, scores.by_fold[0])
         self._record(current)
         n_without_gain = 0
         while len(current.subset) != self._last_size:

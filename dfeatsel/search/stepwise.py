@@ -36,12 +36,13 @@ class Stepwise:
     criterion: str
     p_enter: float
     p_remove: float
-    # The subsets passed through, and for each move its feature and its figures.
+    # The subsets passed through, and for each move its feature, and its action and `Tests` figures.
     path: list[Subset] = field(default_factory=list)
-    steps: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
+    steps: list[tuple[int, tuple[Any, ...]]] = field(default_factory=list)
 
     def run(self, fixed: Subset) -> Plan[str]:
         self.path.append(fixed)
+        choose = self._by_p_value if self.criterion == "pvalue" else self._by_information
         with suppress(OutOfTime):
             while True:
                 subset = self.path[-1]
@@ -51,20 +52,13 @@ class Stepwise:
                 n_features = len(self.evaluator.problem.features)
                 moves = [move for move in range(n_features) if move not in banned]
                 tests = yield from self._test(subset, [STAY, *moves])
-                at = (
-                    self._by_p_value(subset, tests)
-                    if self.criterion == "pvalue"
-                    else self._by_information(subset, tests)
-                )
-                if at is None:
+                if (at := choose(subset, tests)) is None:
                     return "no step meets the criterion"
-                self.path.append(moved(subset, tests.moves[at]))
-                figures = {
-                    name: getattr(tests, name)[at]
-                    for name in ("statistic", "p_value", "aic", "bic")
-                }
-                action = "drop" if tests.moves[at] in subset else "add"
-                self.steps.append((tests.moves[at], {"action": action, **figures}))
+                move = tests.moves[at]
+                self.path.append(moved(subset, move))
+                action = "drop" if move in subset else "add"
+                figures = tests.statistic[at], tests.p_value[at], tests.aic[at], tests.bic[at]
+                self.steps.append((move, (action, *figures)))
         return "max_time"
 
     def _by_p_value(self, subset: Subset, tests: Tests) -> int | None:

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from dfeatsel.core.docstrings import documented
-from dfeatsel.core.options import is_number, require, require_count
+from dfeatsel.core.options import require_count, require_fraction
 from dfeatsel.core.plans import Plan
 from dfeatsel.data.folds import runs_forward
 from dfeatsel.evaluation.context import Context
@@ -96,32 +96,26 @@ class BorutaSelector(Selector):
         return self.decisions_.index[self.decisions_["decision"] == decision].tolist()
 
     def _select(self, context: Context) -> Plan[Selection]:
-        require(
-            "alpha", self.alpha, is_number(self.alpha) and 0 < self.alpha < 1, "between 0 and 1"
-        )
+        require_fraction("alpha", self.alpha)
         require_count("max_iter", self.max_iter)
         estimator, features = self.estimator, context.features
         if estimator is None:
             estimator = _default_forest(context.data.looks_like_classes(), len(features))
-        bound_measure = BoundMeasure(
-            as_measure(self.method), estimator, self.scoring, self.cv
-        ).for_other_rows()
+        measure = as_measure(self.method)
+        bound = BoundMeasure(measure, estimator, self.scoring, self.cv).for_other_rows()
         evaluator = context.evaluator(estimator, self.scoring, context.all_rows)
         search = Boruta(len(features), features.fixed, self.alpha, self.max_iter)
-        iteration = BorutaIteration(bound_measure, self.estimator is None, self.engine)
+        iteration = BorutaIteration(bound, self.estimator is None, self.engine)
         is_ordered = context.data.times is not None or runs_forward(self.cv)
         reason = yield from search.run(evaluator, iteration, is_ordered)
+        unconfirmed = np.where(search.rejected, "rejected", "tentative")
+        words = np.where(search.confirmed, "confirmed", unconfirmed)
+        means = search.totals / np.maximum(search.trials, 1)
         decisions = by_feature(
-            context,
-            decision=np.select(
-                [search.confirmed, search.rejected], ["confirmed", "rejected"], "tentative"
-            ),
-            hits=search.hits,
-            trials=search.trials,
-            mean_importance=search.totals / np.maximum(search.trials, 1),
+            context, decision=words, hits=search.hits, trials=search.trials, mean_importance=means
         )
         outcome = SearchOutcome.unscored(tuple(np.flatnonzero(search.confirmed).tolist()), reason)
-        method = f"Boruta by {bound_measure.measure.name}{search.remark}"
+        method = f"Boruta by {measure.name}{search.remark}"
         return Selection(method, outcome, tables={"decisions": decisions}, engine="refit")
 
 

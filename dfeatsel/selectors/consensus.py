@@ -127,9 +127,8 @@ class ConsensusSelector(Selector):
         least = len(names) // 2 + 1 if self.min_votes is None else self.min_votes
         is_valid = is_integer(least) and 1 <= least <= len(names)
         require("min_votes", least, is_valid, f"from 1 to {len(names)}")
-        answers = yield from together(
-            support_of(s, context, context.seed) for _, s in self.selectors
-        )
+        plans = (support_of(selector, context, context.seed) for _, selector in self.selectors)
+        answers = yield from together(plans)
         votes = by_feature(context, **{name: a[0] for name, a in zip(names, answers, strict=True)})
         votes["votes"] = votes.sum(axis=1)
         reason = "all voted" if all(done for _, done in answers) else "max_time"

@@ -85,18 +85,13 @@ class ImportanceSelector(Selector):
         measure = as_measure(self.method)
         if self.n_features_to_select is not None:
             measure = measure.for_top(most)
-        bound_measure = BoundMeasure(measure, self.estimator, self.scoring, self.cv)
-        found = yield from bound_measure.importances(context, self.n_bootstrap)
+        bound = BoundMeasure(measure, self.estimator, self.scoring, self.cv)
+        found = yield from bound.importances(context, self.n_bootstrap)
         subset = self._choose(found.importances_mean, most, context.features.fixed)
         tables = {"importances": found.to_frame(), **found.tables}
-        return Selection(
-            f"top by {measure.name}",
-            SearchOutcome.unscored(subset, "measured once"),
-            tables=tables,
-            engine=found.engine,
-            folds=found.folds,
-            scoring=found.scoring or "",
-        )
+        outcome = SearchOutcome.unscored(subset, "measured once")
+        facts = {"engine": found.engine, "folds": found.folds, "scoring": found.scoring or ""}
+        return Selection(f"top by {measure.name}", outcome, evaluator=None, tables=tables, **facts)
 
     def _choose(self, importances: Floats, most: int, fixed: Subset) -> Subset:
         order = rank_order(importances)

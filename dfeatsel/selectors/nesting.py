@@ -33,10 +33,8 @@ def support_of(selector: Any, context: Context, seed: int) -> Plan[tuple[Mask, b
         support = np.array([name in selected for name in result.columns])
         return support, result.stop_reason != "max_time"
     evaluator = context.without_estimator()
-    unset = [
-        k for k, v in selector.get_params().items() if leaf_name(k) == "random_state" and v is None
-    ]
-    seeded = clone(selector).set_params(**dict.fromkeys(unset, seed))
+    seeds = {k: v for k, v in selector.get_params().items() if leaf_name(k) == "random_state"}
+    seeded = clone(selector).set_params(**{k: seed for k, v in seeds.items() if v is None})
     data, config = context.data, get_config()
     params = {} if data.weights is None else {"sample_weight": data.weights}
     what = seeded.set_params(**_explicit_folds(seeded, data, seed))

@@ -81,6 +81,6 @@ class PruningSelector(SearchSelector):
         bound = BoundMeasure(measure, self.estimator, self.scoring, evaluator.problem.folds)
         measuring = bound.on_all_rows(context)
         sizes = range(n_features, 0, -1) if self.rerank else [n_features]
-        context.coordinator.expect(len(measuring.folds) * sum(map(measure.count_fits, sizes)))
+        bound.expect(context, [measuring], sizes)
         read = partial(measure.read, measuring)
         return Pruning(context.features, read, measure.name, self.tol, self.rerank, self.patience)

@@ -23,40 +23,32 @@ class Selection:
         self.method, self.outcome, self.evaluator, self.fields = method, outcome, evaluator, fields
 
     def as_result(self, context: Context) -> SelectionResult:
-        return make_result(context, self.method, self.outcome, self.evaluator, **self.fields)
-
-
-def make_result(
-    context: Context,
-    method: str,
-    outcome: SearchOutcome,
-    evaluator: Evaluator | None = None,
-    **overrides: Any,
-) -> SelectionResult:
-    facts: dict[str, Any] = {}
-    if evaluator is not None:
-        facts = {
-            "scoring": evaluator.problem.scorer.name,
-            "folds": evaluator.problem.folds.description,
-            "engine": evaluator.score_cache.engine_name,
-            "engine_reason": evaluator.score_cache.engine_reason + context.data.table.placement,
-            "history": evaluator.history,
-        }
-    return SelectionResult(
-        method=method + context.data.remark,
-        selected=context.features.labels(outcome.chosen.subset),
-        score=outcome.chosen.score,
-        baseline_score=outcome.baseline,
-        stop_reason=outcome.stop_reason,
-        seed=context.seed,
-        n_computed=context.evaluation_counts.computed,
-        n_reused=context.evaluation_counts.reused,
-        seconds=context.coordinator.elapsed,
-        columns=context.features.column_names,
-        feature_columns=context.features.members,
-        steps=[(candidate.subset, candidate.by_fold) for candidate in outcome.path],
-        **facts | overrides,
-    )
+        outcome, evaluator = self.outcome, self.evaluator
+        facts: dict[str, Any] = {}
+        if evaluator is not None:
+            problem, cache = evaluator.problem, evaluator.score_cache
+            facts = {
+                "scoring": problem.scorer.name,
+                "folds": problem.folds.description,
+                "engine": cache.engine_name,
+                "engine_reason": cache.engine_reason + context.data.table.placement,
+                "history": evaluator.history,
+            }
+        return SelectionResult(
+            method=self.method + context.data.remark,
+            selected=context.features.labels(outcome.chosen.subset),
+            score=outcome.chosen.score,
+            baseline_score=outcome.baseline,
+            stop_reason=outcome.stop_reason,
+            seed=context.seed,
+            n_computed=context.evaluation_counts.computed,
+            n_reused=context.evaluation_counts.reused,
+            seconds=context.coordinator.elapsed,
+            columns=context.features.column_names,
+            feature_columns=context.features.members,
+            steps=[(candidate.subset, candidate.by_fold) for candidate in outcome.path],
+            **facts | self.fields,
+        )
 
 
 def by_feature(context: Context, /, **columns: Any) -> pd.DataFrame:

@@ -160,7 +160,7 @@ class RFE(Selector):
         bound = self._bound_measure()
         sizes = self._sizes(context, "n_features_to_select", wanted)
         chain, evaluator = Elimination(sizes, context.features.fixed), bound.on_all_rows(context)
-        self._expect(context, sizes, len(evaluator.folds))
+        bound.expect(context, [evaluator], sizes[:-1])
         reason = "max_time"
         with suppress(OutOfTime):
             yield from chain.run(partial(bound.measure.read, evaluator))
@@ -195,10 +195,8 @@ class RFE(Selector):
         require_count(option, smallest)
         n_features, step = len(context.features), self.step
         if smallest > n_features:
-            warnings.warn(
-                f"Found {option}={smallest} > n_features={n_features}, so all are kept.",
-                stacklevel=2,
-            )
+            message = f"Found {option}={smallest} > n_features={n_features}, so all are kept."
+            warnings.warn(message, stacklevel=2)
         smallest = min(max(smallest, len(context.features.fixed)), n_features)
         if isinstance(step, list | tuple | range | np.ndarray):
             require("step", step, all(map(is_integer, step)), "a list of integer sizes")
@@ -209,10 +207,6 @@ class RFE(Selector):
             stride = int(step if is_integer(step) else max(step * n_features, 1))
             between = list(range(n_features, smallest, -stride))
         return sorted({n_features, *between, int(smallest)}, reverse=True)
-
-    def _expect(self, context: Context, sizes: list[int], n_folds: int) -> None:
-        measure = self._bound_measure().measure
-        context.coordinator.expect(n_folds * sum(map(measure.count_fits, sizes[:-1])))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -302,7 +296,7 @@ class RFECV(RFE):
         outer = context.evaluator(self.estimator, self.scoring, self.cv, and_all_rows=True)
         chains = [Elimination(sizes, context.features.fixed) for _ in outer.folds]
         measuring = [bound.within(context, outer, fold) for fold in outer.folds]
-        self._expect(context, sizes, sum(len(evaluator.folds) for evaluator in measuring))
+        bound.expect(context, measuring, sizes[:-1])
         testing = outer.on_folds(outer.folds[:-1])
         baseline, reason = np.nan, "max_time"
         with suppress(OutOfTime):
@@ -320,9 +314,7 @@ class RFECV(RFE):
             for fold in testing.folds
         )
         finished = [test for test in tests if test is not None]
-        scores = np.reshape(
-            [test.scores.item() if test else np.nan for test in tests], (n_sizes, -1)
-        )
+        scores = np.array([t.scores.item() if t else np.nan for t in tests]).reshape(n_sizes, -1)
         path = [Candidate(*pair) for pair in zip(chains[-1].subsets, scores, strict=False)]
         ties, wants_best = TieRule(baseline), self.n_features_to_select == "best"
         chosen = ties.smallest_best(path) if wants_best else ties.parsimonious(path)

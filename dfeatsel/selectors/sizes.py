@@ -19,12 +19,9 @@ def size_range(wanted: Any, features: Features) -> tuple[int, int]:
         return n_fixed, n_features
     wanted = share_as_count(wanted, n_features)
     bounds = wanted if isinstance(wanted, tuple | list) else (wanted, wanted)
-    require(
-        "n_features_to_select",
-        wanted,
-        len(bounds) == 2 and all(map(is_integer, bounds)) and 0 <= bounds[0] <= bounds[1] > 0,
-        "a count, a share up to 1.0, (min, max), 'auto', 'best' or 'parsimonious'",
-    )
+    is_pair = len(bounds) == 2 and all(map(is_integer, bounds))
+    allowed = "a count, a share up to 1.0, (min, max), 'auto', 'best' or 'parsimonious'"
+    require("n_features_to_select", wanted, is_pair and 0 <= bounds[0] <= bounds[1] > 0, allowed)
     if bounds[1] > n_features:
         raise ValueError(
             f"n_features_to_select must be <= n_features: it is {wanted}, and X has "

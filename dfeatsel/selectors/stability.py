@@ -102,13 +102,10 @@ class StabilitySelector(Selector):
             "frequencies": by_feature(context, frequency=frequencies),
             "bound": self._bound(context, frequencies),
         }
-        return Selection(
-            f"stability of {type(self.selector).__name__}",
-            SearchOutcome.unscored(chosen, reason),
-            tables=tables,
-            folds=f"{len(supports)} half-samples",
-            engine="the selector's",
-        )
+        method = f"stability of {type(self.selector).__name__}"
+        folds = f"{len(supports)} half-samples"
+        outcome = SearchOutcome.unscored(chosen, reason)
+        return Selection(method, outcome, tables=tables, folds=folds, engine="the selector's")
 
     def _pair(self, context: Context, units: SamplingUnits, number: int) -> Plan[Any]:
         """The columns picked on two complementary halves, or None if time ran out."""
@@ -128,9 +125,7 @@ class StabilitySelector(Selector):
         groups = getattr(self.selector, "feature_groups", None)
         fixed = getattr(self.selector, "fixed_features", None)
         features = Features(context.data.table, groups, fixed)
-        free = [
-            columns[0] for at, columns in enumerate(features.members) if at not in features.fixed
-        ]
+        free = [each[0] for at, each in enumerate(features.members) if at not in features.fixed]
         q, margin = by_column[free].sum(), 2 * self.threshold - 1
         bound = q**2 / (margin * max(len(free), 1)) if margin > 0 else np.nan
         return pd.DataFrame({"threshold": [self.threshold], "mean_picks": q, "false_picks": bound})

@@ -133,11 +133,9 @@ def _shuffles_in(tasks: Mapping[Any, Any]) -> frozenset[str]:
 def _is_remote(key: Any, tasks: dict[Any, Any]) -> bool:
     """Whether the task stands for a result that a cluster holds."""
     task = tasks[key]
-    return (
-        isinstance(task, TaskRef)
-        or key in task.dependencies
-        or not task.dependencies <= tasks.keys()
-    )
+    if isinstance(task, TaskRef):
+        return True
+    return key in task.dependencies or not task.dependencies <= tasks.keys()
 
 
 def _needed(tasks: dict[Any, Any], keys: list[Any]) -> dict[Any, Any]:

@@ -15,6 +15,7 @@ from dfeatsel.core.errors import ChangedFileError, listed
 from dfeatsel.core.shared import Cache, SharedObject
 from dfeatsel.data.matrices import Matrix, is_dask_text, take_columns, with_pandas_text
 from dfeatsel.data.partitioned.graphs import Graph
+from dfeatsel.data.table import column_names
 
 _MOST_LEVELS = 1000
 # Few task graphs are cached, because each holds the metadata of every file.
@@ -80,9 +81,7 @@ class Partitions(SharedObject):
         self._kept = graph.parts if graph.shuffles else None
         self._collection: Any = None if self._kept else X if self.is_frame else X.rechunk({1: -1})
         self.n_columns = X.shape[1]
-        self.names: list[Any] = (
-            list(X.columns) if self.is_frame else [f"x{at}" for at in range(X.shape[1])]
-        )
+        self.names: list[Any] = column_names(X)
         self._graphs = Cache(_MOST_GRAPHS)
         self.offsets: Indices = np.cumsum([0, *(survey.n_rows for survey in surveys)])
         self.hashes = np.array([survey.hashes for survey in surveys], np.uint64)
@@ -120,10 +119,8 @@ class Partitions(SharedObject):
                 f"Partition {number} of X could be read at the start, and now cannot. Was a file "
                 f"rewritten or deleted? {type(error).__name__}: {error}"
             ) from error
-        changed = (
-            np.array([_hash(column) for column in _columns(part)], np.uint64)
-            != self.hashes[number, columns]
-        )
+        hashes = np.array([_hash(column) for column in _columns(part)], np.uint64)
+        changed = hashes != self.hashes[number, columns]
         if (len(part) and changed.any()) or len(part) != np.diff(self.offsets)[number]:
             raise ChangedFileError(
                 f"Partition {number} of X has changed since the run began, in "
@@ -208,9 +205,8 @@ def _describe(values: Any) -> ColumnSummary:
     has_missing = bool(column.hasnans)
     levels = column.dropna().unique()
     size = max(column.memory_usage(index=False, deep=True) / max(len(column), 1), 8)
-    return ColumnSummary(
-        has_missing, np.nan, list(levels) if len(levels) <= _MOST_LEVELS else None, False, size
-    )
+    few_levels = list(levels) if len(levels) <= _MOST_LEVELS else None
+    return ColumnSummary(has_missing, np.nan, few_levels, False, size)
 
 
 def _merged(parts: list[ColumnSummary]) -> ColumnSummary:

@@ -29,16 +29,8 @@ def open_partitioned(location: str) -> Any:
     fs, path = fsspec.core.url_to_fs(location)
     fs.invalidate_cache()
     found = fs.find(path) if fs.exists(path) else fs.glob(path)
-    inside = (file.removeprefix(path.rstrip("/")).split("/") for file in found)
-    # Writers leave markers and unfinished parts under names that start with these.
-    files = sorted(
-        (
-            file
-            for file, parts in zip(found, inside, strict=True)
-            if not any(p.startswith(("_", ".")) for p in parts[-2:])
-        ),
-        key=natural_sort_key,
-    )
+    visible = [file for file in found if not _is_hidden(file.removeprefix(path.rstrip("/")))]
+    files = sorted(visible, key=natural_sort_key)
     kinds = {_kind(file) for file in files}
     if len(kinds) != 1 or None in kinds:
         raise ValueError(
@@ -61,6 +53,11 @@ def open_partitioned(location: str) -> Any:
     return dd.read_csv(urls, blocksize=None if is_compressed else "32MiB", **options)
 
 
+def _is_hidden(relative_path: str) -> bool:
+    """Writers leave markers and unfinished parts under such names."""
+    return any(name.startswith(("_", ".")) for name in relative_path.split("/")[-2:])
+
+
 def _for_int96(fs: Any, file: str) -> dict[str, Any]:
     """Options that read Spark's timestamps as microseconds. Nanoseconds wrap after 2262."""
     from pyarrow import dataset, parquet
@@ -76,7 +73,5 @@ def _for_int96(fs: Any, file: str) -> dict[str, Any]:
 def _kind(file: str) -> Any:
     if file.lower().endswith(_PARQUET):
         return _PARQUET[0]
-    return next(
-        (kind for kind in _TEXT if file.lower().endswith(tuple(kind + p for p in _COMPRESSED))),
-        None,
-    )
+    kinds = {kind + suffix: kind for kind in _TEXT for suffix in _COMPRESSED}
+    return next((kind for ending, kind in kinds.items() if file.lower().endswith(ending)), None)

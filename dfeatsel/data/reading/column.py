@@ -28,10 +28,9 @@ class TextColumn:
     @property
     def markers_found(self) -> set[str]:
         """The spellings of a missing value that occur in it."""
-        is_whole = not self.known.null_count
-        return (
-            set() if is_whole else {*self.cells.filter(self.known.is_null()).unique().to_pylist()}
-        )
+        if not self.known.null_count:
+            return set()
+        return {*self.cells.filter(self.known.is_null()).unique().to_pylist()}
 
     @cached_property
     def without_unit(self) -> tuple[pa.Array, str]:

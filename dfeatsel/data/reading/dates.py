@@ -60,9 +60,8 @@ def numbered_dates(name: str, numbers: pa.Array) -> pa.Array | None:
     if known.between(_FIRST_DAY, _LAST_DAY).all():
         found = pd.to_datetime(values, unit="D", origin="1899-12-30").dt.round("s")
     elif known.between(1900_0101, 2099_1231).all() and (known % 1 == 0).all():
-        found = pd.to_datetime(
-            values.astype("Int64").astype("str"), format="%Y%m%d", errors="coerce"
-        )
+        digits = values.astype("Int64").astype("str")
+        found = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
     else:
         return None
     return pa.array(found.dt.as_unit("us")) if found.count() == len(known) else None

@@ -58,11 +58,9 @@ def _decoded(content: bytes, encoding: str | None) -> str:
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not fit: {error}.") from None
     guess = UnicodeDammit(content, user_encodings=GUESSED_ENCODINGS)
-    if not (guess.original_encoding or "utf").startswith("utf"):
-        logger.warning(
-            "The file was read as %s. If letters look wrong, give --encoding.",
-            guess.original_encoding,
-        )
+    found = guess.original_encoding or "utf"
+    if not found.startswith("utf"):
+        logger.warning("The file was read as %s. If letters look wrong, give --encoding.", found)
     return guess.unicode_markup or ""
 
 
@@ -79,10 +77,8 @@ def _guess_separator(text: str) -> str:
     fits = {separator: fit(separator) for separator in SEPARATORS}
     best = max(fits, key=fits.__getitem__)
     # Numbers that are lined up with spaces may have a tab somewhere among them.
-    is_aligned = (
-        best == "\t" and sum(map(bool, map(ALIGNED_NUMBERS.search, lines))) > len(lines) / 2
-    )
-    if is_aligned and fit(" ")[0] >= fits[best][0]:
+    n_aligned = sum(bool(ALIGNED_NUMBERS.search(line)) for line in lines) if best == "\t" else 0
+    if n_aligned > len(lines) / 2 and fit(" ")[0] >= fits[best][0]:
         return " "
     if fits[best][0] < len(lines) / 2:
         even_rows, numbers = fit(" ")

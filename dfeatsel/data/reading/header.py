@@ -8,7 +8,7 @@ from dfeatsel.data.reading.grid import Grid, logger
 from dfeatsel.data.reading.missing import MARKERS
 from dfeatsel.data.reading.options import ReadOptions
 
-SAMPLE_ROWS, SAMPLE_COLUMNS = 100, 100
+SAMPLE_SIZE = 100  # So many rows and columns are enough to find the names.
 # A number or a date, however it is spelled.
 VALUE = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d[-+\d.,:/'\u2019\s]*([eET][-+]?[\d:.+]+Z?)?[%)$€£]*")
 
@@ -17,8 +17,8 @@ def find_start(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
     """The table's first row, and whether it holds names."""
     if options.skip_rows is not None:
         return 0, options.header is not False
-    columns = grid.columns[: SAMPLE_COLUMNS - 1] + grid.columns[SAMPLE_COLUMNS - 1 :][-1:]
-    rows = list(zip(*(column[:SAMPLE_ROWS].to_pylist() for column in columns), strict=True))
+    columns = grid.columns[: SAMPLE_SIZE - 1] + grid.columns[SAMPLE_SIZE - 1 :][-1:]
+    rows = list(zip(*(column[:SAMPLE_SIZE].to_pylist() for column in columns), strict=True))
     filled = [sum(map(bool, row)) for row in rows]
     usual = median_low([n for n in filled if n > 1] or [1])
     wide = [i for i, n in enumerate(filled) if n >= min(usual, max(2, usual * 0.6))]
@@ -44,10 +44,8 @@ def find_start(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
     if named:
         start = max(named, key=lambda i: (filled[i], words(i)))
         if words(start) < len(numeric) / 2 and not _numbers_are_names(rows[start:], numeric):
-            logger.warning(
-                "Most names on %s are numbers. If it holds data, give --no-header.",
-                grid.place(start),
-            )
+            message = "Most names on %s are numbers. If it holds data, give --no-header."
+            logger.warning(message, grid.place(start))
         return start, True
     if options.header or _numbers_are_names([rows[i] for i in wide], numeric):
         return wide[0], True
@@ -81,9 +79,8 @@ def _numbers_are_names(rows: list[tuple[str, ...]], numeric: list[int]) -> bool:
 
     def is_series(row: tuple[str, ...]) -> bool:
         numbers = [float(row[j]) for j in numeric if re.fullmatch(r"\d+(\.\d+)?", row[j])]
-        return len(numbers) >= max(3, 0.7 * len(numeric)) and all(
-            a < b for a, b in pairwise(numbers)
-        )
+        is_rising = all(a < b for a, b in pairwise(numbers))
+        return is_rising and len(numbers) >= max(3, 0.7 * len(numeric))
 
     first, *others = rows
     labels = [j for j, cell in enumerate(first) if cell and j not in numeric]

@@ -106,9 +106,8 @@ class TypeInference:
         if len(column.marks) == 1:
             return next(iter(column.marks))
         cells = column.without_unit[0]
-        marked = cells.filter(
-            pc.and_(numbers.fitting(cells, "."), pc.match_substring_regex(cells, "[.,]"))
-        )
+        has_mark = pc.match_substring_regex(cells, "[.,]")
+        marked = cells.filter(pc.and_(numbers.fitting(cells, "."), has_mark))
         if not len(marked) or not column.marks:
             return "."
         if len(self.marks_in_use) == 1:
@@ -176,9 +175,8 @@ class TypeInference:
             return BadCells(odd, expected)
         if share <= 0.5 or fits.true_count > FEW_VALUES:
             example = column.known[int(odd.argmax())].as_py()
-            self._warn(
-                column, f"Kept as text, because {example!r} is not {expected} (see --missing)"
-            )
+            cause = f"{example!r} is not {expected}"
+            self._warn(column, f"Kept as text, because {cause} (see --missing)")
         return None
 
     def _labels(self, column: TextColumn) -> pa.Array:

@@ -11,13 +11,7 @@ import pyarrow.compute as pc
 from dfeatsel.core.arrays import Indices
 from dfeatsel.core.errors import listed
 from dfeatsel.data.reading.grid import Grid, as_mask, logger
-from dfeatsel.data.reading.header import (
-    SAMPLE_COLUMNS,
-    SAMPLE_ROWS,
-    VALUE,
-    find_start,
-    mostly_values,
-)
+from dfeatsel.data.reading.header import SAMPLE_SIZE, VALUE, find_start, mostly_values
 from dfeatsel.data.reading.missing import DASHES, MARKERS
 from dfeatsel.data.reading.options import ReadOptions
 
@@ -82,8 +76,8 @@ def _starts_with_units(body: Grid) -> bool:
         return False
     above_values = [
         cells[i]
-        for i in filled[:SAMPLE_COLUMNS]
-        if mostly_values(body.columns[i][1:SAMPLE_ROWS].to_pylist(), MARKERS | {""})
+        for i in filled[:SAMPLE_SIZE]
+        if mostly_values(body.columns[i][1:SAMPLE_SIZE].to_pylist(), MARKERS | {""})
     ]
     if len(above_values) != 1:
         return bool(above_values)
@@ -93,7 +87,7 @@ def _starts_with_units(body: Grid) -> bool:
 
 def _is_thousands(column: pa.Array) -> bool:
     """Whether a first cell such as $1000 is a unit, since no amount below it has a currency."""
-    first, *below = column[:SAMPLE_ROWS].to_pylist()
+    first, *below = column[:SAMPLE_SIZE].to_pylist()
     return bool(THOUSANDS.fullmatch(first)) and not re.search("[$€£¥]", "".join(below))
 
 
@@ -105,18 +99,15 @@ def _without_notes(body: Grid, header: list[str]) -> Grid:
     if len(body.columns) - first > 1:
         cells = body.columns[first]
         lone = body.rows_equal_to([None if i == first else "" for i in range(len(header))])
-        among_values = mostly_values(cells[:SAMPLE_ROWS].to_pylist(), MARKERS | {""})
+        among_values = mostly_values(cells[:SAMPLE_SIZE].to_pylist(), MARKERS | {""})
         for position in reversed(lone.tolist()):
             text = cells[position].as_py()
             if text in MARKERS or VALUE.fullmatch(text):
                 continue
             ends_block = position + 1 in notes or position + 1 == len(body)
             ends_block &= len(header) > 2 or " " in text  # Not a name whose one value is missing.
-            if (
-                among_values
-                or text.startswith("#")
-                or (ends_block and _occurs_once(body, first, text))
-            ):
+            is_comment = among_values or text.startswith("#")
+            if is_comment or (ends_block and _occurs_once(body, first, text)):
                 notes.add(position)
     if notes:
         dropped = np.array(sorted(notes))

@@ -20,9 +20,8 @@ NEVER_LABELS = {"N/A", "n/a", "NULL", "null", "NaN", "nan", "NaT", "<NA>", "\\N"
 NEVER_LABELS |= SPREADSHEET_ERRORS
 DASHES = {"-", "--", "---", "\u2013", "\u2014", ".", "..", "..."}
 # Among numbers or dates, all of these mean missing. Among text, some are real labels.
-MARKERS = (
-    NEVER_LABELS | DASHES | _spellings("NA N/A N.A. n.d. n/d NaN null None nil missing unknown")
-)
+MARKERS = _spellings("NA N/A N.A. n.d. n/d NaN null None nil missing unknown")
+MARKERS |= NEVER_LABELS | DASHES
 SENTINEL = re.compile(r"-9+|9{3,}|-[1-9]00+")
 
 
@@ -68,9 +67,5 @@ def report_sentinels(frame: pd.DataFrame) -> None:
             if changes_sign or np.abs(others - float(extreme)).min() > np.ptp(others.astype(float)):
                 suspects.setdefault(spelled, []).append(name)
     for spelled, names in suspects.items():
-        logger.warning(
-            "%s stands apart from the other values of %s. If it means missing, give --missing=%s.",
-            spelled,
-            listed(names),
-            spelled,
-        )
+        message = "%s stands apart from the other values of %s. If it means missing, give %s."
+        logger.warning(message, spelled, listed(names), f"--missing={spelled}")

@@ -48,31 +48,24 @@ def are_codes(cells: pa.Array, numbers: pa.Array) -> bool:
 def without_unit(cells: pa.Array) -> tuple[pa.Array, str]:
     """Spell signs and spaces one way, and take off a currency or unit that the column shares."""
     cells = pc.utf8_normalize(cells, "NFKC")  # Full-width digits and unusual spaces.
-    for odd, usual in (
-        (r"[\x{2212}\x{2013}]", "-"),
-        (r"\x{2019}", "'"),
-        ("^'", ""),
-    ):
+    for odd, usual in ((r"[\x{2212}\x{2013}]", "-"), (r"\x{2019}", "'"), ("^'", "")):
         cells = pc.replace_substring_regex(cells, odd, usual)
     cells = pc.replace_substring_regex(cells, r'^="(.*)"$', r"\1")
     unit = ""
-    for pattern, kept in (
-        (rf"^([-+(]?)(?P<unit>{CURRENCY}) ?([-+(]?[\d.,].*)$", r"\1\3"),
-        (rf"^([^\pL]*\d)(?P<unit> ?{CURRENCY}|{UNIT})(\)?)$", r"\1\3"),
+    for pattern in (
+        rf"^([-+(]?)(?P<unit>{CURRENCY}) ?([-+(]?[\d.,].*)$",
+        rf"^([^\pL]*\d)(?P<unit> ?{CURRENCY}|{UNIT})(\)?)$",
     ):
         with_unit = cells.filter(pc.match_substring_regex(cells, pattern))
-        units = pc.utf8_trim_whitespace(
-            pc.replace_substring_regex(with_unit, pattern, r"\2")
-        ).unique()
+        units = pc.replace_substring_regex(with_unit, pattern, r"\2")
+        units = pc.utf8_trim_whitespace(units).unique()
         if len(units) != 1 or 2 * len(with_unit) < len(cells):
             continue
         shared = units[0].as_py()
         # 0.5 beside 50%, or 2 beside "2 plus", is not the same number without its suffix.
-        if (
-            re.fullmatch(CURRENCY, shared)
-            or not matching(cells, r"-?[\d.,]*[1-9][\d.,]*").true_count
-        ):
-            cells, unit = pc.replace_substring_regex(cells, pattern, kept), shared
+        is_currency = re.fullmatch(CURRENCY, shared)
+        if is_currency or not matching(cells, r"-?[\d.,]*[1-9][\d.,]*").true_count:
+            cells, unit = pc.replace_substring_regex(cells, pattern, r"\1\3"), shared
             break
     # Accountants write a negative amount as (12) or 12-.
     return pc.replace_substring_regex(cells, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2"), unit

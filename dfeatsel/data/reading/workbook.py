@@ -19,9 +19,8 @@ def read_sheet(content: bytes, options: ReadOptions) -> Grid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         name = _only_table(book) if options.sheet is None else _named(book, str(options.sheet))
-        cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        cells = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"the workbook is damaged or has a password ({error}).") from None
     if len(book.sheet_names) > 1:

@@ -48,17 +48,15 @@ class _Contest(NamedTuple):
 class BorutaIteration:
     """The part that runs on workers."""
 
-    bound_measure: BoundMeasure
+    bound: BoundMeasure
     # The default forest gets ranks, as its random cuts would miss the bulk of a skewed column.
     is_default_model: bool
     engine: str
 
     def revisions(self, problem: Problem) -> list[str]:
         """Names for the ways in which an earlier release got this iteration wrong."""
-        measure = self.bound_measure.measure
-        names = (
-            measure.revisions(self.bound_measure.estimator) if isinstance(measure, Model) else []
-        )
+        measure = self.bound.measure
+        names = measure.revisions(self.bound.estimator) if isinstance(measure, Model) else []
         if problem.model.routes.by_request:
             names.append("metadata requests on workers")
         if refers_to_columns(problem.model.final) or column_fit_params(problem.data.params):
@@ -86,7 +84,7 @@ class BorutaIteration:
         if traits.is_ordinary:
             return np.append(whole.features, np.nanmax(whole.shuffled))
         recent, is_clustered = None, np.isin(active, traits.clustered)
-        if traits.is_ordered and self.bound_measure.measure.holds_out:
+        if traits.is_ordered and self.bound.measure.holds_out:
             # Its values come fold by fold, and the last folds score on the latest rows.
             latest = np.array_split(found.importances[:, ::-1], 3, axis=1)[0]
             recent = _Contest(*np.split(latest.mean(axis=1), ends))
@@ -126,13 +124,13 @@ class BorutaIteration:
             [at * len(features) + features.of_column[columns] for at, columns in enumerate(blocks)]
         )
         groups = {f"feature {each}": np.flatnonzero(owners == each) for each in np.unique(owners)}
-        estimator, params = widened(self.bound_measure.estimator, data, blocks)
+        estimator, params = widened(self.bound.estimator, data, blocks)
         params = change_validation(params, data.table, with_shadows)
         X, y = with_shadows(sample.read(sample.rows), is_sample=True), data.y
         if traits.target_units is not None:
             y = (y - np.array(traits.target_units[0])) / np.array(traits.target_units[1])
         found = run_algorithm(
-            replace(self.bound_measure, estimator=estimator).importances,
+            replace(self.bound, estimator=estimator).importances,
             Dataset(X, y, data.groups, data.weights, params, data.times),
             RunOptions(derive_seed(problem.seed, Purpose.SHADOWS, number), 1, False),
             feature_groups=groups,

@@ -30,9 +30,8 @@ class Sample:
 
     def read(self, rows: Indices, columns: Indices | None = None) -> Matrix:
         """Any rows of the table, in some columns or in all."""
-        part = take_rows(
-            self.values if columns is None else take_columns(self.values, columns), rows
-        )
+        values = self.values if columns is None else take_columns(self.values, columns)
+        part = take_rows(values, rows)
         for at, column in enumerate(range(part.shape[1]) if columns is None else columns.tolist()):
             if column in self.encoded:
                 part[:, at] = self.encoded[column][rows]
@@ -57,10 +56,8 @@ class Sampler:
         """Whole groups and whole blocks of time, where the table has them."""
         if self._traits.is_ordinary:
             share = min(ROW_SHARE, self._most_rows / self._data.table.n_rows)
-            drawn = SamplingUnits(self._data, self._problem.model.classifies).share(
-                self._rng, share
-            )
-            return Sample(np.flatnonzero(drawn), self._values, {})
+            rows = SamplingUnits(self._data, self._problem.model.classifies)
+            return Sample(np.flatnonzero(rows.share(self._rng, share)), self._values, {})
         groups, places, units = self._structure.groups, self._structure.places, []
         if groups is not None and groups.max() + 1 >= _FEWEST_GROUPS:
             units.append(groups)
@@ -80,9 +77,7 @@ class Sampler:
     def _drawn(self, units: list[Indices]) -> Mask:
         """The rows that are drawn in each of these ways of numbering them."""
         units = units or [self._structure.originals]
-        places = [
-            shuffled_places(each.astype(np.uint64), self._classes, self._seed()) for each in units
-        ]
+        places = [shuffled_places(u.astype(np.uint64), self._classes, self._seed()) for u in units]
         return np.max(places, axis=0) < ROW_SHARE ** (1 / len(units))
 
     def _can_learn_from(self, is_drawn: Mask, fewest_rows: int) -> bool:
@@ -122,9 +117,8 @@ class Sampler:
             return np.zeros(len(levels))
         weights = weights / weights.mean()
         centred = weights * (target - np.average(target, weights=weights))
-        sums, counts = (
-            np.bincount(levels[others], w, levels.max() + 1) for w in (centred, weights)
-        )
+        sums = np.bincount(levels[others], centred, levels.max() + 1)
+        counts = np.bincount(levels[others], weights, levels.max() + 1)
         return np.unique(sums / (counts + _SMOOTHING), return_inverse=True)[1][levels].astype(float)
 
     def _seed(self) -> int:

@@ -63,10 +63,9 @@ class Boruta:
         self.totals[active] += importances.sum(axis=0)
         is_open = ~(self.confirmed | self.rejected)
         # Only confirming is corrected for the number of features: a wrong pick is the worse error.
-        too_many = stats.binom.sf(self.hits - 1, self.trials, 0.5) < self._alpha / len(self.hits)
-        too_few = (
-            stats.binom.cdf(self.hits, self.trials, 0.5) < self._alpha / self._max_iter * _ROUND
-        )
+        alpha, hits, trials = self._alpha, self.hits, self.trials
+        too_many = stats.binom.sf(hits - 1, trials, 0.5) < alpha / len(hits)
+        too_few = stats.binom.cdf(hits, trials, 0.5) < alpha / self._max_iter * _ROUND
         self.confirmed |= is_open & too_many
         self.rejected |= is_open & too_few
 

@@ -95,15 +95,14 @@ def find_traits(problem: Problem, is_ordered: bool, is_default_model: bool) -> t
     has_classes = problem.model.classifies and data.y.ndim == 1
     rarest = int(np.bincount(data.codes).min()) if has_classes else n_rows
     is_rare = rarest < _RARE_SHARE * n_rows and ROW_SHARE * n_rows > _MOST_ROWS
+    blocks = None if structure.places is None else time_blocks(structure.places)
     traits = Traits(
         has_groups=structure.groups is not None,
         is_ordered=is_ordered,
         has_copies=n_distinct < n_rows,
         n_rare=rarest if is_rare else 0,
         by_group=_alike_within(problem, structure.groups),
-        by_time=_alike_within(
-            problem, None if structure.places is None else time_blocks(structure.places)
-        ),
+        by_time=_alike_within(problem, blocks),
         many_levels=_many_levels(problem) if is_default_model else (),
         target_units=None if problem.model.classifies else _target_units(data),
     )
