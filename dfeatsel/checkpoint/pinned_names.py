@@ -9,7 +9,7 @@ New code needs no entry until it has been released and is then renamed, or is pr
 
 from typing import Any
 
-# Today's qualified name: "module:name" as it is hashed.
+# Maps each current name to the old "module:name" that keys use.
 PINNED_NAMES = {
     # Parts of the keys of measures, of Boruta and of the named models.
     "Filter": "importance.base:Filter",

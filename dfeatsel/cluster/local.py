@@ -1,4 +1,4 @@
-"""Runs batches on this machine, with Dask's local scheduler and no open port."""
+"""Runs batches on this machine, choosing between inline, threads and processes."""
 
 import pickle
 import threading
