@@ -43,7 +43,7 @@ class FastEngine(ABC):
     is_worth_one_fit: ClassVar[bool] = True
     # How far its scores may be from the library's.
     tolerance: ClassVar[float] = 1e-8
-    # Added to the label of its scores in a checkpoint, where an earlier release got them wrong.
+    # Change this after fixing wrong scores, so that checkpoints do not reuse them.
     revision = ""
 
     @classmethod

@@ -24,6 +24,8 @@ from dfeatsel.engines.base import EngineUnsuitable, FastEngine
 from dfeatsel.problem.fitted import FittedModel
 from dfeatsel.problem.problem import Problem
 from dfeatsel.results.candidate_scores import CandidateScores
+from dfeatsel.scoring.metrics import ANY_CLASSES, TWO_CLASSES, TrueValues
+from dfeatsel.scoring.predictions import Predictions, ProbabilityPredictions
 
 _MOST_CLASSES = 3
 _N_DISTINCT_ROWS, _N_TEST_ROWS = 50, 40
@@ -83,7 +85,22 @@ def _made_up_problem(estimator: Any, classes: Any, is_weighted: bool, has_missin
     test, train = np.split(np.arange(len(rows)), [_N_TEST_ROWS])
     of_classes = "neg_log_loss" if hasattr(estimator, "predict_proba") else "accuracy"
     scoring = "r2" if classes is None else of_classes
-    return Problem(data, Features(data.table, None, None), estimator, scoring, [(train, test)], 0)
+    trial = Problem(data, Features(data.table, None, None), estimator, scoring, [(train, test)], 0)
+    if classes is not None and hasattr(estimator, "predict_proba"):
+        trial.scorer.metric = _every_output
+    return trial
+
+
+def _every_output(block: Predictions, truth: TrueValues) -> Floats:
+    """A sum of metrics that read all that a user's may: probabilities, classes and decisions."""
+    total = sum(ANY_CLASSES[name](block, truth) for name in ("neg_log_loss", "accuracy"))
+    if truth.n_classes == 2:
+        # Rounded, because a library's matrix product may split the tie between equal rows.
+        decisions = np.asarray(block.decisions, float).round(6)
+        total += TWO_CLASSES["roc_auc"](
+            ProbabilityPredictions(block.probabilities, decisions), truth
+        )
+    return np.asarray(total)
 
 
 def _agrees(kind: type[FastEngine], trial: Problem, compiled: bool) -> bool:
