@@ -147,4 +147,10 @@ class Filter(Measure):
         return table.columns_at_once(int(5 * self._CELLS_PER_JOB / n_stored))
 
     def _on_fold(self, problem: Problem, fold: int, subset: Subset, rows: Any) -> dict[str, Any]:
-        return self.compute(rows or TrainingRows(problem, fold), subset)
+        found = self.compute(rows or TrainingRows(problem, fold), subset)
+        if (n_found := np.size(found["importance"])) != len(subset):
+            raise ValueError(
+                f"{type(self).__name__}.compute returned {n_found} importances for "
+                f"{len(subset)} features."
+            )
+        return found

@@ -1,7 +1,7 @@
 """What every search by cross-validated score shares. A new search subclasses `Search`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -53,7 +53,7 @@ class Search(ABC):
     best: dict[int, Candidate] = field(init=False, default_factory=dict)
     # The score with no features. It is known before `loop` begins.
     baseline: float = field(init=False, default=np.nan)
-    _last_failure: str = field(init=False, default="The search recorded no subset.")
+    _last_failure: str = field(init=False, default="")
 
     @abstractmethod
     def loop(self) -> Plan[str]:
@@ -62,6 +62,8 @@ class Search(ABC):
     def score(self, subsets: Iterable[Iterable[int]]) -> Plan[Floats]:
         """The mean CV score of each subset with the fixed features added, or NaN if it failed."""
         full = [tuple(sorted({*map(int, subset), *self.features.fixed})) for subset in subsets]
+        if unknown := {at for subset in full for at in subset} - {*range(len(self.features))}:
+            raise ValueError(f"Features are 0 to {len(self.features) - 1}, got {min(unknown)}.")
         answers = yield from together(self.score_moves(subset, [STAY]) for subset in full)
         candidates = [Candidate(s, a.by_fold[0]) for s, a in zip(full, answers, strict=True)]
         for candidate in candidates:
@@ -122,7 +124,11 @@ class Search(ABC):
         self._score_moves, self._on_step = score_moves, on_step
         with suppress(OutOfTime):
             self.baseline = float((yield from self.score_moves((), [STAY])).by_fold.mean())
-            outcome = self.outcome((yield from self.loop()))
+            if not isinstance(plan := self.loop(), Generator):
+                raise TypeError("`loop` must be a generator: write `yield from self.score(...)`.")
+            outcome = self.outcome((yield from plan))
+            if not (self.best or self._last_failure):
+                raise FitError("`loop` recorded no subset: call `self.score`.")
             if np.isnan(outcome.chosen.score):
                 raise FitError(f"Every candidate failed. {self._last_failure}")
             return outcome
