@@ -177,7 +177,9 @@ def test_several_classes_from_sparse_input(rng):
     assert selected(X, X[:, [3, 9, 20]].toarray().argmax(axis=1)) == ["x3", "x9", "x20"]
 
 
-def test_thousands_of_columns(rng):
+@SEEDS
+def test_thousands_of_columns(seed):
+    rng = np.random.default_rng(seed)
     X = rng.normal(size=(300, 3100))
     assert selected(X, X[:, 7] + X[:, 3000] + rng.normal(scale=0.3, size=300)) == ["x7", "x3000"]
 

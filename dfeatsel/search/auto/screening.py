@@ -45,9 +45,9 @@ class Cut:
         return len(self.round.subset)
 
     @property
-    def cost_of_next_cut(self) -> Floats | None:
-        """The rise in losses from shuffling what the next cut drops, if that was measured."""
-        return self.loss_increases[min(self.loss_increases)] if self.loss_increases else None
+    def cost_of_next_cut(self) -> Floats:
+        """The rise in losses from shuffling what the next cut drops."""
+        return next(iter(self.loss_increases.values()), np.zeros(len(self.round.losses)))
 
 
 @dataclass
@@ -132,8 +132,8 @@ class Screening:
         """
         n_errors: float = _ERRORS_FOR_PROOF
         for at in reversed(range(len(self.cuts))):
-            costs = [cut.cost_of_next_cut for cut in self.cuts[:at] if cut.size <= _MOST_POOLED]
-            dropped_earlier = sum(cost for cost in costs if cost is not None)
+            earlier = [cut for cut in self.cuts[:at] if cut.size <= _MOST_POOLED]
+            dropped_earlier = sum(cut.cost_of_next_cut for cut in earlier)
             for size, increase in self.cuts[at].loss_increases.items():
                 if self._is_real(increase, _ERRORS_FOR_USE):
                     continue
@@ -166,8 +166,7 @@ class Screening:
         if last.size > _MARGIN * self.goal.max_size or not self.finds_signal():
             return False
         # While the next cut would take only unused features, a rise is chance.
-        cost = last.cost_of_next_cut
-        if cost is not None and not self._is_real(cost, _ERRORS_FOR_PROOF):
+        if not self._is_real(last.cost_of_next_cut, _ERRORS_FOR_PROOF):
             return False
         has_risen_twice = all(self._is_worse(cut, n_errors) for cut in self.cuts[-2:])
         return has_risen_twice or self._is_worse(last, n_errors + 0.5)

@@ -259,7 +259,7 @@ def _settings(inputs: list[Codes], target: Target, seed: int, rate: float) -> di
         "eta": rate * (2 if is_multiclass else np.clip(n_rows / 8000, 1, 8) ** 0.25),
         "num_leaves": int(np.clip(np.sqrt(n_rows) / 8, 7, 31)),
         # Small leaves let a flag that is set in a dozen rows count.
-        "min_data_in_leaf": int(np.clip(n_rows // 20, 1, 3)),
+        "min_data_in_leaf": int(np.clip(n_rows // 20, 1, 5)),
         "lambda_l2": min(12.0 if n_classes == 2 else 5.0, n_rows / 200),
         # The first steps towards a very rare class would otherwise overshoot.
         "max_delta_step": 4.0 if n_classes else 0.0,

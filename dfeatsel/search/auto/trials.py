@@ -293,7 +293,7 @@ class Trials(SharedObject):
 
 def sizes_between(n_kept: int, size: int) -> range:
     """The sizes at which screening tests whether the trees use the features ranked lower."""
-    return range(n_kept, size if size <= 12 else n_kept + 1 if size <= _MOST_TO_SHUFFLE else 0)
+    return range(n_kept, size if size <= 12 else n_kept + 1)
 
 
 def shares(values: Floats) -> Floats:

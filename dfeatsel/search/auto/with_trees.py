@@ -50,9 +50,10 @@ class WithTrees(FinalRounds[Round]):
                 self._keep_at_least((yield from self._n_with_evidence(candidates)))
             subset = screening.survivors(max(self._fewest, _ONE_BY_ONE if are_dependent else 0))
             yield from self._eliminate(subset)
+            yield from self._try_far_fewer()
             if is_cautious:
                 self._allow_for_noise()
-            yield from self._fill_in_curve()
+            yield from self._try_skipped_size()
             yield from self._look_back(candidates)
             # A drifting feature can spoil every fold of the screening. The test rows have since
             # helped to choose the subset, so it must beat no features by more.
@@ -134,18 +135,24 @@ class WithTrees(FinalRounds[Round]):
             )
             subset = max(smaller, key=lambda each: np.nan_to_num(each.score, nan=-np.inf)).subset
 
-    def _fill_in_curve(self) -> Plan[None]:
-        """Try a size that was stepped over, and a small one to show what that would cost."""
-        chosen, smallest = self.choose().subset, min(self._orders, key=len, default=())
-        sizes = [len(each.subset) for each in self.tried]
+    def _try_far_fewer(self) -> Plan[None]:
+        """Show what a far smaller subset would cost. If nothing, luck ended the elimination."""
+        while self._orders:
+            smallest = min((each.subset for each in self.tried if each.subset), key=len)
+            if smallest not in self._orders or len(smallest) // 3 <= len(self.goal.fixed):
+                return
+            fewer = yield from self._judge(self._shrunk(smallest, len(smallest) // 3))
+            if fewer is not self.choose():
+                return
+            yield from self._eliminate(fewer.subset)
+
+    def _try_skipped_size(self) -> Plan[None]:
+        """Try a size between the answer's and the next smaller one that was tried."""
+        chosen, sizes = self.choose().subset, [len(each.subset) for each in self.tried]
         below = max((size for size in sizes if size < len(chosen)), default=0)
         between = self._fewest if self._fewest > below else (len(chosen) + below + 1) // 2
-        wanted = []
         if chosen in self._orders and max(self.goal.min_size, 1) <= between < len(chosen):
-            wanted.append(self._shrunk(chosen, between))
-        if len(smallest) == min(filter(None, sizes)) and len(smallest) // 3 > len(self.goal.fixed):
-            wanted.append(self._shrunk(smallest, len(smallest) // 3))
-        yield from together(map(self._judge, dict.fromkeys(wanted)))
+            yield from self._judge(self._shrunk(chosen, between))
 
     def _look_back(self, candidates: Subset) -> Plan[None]:
         """Try the dropped features that explain the answer's residuals, while they help."""
