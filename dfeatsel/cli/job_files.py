@@ -81,6 +81,11 @@ def _upgrade_version_1(document: dict[str, Any]) -> None:
             method.setdefault("name", "forward" if "n_features" in method else "boruta")
     if isinstance(model, dict):
         model.setdefault(*(("prepare", "scale") if "class" in model else ("name", "xgboost")))
+    data, validation = document.get("data"), document.setdefault("validation", {})
+    # With groups, version 1 did not look for a date order.
+    is_grouped = isinstance(data, dict) and "group_column" in data and "time_column" not in data
+    if is_grouped and isinstance(validation, dict):
+        validation.setdefault("shuffle", True)
 
 
 def _anchor(section: Any, key: str, base: Path) -> None:

@@ -158,25 +158,28 @@ def apply(
 ) -> None:
     """Write the selected columns of another file."""
     from dfeatsel.data.partitioned.sources import is_partitioned
-    from dfeatsel.results.selection import load_result
     from dfeatsel.workflow.output.files import table_writer
     from dfeatsel.workflow.output.overwriting import refuse_overwriting, refuse_own_output
-    from dfeatsel.workflow.preparation.loading import load_table
+    from dfeatsel.workflow.preparation.loading import load_table, matching_names
     from dfeatsel.workflow.preparation.partitioned import open_table, write_partitions
     from dfeatsel.workflow.settings import file_from_options
+    from dfeatsel.workflow.study import load_study
 
     file = file_from_options(given)
     refuse_overwriting(out, file.path)
     refuse_own_output(out)
     is_lazy = is_partitioned(file.path)
     write = partial(write_partitions, out) if is_lazy else table_writer(out, escape_formulas)
-    names = [*dict.fromkeys([*keep, *map(str, load_result(saved).selected)])]
+    study = load_study(saved)
+    names = [*dict.fromkeys([*keep, *map(str, study.selected)])]
     if not names:
         raise ValueError(f"The result in {saved} selects no columns, so there is nothing to write.")
     frame = open_table(file) if is_lazy else load_table(file)
-    require_known(names, [*frame.columns], f"{file.path} has no column")
-    write(frame[names])
-    size = f"{counted(len(frame), 'row')} of {counted(len(names), 'column')}"
+    found = matching_names(names, [*map(str, study.reasons.index)], [*frame.columns])
+    require_known(found, [*frame.columns], f"{file.path} has no column")
+    renamed = dict(zip(found, names, strict=True))
+    write(frame[[*renamed]].rename(columns=renamed))
+    size = f"{counted(len(frame), 'row')} of {counted(len(renamed), 'column')}"
     logger.info("Wrote %s to %s.", size, out)
 
 

@@ -73,7 +73,7 @@ class ModelChoice:
         return clone(estimator)
 
     def build(self, X: Any, y: pd.Series, classify: bool, offered: list[str]) -> Any:
-        """The estimator behind its preparation. X lacks those `offered` that were set aside."""
+        """The estimator behind its preparation. X lacks the `offered` that are no candidates."""
         estimator = self.for_task(classify)
         if self.names_columns:
             estimator = narrowed(estimator, offered, column_labels(X))

@@ -16,6 +16,7 @@ from dfeatsel.results.selection import SelectionResult
 from dfeatsel.workflow.assessment.leaks import SAMPLE_ROWS, describe_leak, find_leaks
 from dfeatsel.workflow.assessment.outcome import assess, shortcomings
 from dfeatsel.workflow.assessment.reasons import explain
+from dfeatsel.workflow.assessment.scoring import default_metric
 from dfeatsel.workflow.connection import connected
 from dfeatsel.workflow.estimators import ModelChoice, choose_model
 from dfeatsel.workflow.holdout import split_holdout
@@ -75,7 +76,10 @@ def run_study(
         )
         # A job that expects fits to fail or hang must meet them inside the search.
         expects_trouble = settings.search.on_error == "skip" or settings.search.max_fit_time
-        if training.in_memory is training and not expects_trouble and model.prepare != "trees":
+        is_usual = model.prepare == "trees" and scorer.scoring == default_metric(
+            table, scorer.model
+        )
+        if training.in_memory is training and not (expects_trouble or is_usual):
             scorer.smoke_test(training)
         # Auto makes its own folds, and needs these only if it is cut short or nothing is held out.
         folds = cache(partial(choose_folds, training, settings, scorer, notes))

@@ -1,11 +1,12 @@
 """Gives a method its model, its folds and the training rows, and runs it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from dfeatsel.core.errors import TooLargeError
+from dfeatsel.core.options import is_integer
 from dfeatsel.data.folds import Folds
 from dfeatsel.data.matrices import is_finite, is_lazy
 from dfeatsel.problem.narrowing.narrow import names_columns
@@ -29,10 +30,7 @@ def make_scorer(table: Prepared, settings: Settings, model: ModelChoice) -> Subs
     if _is_selectors_own(settings, model) and not is_lazy(X) and is_finite(X):
         # Nothing needs imputing or encoding, so the selector stays as the user wrote it.
         model = replace(model, prepare="none")
-    offered = [
-        name for name, why in table.inputs.items() if why in (None, "constant", "identifier")
-    ]
-    estimator = model.build(X, table.y, table.classify, offered)
+    estimator = model.build(X, table.y, table.classify, _by_position(table, settings))
     scoring = settings.validation.scoring or getattr(selector, "scoring", None)
     return SubsetScorer(
         estimator,
@@ -42,6 +40,11 @@ def make_scorer(table: Prepared, settings: Settings, model: ModelChoice) -> Subs
         # CatBoost is given the names of the categories, even if the user gave none.
         model.is_users and names_columns(estimator),
     )
+
+
+def _by_position(table: Prepared, settings: Settings) -> list[str]:
+    """The columns that the user's positions count: X as they would pass it by hand."""
+    return [name for name in table.inputs if name not in settings.data.roles]
 
 
 def _is_selectors_own(settings: Settings, model: ModelChoice) -> bool:
@@ -75,6 +78,7 @@ def search(
     checkpoint: Any,
 ) -> SelectionResult:
     validation, own = settings.validation, settings.method[0].selector
+    _check_size(settings, len(table.names))
     given = {
         "feature_groups": table.features.groups,
         "fixed_features": settings.data.keep or None,
@@ -100,9 +104,37 @@ def search(
     selector = build_selector(settings.method, settings.search, args)
     if _is_selectors_own(settings, model):
         selector.set_params(estimator=scorer.model)
+    _name_positions(selector, _by_position(table, settings))
     with _advising(settings):
         selector.fit(table.features.X, table.target, **table.by_row)
     return _in_users_columns(selector.result_, table.features)
+
+
+def _name_positions(selector: Any, names: list[str]) -> None:
+    """The selector sees only the candidates, among which a position would mean another column."""
+    # As in a selector, a number is first taken for a column's name.
+    by_number = {str(at): name for at, name in enumerate(names)} | {name: name for name in names}
+
+    def named(columns: Any) -> list[Any]:
+        is_many = isinstance(columns, Iterable) and not isinstance(columns, str)
+        each_one = columns if is_many else [columns]
+        return [by_number.get(str(each), each) if is_integer(each) else each for each in each_one]
+
+    own = selector.get_params(deep=False)
+    if own.get("fixed_features") is not None:
+        selector.set_params(fixed_features=named(own["fixed_features"]))
+    if isinstance(groups := own.get("feature_groups"), Mapping):
+        selector.set_params(feature_groups={name: named(each) for name, each in groups.items()})
+
+
+def _check_size(settings: Settings, n_candidates: int) -> None:
+    for size in (choice.n_features for choice in settings.method):
+        most = size[1] if isinstance(size, tuple) else size
+        if isinstance(most, int) and most > n_candidates:
+            raise ValueError(
+                f"Cannot select {most:,} columns: the table has {n_candidates:,} to choose "
+                "from. Lower --n-features."
+            )
 
 
 @contextmanager

@@ -19,6 +19,16 @@ from dfeatsel.workflow.wording import suggestion
 
 _ROLES = "target", "group_column", "time_column", "weight_column"
 _OTHER_OPTIONS = [key for key in KEYS if key not in ("path", "name", "seed")]
+# What scikit-learn and the selectors call these options.
+_OTHER_NAMES = {
+    "seed": "random_state",
+    "groups": "group_column",
+    "sample_weight": "weight_column",
+    "times": "time_column",
+    "estimator": "model",
+    "n_features_to_select": "n_features",
+    "fixed_features": "keep",
+}
 
 
 @documented
@@ -116,7 +126,9 @@ def select(
     """
     given = {name: value for name, value in locals().items() if name in KEYS} | options
     for name in options.keys() - _OTHER_OPTIONS:
-        hint = suggestion(name, [*_OTHER_OPTIONS, "random_state", "checkpoint"])
+        hint = suggestion(
+            _OTHER_NAMES.get(name, name), [*_OTHER_OPTIONS, "random_state", "checkpoint"]
+        )
         raise TypeError(f"select has no option {name!r}. {hint}")
     is_path = isinstance(data, str | os.PathLike)
     names = {} if is_path else {str(name): name for name in column_names(data)}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from dfeatsel.render.view import SelectionView
 from dfeatsel.results.selection import SelectionResult, load_result
 from dfeatsel.workflow.output import files, summaries
 from dfeatsel.workflow.output.overwriting import refuse_overwriting
-from dfeatsel.workflow.preparation.loading import column_names
+from dfeatsel.workflow.preparation.loading import column_names, is_polars_lazy, matching_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,10 +92,16 @@ class Study:
         Returns
         -------
         table
-            Of the same kind, with the values untouched. A Dask frame stays lazy.
+            Of the same kind, with the values untouched. A lazy frame stays lazy.
         """
+        if isinstance(data, str | PathLike):
+            raise TypeError(
+                "transform takes a table, not a path. Read the file first, or save the study and "
+                "run `dfeatsel apply`."
+            )
         # By their text, because a saved study has kept only that of a name such as a date.
-        names, wanted = pd.Index([*map(str, column_names(data))]), [*map(str, self.selected)]
+        names, inputs = pd.Index([*map(str, column_names(data))]), [*map(str, self.reasons.index)]
+        wanted = matching_names([*map(str, self.selected)], inputs, [*names])
         if missing := [name for name in wanted if name not in names]:
             raise ValueError(f"The table lacks the selected column(s) {listed(missing)}.")
         check_unique_names(names[names.isin(wanted)].tolist())
@@ -102,6 +109,8 @@ class Study:
         if isinstance(data, pd.DataFrame) or is_lazy(data):
             return data.iloc[:, positions]
         # By position, because polars takes names such as "*" for patterns.
+        if is_polars_lazy(data):
+            return data.select(import_module("polars").nth(positions))
         return data.select(positions) if hasattr(data, "column_names") else data[:, positions]
 
     def plot(

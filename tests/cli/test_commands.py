@@ -231,7 +231,7 @@ def test_importance(table, saved, tmp_path):
         ("--model logistic", 1, "--task regression"),
         ("--target kind --task regression", 1, "holds text"),
         ("--n-features many", 2, "--n-features"),
-        ("--n-features 99", 1, "5 feature"),
+        ("--n-features 99", 1, "the table has 5 to choose from"),
         ("--method boruta --n-features 2", 2, "finds the number"),
         ("--method rfecv --n-features 2", 2, "'best'"),
         ("--max-loss -1", 2, "--max-loss"),

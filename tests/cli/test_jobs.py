@@ -213,3 +213,9 @@ def test_a_killed_job_finishes_with_the_same_result(job, tmp_path):
     assert 0 < resumed["n_computed"] < whole["n_computed"]
     for fact in ("selected", "cv_score", "holdout_score"):
         assert resumed[fact] == whole[fact]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_version_1_splits_by_groups_alone(job, version):
+    changes = ("version = 2", f"version = {version}"), ("[data]", '[data]\ngroup_column = "a"')
+    assert read_job(job(*changes)).validation.shuffle == (version == 1)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import dfeatsel
 from dfeatsel.search.auto.estimators import BoostedTrees
@@ -159,3 +159,61 @@ def test_methods_that_resample_take_the_same_splits(X, noise, method, ties):
         options |= {"measure": "permutation", "n_features": 1, "params": {"n_resamples": 4}}
     study = dfeatsel.select(table, "y", model="linear", method=method, cv=2, n_jobs=1, **options)
     assert (study.selected, study.summary()["degraded"]) == (["a"], False)
+
+
+def daily(rng):
+    """x1 matters only in the earlier rows."""
+    table = named(rng.normal(size=(2000, 3)))
+    y = 2 * table.x0 + np.where(table.index < 900, 3 * table.x1, 0) + rng.normal(0, 0.5, 2000)
+    return table.assign(day=pd.date_range("2020", periods=2000), y=y)
+
+
+def notes_of(table, **options):
+    quick = {"model": "linear", "method": "f_test", "n_features": 1, "n_jobs": 1}
+    return " ".join(dfeatsel.select(table, "y", **quick | options).summary()["notes"])
+
+
+def test_date_order_is_found_beside_groups(rng):
+    table = daily(rng).assign(shop=rng.integers(0, 60, 2000))
+    found, told = (
+        dfeatsel.select(table, "y", group_column="shop", n_jobs=1, **options)
+        for options in ({"drop": "day"}, {"time_column": "day"})
+    )
+    assert found.selected == told.selected == ["x0"]
+    assert found.summary()["holdout_score"] == told.summary()["holdout_score"]
+
+
+@pytest.mark.parametrize("options", [{"group_column": "shop"}, {}])
+def test_a_panel_is_pointed_out(rng, options):
+    table = daily(rng).assign(shop=rng.integers(0, 60, 2000)).sort_values(["shop", "day"])
+    assert "time_column" in notes_of(table, **options)
+    assert "panel" not in notes_of(table, shuffle=True, **options)
+    assert "panel" not in notes_of(table.sample(frac=1, random_state=0), **options)
+
+
+def test_periods_are_dates(rng):
+    table = daily(rng)
+    periods = table.assign(day=table.day.dt.to_period("D"))
+    for options in ({}, {"time_column": "day", "gap": "7D"}, {"missing": ["?"]}):
+        assert notes_of(periods, **options) == notes_of(table, **options)
+    assert "the latest by 'day'" in notes_of(periods.set_index("day"))
+    table = table.assign(y=table.index / 100 + table.x2).sample(frac=1, random_state=0)
+    as_dates, as_periods = (
+        dfeatsel.select(each, "y", n_jobs=1).summary()
+        for each in (table, table.assign(day=periods.day))
+    )
+    assert as_periods["selected"] == ["x2", "day"]
+    assert as_periods["holdout_score"] == as_dates["holdout_score"]
+
+
+def test_copies_that_differ_in_their_load_time(rng):
+    noise = named(rng.normal(size=(400, 5))).assign(y=rng.normal(size=400))
+    table = pd.concat([noise] * 4, ignore_index=True)
+    assert "splitter may part them" in notes_of(table, cv=KFold(3))
+    table["loaded"] = pd.Timestamp("2020") + pd.to_timedelta(rng.permutation(1600), unit="h")
+    found = dfeatsel.select(table, "y", n_jobs=1).summary()
+    assert (found["selected"], found["holdout_score_all_features"] < 0.05) == ([], True)
+    assert "1,200 repeated rows among 1,600, apart from 'loaded'" in notes_of(table)
+    assert "may fall on both sides" in notes_of(table.sort_values("loaded"))
+    # With targets of their own, they are separate observations.
+    assert "repeated" not in notes_of(table.assign(y=rng.normal(size=1600)))

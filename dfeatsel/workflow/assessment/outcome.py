@@ -92,10 +92,18 @@ def shortcomings(result: SelectionResult) -> list[Note]:
         first = result.failures["cause"].iloc[0]
         found.append(Note(f"Skipped {failed} that failed. First: {first}", "warning"))
     if not result.selected:
-        found.append(Note("Nothing was selected: no column was shown to help."))
+        found.append(Note(f"Nothing was selected{_why_nothing(result)}."))
     if math.isnan(result.score):
         found.append(Note("The selected columns have no cross-validated score.", "warning"))
     return found
+
+
+def _why_nothing(result: SelectionResult) -> str:
+    if result.stop_reason == "max_time":
+        return " in that time"
+    if "auto" in result.tables and result.stop_reason != "no signal":
+        return ": the score with no columns is within max_loss of the best"
+    return ": no column was shown to help"
 
 
 def _max_loss(result: SelectionResult, settings: Settings) -> float:

@@ -36,7 +36,12 @@ def is_number(column: pd.Series) -> bool:
 
 
 def is_date(column: pd.Series) -> bool:
-    return column.dtype.kind == "M"
+    return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
+
+
+def without_periods(column: Any) -> Any:
+    """Each period of a pandas or Dask series as the date on which it starts."""
+    return column.dt.start_time if isinstance(column.dtype, pd.PeriodDtype) else column
 
 
 def of_kinds(frame: pd.DataFrame, kinds: str) -> pd.DataFrame:
@@ -51,7 +56,7 @@ def plain(column: pd.Series) -> pd.Series:
     if is_number(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
         return pd.Series(np.where(np.isinf(values), np.nan, values), column.index, name=column.name)
-    return column if is_date(column) else column.astype("str")
+    return without_periods(column) if is_date(column) else column.astype("str")
 
 
 def plain_frame(frame: pd.DataFrame, allow_float32: bool = False) -> tuple[pd.DataFrame, list[str]]:
@@ -72,7 +77,8 @@ def find_identifiers(frame: pd.DataFrame) -> list[str]:
     """Text that hardly repeats, whole numbers that count the rows, or such under an ID's name."""
     names, glance = _glance(frame)
     has_fractions = (glance != np.floor(glance)) & ~np.isnan(glance)
-    repeats = np.diff(np.sort(glance, axis=0), axis=0) == 0
+    ordered = np.sort(glance, axis=0)
+    repeats = ordered[1:] == ordered[:-1]
     ruled_out = names[has_fractions.any(axis=0) | (repeats.sum(axis=0) > len(glance) / 3)]
     suspects = frame.columns.difference(ruled_out, sort=False)
     return [name for name in suspects if _is_identifier(plain(frame[name]))]

@@ -23,6 +23,7 @@ from dfeatsel.workflow.preparation.columns import (
     is_date,
     is_number,
     plain_frame,
+    without_periods,
 )
 from dfeatsel.workflow.preparation.prepare import (
     Prepared,
@@ -122,7 +123,7 @@ def write_partitions(folder: Path, frame: Any) -> None:
 def _as_features(frame: Any, preview: pd.DataFrame) -> Any:
     """Column by column, so that Dask can still read one of them alone."""
     dates = {
-        name: days_since_1970(frame[name], preview[name].dt.tz)
+        name: days_since_1970(without_periods(frame[name]), without_periods(preview[name]).dt.tz)
         for name in frame.columns
         if is_date(preview[name])
     }

@@ -25,10 +25,10 @@ from dfeatsel.workflow.preparation.columns import (
 from dfeatsel.workflow.preparation.rows import (
     complete_rows,
     fewest_per_class,
+    find_repeats,
     find_times,
     is_classification,
     joined_groups,
-    keys_of_repeats,
     without_rare_classes,
 )
 from dfeatsel.workflow.settings import DataSettings, Settings
@@ -50,6 +50,8 @@ class Prepared:
     inputs: dict[str, str | None] = field(default_factory=dict)
     # Equal for copies of a row. None if there are no copies.
     row_keys: Indices | None = None
+    # Whether selectors get the copies as groups, since they could not find them by themselves.
+    copies_are_groups: bool = False
     # Whether the model or the scorer must see the classes under the user's own labels.
     keeps_labels: bool = False
     # A few rows in memory, where the features stay in their partitions.
@@ -83,6 +85,8 @@ class Prepared:
         """The keyword arguments of a selector's `fit`. Like `target` they have no index, which
         would be matched against that of a Dask frame."""
         columns = {"groups": self.groups, "sample_weight": self.weights, "times": self.times}
+        if self.copies_are_groups and self.groups is None and self.row_keys is not None:
+            columns["groups"] = pd.Series(pd.factorize(self.row_keys)[0])
         return {name: None if each is None else each.array for name, each in columns.items()}
 
     def on_rows(self, rows: Indices) -> "Prepared":
@@ -150,13 +154,15 @@ def prepare(frame: pd.DataFrame, settings: Settings, model: ModelChoice) -> Prep
     if values.empty:
         raise ValueError(" ".join(["No column is left to choose from.", *map(str, notes)]))
     refuse_huge_numbers([values, pd.concat([y, weights], axis=1)], model)
-    keys = keys_of_repeats(values, notes)
+    keys, as_groups = find_repeats(values, y, times is not None, settings, notes)
     if keys is not None and groups is not None:
         # Groups that share a row count as one.
         groups = joined_groups(groups, keys)
     features = _as_model_takes(values, frame, model)
     keeps_labels = _needs_labels(settings, model)
-    return Prepared(features, y, classes, groups, weights, times, notes, inputs, keys, keeps_labels)
+    return Prepared(
+        features, y, classes, groups, weights, times, notes, inputs, keys, as_groups, keeps_labels
+    )
 
 
 def input_columns(names: list[str], data: DataSettings) -> dict[str, str | None]:
