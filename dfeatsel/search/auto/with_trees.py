@@ -28,6 +28,8 @@ class WithTrees(FinalRounds[Round]):
         self._fewest = 0
         # What shuffling each feature cost, when that was last measured.
         self._costs: dict[int, float] = {}
+        # With groups or time: what shuffling each feature cost in each small subset.
+        self._costs_in: dict[Subset, dict[int, float]] = {}
         # For each subset that was measured, its features from the first to go to the last.
         self._orders: dict[Subset, list[int]] = {}
 
@@ -66,9 +68,20 @@ class WithTrees(FinalRounds[Round]):
         return [each for each in super().eligible() if len(each.subset) >= self._fewest]
 
     def error(self, one: Round, other: Round) -> float:
-        gain = self._empty.loss - other.loss
-        score_per_loss = (other.score - self.baseline) / gain if gain > 0 else 0.0
-        return one.error_against(other.losses) * score_per_loss
+        return one.error_against(other.losses) * self._score_per_loss(other)
+
+    def leeway(self, candidate: Round, best: Round) -> float:
+        leeway, costs = super().leeway(candidate, best), self._costs_in.get(best.subset)
+        if not (self.allows_for_noise and costs and {*candidate.subset} < {*best.subset}):
+            return leeway
+        # Dropping features truly costs no more than shuffling them. Any loss beyond is luck.
+        cost = sum(max(costs[feature], 0) for feature in {*best.subset} - {*candidate.subset})
+        return leeway + max(best.score - candidate.score - cost * self._score_per_loss(best), 0)
+
+    def _score_per_loss(self, at: Round) -> float:
+        """Converts the trees' own loss to the units of the user's metric."""
+        saved = self._empty.loss - at.loss
+        return (at.score - self.baseline) / saved if saved > 0 else 0.0
 
     def _larger(self) -> list[Round]:
         # Scores from a sample cannot be compared with those from all rows.
@@ -96,10 +109,15 @@ class WithTrees(FinalRounds[Round]):
     def _judge(self, subset: Subset) -> Plan[Round]:
         known = next((each for each in self.tried if each.subset == subset), None)
         if known is None:
-            found = yield from self._rounds.on_each_fold(
-                self._rounds.trials.judge, subset, self._most_rows, False
+            rounds = self._rounds
+            shuffles = rounds.facts.are_dependent and bool(subset)
+            found = yield from rounds.on_each_fold(
+                rounds.trials.judge, subset, self._most_rows, shuffles
             )
-            self.tried.append(known := self._rounds.gather(subset, found))
+            self.tried.append(known := rounds.gather(subset, found))
+            if shuffles:
+                costs = np.mean([each["costs"] for each in found], axis=0)
+                self._costs_in[subset] = dict(zip(subset, costs.tolist(), strict=True))
         return known
 
     def _eliminate(self, subset: Subset) -> Plan[None]:
