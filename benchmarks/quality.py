@@ -54,7 +54,6 @@ def methods(classify):
         ("boruta", fs.BorutaSelector()),
     ]
     return {
-        "auto": fs.AutoSelector(),
         "Boruta": fs.BorutaSelector(),
         "forward, linear": forward,
         "forward, XGBoost": fs.SequentialFeatureSelector(trees, patience=2, **small),
